@@ -1,0 +1,42 @@
+package testbed
+
+import (
+	"context"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+)
+
+// anyLoopbackPort asks the kernel for a free port.
+const anyLoopbackPort = "127.0.0.1:0"
+
+// startEtcd returns the URL for clients.
+func (c *Cluster) startEtcd(ctx context.Context) (string, error) {
+	loopback := []url.URL{{Scheme: "http", Host: anyLoopbackPort}}
+	cfg := embed.NewConfig()
+	cfg.Dir = filepath.Join(c.Dir, "etcd")
+	cfg.ListenClientUrls, cfg.AdvertiseClientUrls = loopback, loopback
+	cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = loopback, loopback
+	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
+	cfg.UnsafeNoFsync = true
+	cfg.EnableGRPCGateway = false
+	cfg.WatchProgressNotifyInterval = 5 * time.Second // as kubeadm sets it
+	cfg.LogLevel = "error"
+	cfg.LogOutputs = []string{filepath.Join(c.Dir, "etcd.log")}
+
+	etcd, err := embed.StartEtcd(cfg)
+	if err != nil {
+		return "", err
+	}
+	c.onStop(etcd.Close)
+	select {
+	case <-etcd.Server.ReadyNotify():
+		return "http://" + etcd.Clients[0].Addr().String(), nil
+	case err := <-etcd.Err():
+		return "", err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}

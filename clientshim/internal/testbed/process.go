@@ -1,0 +1,66 @@
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// Component is a running service or scheduler.
+type Component struct {
+	// Process is nil for a component that runs in this process. Signal it to kill
+	// or freeze a binary.
+	Process *os.Process
+	// Log is the path of a binary's output.
+	Log string
+
+	task *task
+}
+
+// Stop shuts the component down and waits for it to end. It may be called again,
+// and on a binary that was killed or frozen.
+func (c *Component) Stop() { c.task.stop() }
+
+// exec starts one of the project's binaries and waits until probe succeeds.
+func (c *Cluster) exec(ctx context.Context, name string, args []string, probe func(context.Context) error) (Component, error) {
+	path, err := c.Binary(ctx, name)
+	if err != nil {
+		return Component{}, err
+	}
+	log, err := os.CreateTemp(c.Dir, name+"-*.log")
+	if err != nil {
+		return Component{}, err
+	}
+	lifetime, terminate := context.WithCancel(context.WithoutCancel(ctx))
+	cmd := exec.CommandContext(lifetime, path, args...)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = childAttributes()
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 10 * time.Second // and then it is killed
+	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+		terminate()
+		return Component{}, err
+	}
+	task := c.spawn(func(ctx context.Context) error {
+		context.AfterFunc(ctx, terminate)
+		return cmd.Wait()
+	})
+	if err := task.awaitReady(ctx, probe); err != nil {
+		return Component{}, fmt.Errorf("%s (see %s): %w", name, log.Name(), err)
+	}
+	return Component{Process: cmd.Process, Log: log.Name(), task: task}, nil
+}
+
+// FreeAddress returns a loopback address that nothing listens on at present.
+func FreeAddress(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyLoopbackPort)
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
