@@ -1,0 +1,138 @@
+package files
+
+import (
+	"fmt"
+
+	"github.com/google/uuid"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+// admit does what a cluster's admission plugins and controllers would have done
+// with the help of other objects, and returns the objects.
+func (c *collection) admit() []cluster.Object {
+	priorities, defaultClass := indexPriorities(c.priorityClasses), c.defaultStorageClass()
+	objects := make([]cluster.Object, len(c.entries))
+	undeclared := sets.New[string]()
+	for i, e := range c.entries {
+		objects[i] = e.object
+		switch o := e.object.(type) {
+		case *corev1.Pod:
+			o.UID = podUID(o)
+			if !priorities.resolve(o) {
+				c.warnings.add(e.place, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0", o.Spec.PriorityClassName))
+			}
+		case *corev1.PersistentVolumeClaim:
+			c.admitClaim(o, defaultClass)
+		}
+		if namespace := e.object.GetNamespace(); namespace != "" && c.find(cluster.KindNamespace, "", namespace) == nil {
+			undeclared.Insert(namespace)
+		}
+	}
+	// A namespace selector matches only namespaces that exist.
+	for _, name := range sets.List(undeclared) {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		manifest.Default(namespace)
+		objects = append(objects, namespace)
+	}
+	return objects
+}
+
+func (c *collection) find(kind cluster.Kind, namespace, name string) cluster.Object {
+	if position, ok := c.positions[identity{string(kind), namespace, name}]; ok {
+		return c.entries[position].object
+	}
+	return nil
+}
+
+// podUID is the pod's UID, or else one that is the same on every load.
+func podUID(pod cluster.Object) types.UID {
+	if uid := pod.GetUID(); uid != "" {
+		return uid
+	}
+	return types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte(pod.GetNamespace()+"/"+pod.GetName())).String())
+}
+
+// priorities are the priority classes by name, with the global default under "".
+type priorities map[string]*schedulingv1.PriorityClass
+
+func indexPriorities(classes []*schedulingv1.PriorityClass) priorities {
+	byName := priorities{}
+	// Every API server creates these two.
+	for name, value := range map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000} {
+		byName[name] = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
+	}
+	for _, class := range classes {
+		if class.Name != "" {
+			byName[class.Name] = class
+		}
+	}
+	for _, class := range classes {
+		if lowest := byName[""]; class.GlobalDefault && byName[class.Name] == class && (lowest == nil || class.Value < lowest.Value) {
+			byName[""] = class
+		}
+	}
+	return byName
+}
+
+// resolve gives a pod its class's priority, and reports false if the class is missing.
+func (p priorities) resolve(pod *corev1.Pod) bool {
+	if pod.Spec.Priority != nil || manifest.Stored(pod) {
+		return true
+	}
+	class := p[pod.Spec.PriorityClassName]
+	if class == nil {
+		return pod.Spec.PriorityClassName == ""
+	}
+	pod.Spec.PriorityClassName, pod.Spec.Priority = class.Name, new(class.Value)
+	if pod.Spec.PreemptionPolicy == nil && class.PreemptionPolicy != nil {
+		pod.Spec.PreemptionPolicy = new(*class.PreemptionPolicy)
+	}
+	return true
+}
+
+// defaultStorageClass is the newest class marked as the default, or the first by
+// name of equally new ones, or nil.
+func (c *collection) defaultStorageClass() *storagev1.StorageClass {
+	var best *storagev1.StorageClass
+	for _, e := range c.entries {
+		class, ok := e.object.(*storagev1.StorageClass)
+		if !ok || class.Annotations[cluster.DefaultClassAnnotation] != "true" &&
+			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] != "true" {
+			continue
+		}
+		if best == nil || best.CreationTimestamp.Before(&class.CreationTimestamp) ||
+			best.CreationTimestamp.Equal(&class.CreationTimestamp) && class.Name < best.Name {
+			best = class
+		}
+	}
+	return best
+}
+
+func (c *collection) admitClaim(claim *corev1.PersistentVolumeClaim, defaultClass *storagev1.StorageClass) {
+	// An ephemeral volume's claim must name its pod by UID, which nobody can
+	// write down for a pod that gets its UID here.
+	for i, owner := range claim.OwnerReferences {
+		if pod := c.find(cluster.KindPod, claim.Namespace, owner.Name); pod != nil && owner.Kind == string(cluster.KindPod) && owner.UID == "" {
+			claim.OwnerReferences[i].UID = podUID(pod)
+		}
+	}
+	// Schedulers go by this annotation and people by the phase. The volume
+	// controller sets both.
+	bound := claim.Status.Phase == corev1.ClaimBound && claim.Spec.VolumeName != ""
+	if bound && !manifest.Stored(claim) && !metav1.HasAnnotation(claim.ObjectMeta, volumehelpers.AnnBindCompleted) {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
+	}
+	// A claim with a UID, or a bound one, may be older than the default class.
+	if defaultClass != nil && claim.UID == "" && !bound && !volumehelpers.PersistentVolumeClaimHasClass(claim) {
+		claim.Spec.StorageClassName = new(defaultClass.Name)
+	}
+}

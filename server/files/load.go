@@ -1,0 +1,165 @@
+// Package files reads a cluster from what kubectl prints and what people write:
+// YAML or JSON, in a file, a folder or standard input.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+// Contents is a cluster read from files.
+type Contents struct {
+	// Objects are defaulted, valid and distinct. They are in the order written,
+	// followed by the namespaces that were only implied.
+	Objects []cluster.Object
+	// Skipped counts by kind the objects that play no part in scheduling.
+	Skipped map[string]int
+	// Warnings are single lines, one for each sort of doubt however often it arose.
+	Warnings []string
+}
+
+// Load reads a file, a folder or Stdin. It returns everything or, with the first
+// fault and its place, nothing.
+//
+// Objects written by hand are completed as a cluster would complete them. Of two
+// with the same name the later counts, unless its resourceVersion is older.
+func Load(path string, stdin io.Reader) (*Contents, error) {
+	documents, err := Read(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := inParallel(documents, decode)
+	if err != nil {
+		return nil, err
+	}
+	c := collection{skipped: map[string]int{}, positions: map[identity]int{}, generated: map[string]int{}}
+	for _, e := range entries {
+		c.add(e)
+	}
+	contents := &Contents{Objects: c.admit(), Skipped: c.skipped}
+	contents.Warnings = c.warnings.lines()
+	if len(contents.Objects) == 0 {
+		contents.Warnings = append(contents.Warnings, "found no objects that scheduling reads")
+	}
+	return contents, nil
+}
+
+// entry is a decoded document. At most one of object and priorityClass is set.
+type entry struct {
+	place         Place
+	kind          string
+	object        cluster.Object
+	priorityClass *schedulingv1.PriorityClass
+	unknownFields []string
+	repeatedKeys  []string
+}
+
+func decode(d Document) (entry, error) {
+	e := entry{place: d.Place, kind: manifest.Printable(d.Kind), repeatedKeys: d.RepeatedKeys}
+	var err error
+	if d.GroupVersionKind().GroupKind() == schedulingv1.SchemeGroupVersion.WithKind("PriorityClass").GroupKind() {
+		e.priorityClass = &schedulingv1.PriorityClass{}
+		e.unknownFields, err = manifest.Unmarshal(d.JSON, e.priorityClass)
+	} else {
+		e.object, e.unknownFields, err = manifest.DecodeAs(d.TypeMeta, d.JSON)
+	}
+	switch {
+	case errors.Is(err, manifest.ErrUnwatchedKind):
+		if _, namesake := cluster.Info(cluster.Kind(d.Kind)); namesake {
+			e.kind = manifest.Printable(d.GroupVersionKind().GroupKind().String())
+		}
+	case err != nil:
+		return e, &Error{d.Place, describeFault(d, e.unknownFields, err)}
+	case e.object != nil:
+		e.object.SetManagedFields(nil)
+	}
+	return e, nil
+}
+
+// describeFault names the object, as far as it can be read.
+func describeFault(d Document, unknownFields []string, err error) error {
+	var named struct {
+		Metadata struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	}
+	subject := manifest.Printable(d.Kind)
+	if _, unreadable := manifest.Unmarshal(d.JSON, &named); unreadable == nil && named.Metadata.Name != "" {
+		subject = strings.TrimSpace(fmt.Sprintf("%s %q", subject, named.Metadata.Name))
+	}
+	if len(unknownFields) > 0 {
+		err = fmt.Errorf("%w (unknown fields: %q)", err, unknownFields)
+	}
+	if subject == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", subject, err)
+}
+
+type identity struct{ kind, namespace, name string }
+
+// collection gathers entries into one cluster.
+type collection struct {
+	entries         []entry
+	positions       map[identity]int
+	priorityClasses []*schedulingv1.PriorityClass
+	// generated counts the names made from each generateName.
+	generated map[string]int
+	skipped   map[string]int
+	warnings  warnings
+}
+
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+func (c *collection) add(e entry) {
+	if e.object == nil && e.priorityClass == nil {
+		c.skipped[e.kind]++
+		return
+	}
+	for _, path := range e.unknownFields {
+		c.warnings.add(e.place, fmt.Sprintf("unknown field %q in %s is ignored", listIndex.ReplaceAllString(path, "[]"), e.kind))
+	}
+	for _, key := range e.repeatedKeys {
+		c.warnings.add(e.place, fmt.Sprintf("key %q is given twice in %s; the last value counts", key, e.kind))
+	}
+	if e.priorityClass != nil {
+		c.priorityClasses = append(c.priorityClasses, e.priorityClass)
+		return
+	}
+
+	obj := e.object
+	if prefix := obj.GetGenerateName(); obj.GetName() == "" {
+		c.generated[prefix]++
+		obj.SetName(fmt.Sprintf("%s%05d", prefix, c.generated[prefix]))
+		manifest.Default(obj) // A namespace has its name as a label.
+	}
+	id := identity{e.kind, obj.GetNamespace(), obj.GetName()}
+	position, seen := c.positions[id]
+	if !seen {
+		c.positions[id] = len(c.entries)
+		c.entries = append(c.entries, e)
+		return
+	}
+	// Overlapping dumps repeat objects unchanged, which is no cause for doubt.
+	kept, dropped := e, c.entries[position]
+	if equality.Semantic.DeepEqual(kept.object, dropped.object) {
+		return
+	}
+	if order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), dropped.object.GetResourceVersion()); err == nil && order < 0 {
+		kept, dropped = dropped, kept
+	}
+	c.entries[position] = kept
+	c.warnings.addExample("a "+e.kind+" is defined twice, differently", func() string {
+		return fmt.Sprintf("%q at %s, which replaces the one at %s", obj.GetName(), kept.place, dropped.place)
+	})
+}

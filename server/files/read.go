@@ -1,0 +1,149 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Read returns every object in a file, a folder or Stdin, of whatever kind, in
+// the order written and with lists unpacked. It neither decodes nor defaults them.
+func Read(path string, stdin io.Reader) ([]Document, error) {
+	if path == Stdin {
+		data, err := io.ReadAll(stdin)
+		if err != nil {
+			return nil, fmt.Errorf("reading standard input: %w", err)
+		}
+		return parseFile("<stdin>", data)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	paths := []string{path}
+	if info.IsDir() {
+		if paths, err = manifestsUnder(path, map[string]bool{}); err != nil {
+			return nil, err
+		}
+		if len(paths) == 0 {
+			return nil, fmt.Errorf("%s holds no .yaml, .yml or .json files", path)
+		}
+	}
+	documents, err := inParallel(paths, func(path string) ([]Document, error) {
+		data, err := os.ReadFile(filepath.Clean(path))
+		if err != nil {
+			return nil, err
+		}
+		return parseFile(manifest.Printable(path), data)
+	})
+	return slices.Concat(documents...), err
+}
+
+// manifestsUnder lists a folder's manifests by name, following links but
+// visiting nothing twice. Hidden entries are left out: .git, editors' lock
+// files, and the ..data folders behind the links in a mounted ConfigMap.
+func manifestsUnder(folder string, visited map[string]bool) ([]string, error) {
+	if first, err := firstVisit(folder, visited); !first {
+		return nil, err
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(folder, entry.Name())
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			below, err := manifestsUnder(path, visited)
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, below...)
+			continue
+		}
+		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+			continue
+		}
+		if first, err := firstVisit(path, visited); err != nil {
+			return nil, err
+		} else if first {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+func firstVisit(path string, visited map[string]bool) (bool, error) {
+	target, err := filepath.Abs(path)
+	if err == nil {
+		target, err = filepath.EvalSymlinks(target)
+	}
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", path, err)
+	}
+	first := !visited[target]
+	visited[target] = true
+	return first, nil
+}
+
+func parseFile(name string, data []byte) ([]Document, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// YAML ends a line at either character, and the splitters must agree with it.
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	parsed, err := inParallel(splitDocuments(passage{text: text, place: Place{File: name, Line: 1}}), parseDocument)
+	if err != nil {
+		return nil, err
+	}
+	var documents []Document
+	for _, values := range parsed {
+		for i := range values {
+			if documents, err = values[i].appendDocuments(documents); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return documents, nil
+}
+
+var jsonOpening = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+
+// maxLooseJSON is the size up to which broken JSON is tried as YAML. What is
+// larger was not written by hand.
+const maxLooseJSON = 1 << 20
+
+// parseDocument reads YAML, or any number of JSON values.
+func parseDocument(p passage) ([]value, error) {
+	if !jsonOpening.Match(p.text) {
+		v, err := parseYAML(p)
+		return []value{v}, err
+	}
+	values, err := parseJSON(p)
+	if err != nil && len(p.text) <= maxLooseJSON {
+		// YAML in flow style begins the same way.
+		if v, yamlErr := parseYAML(p); yamlErr == nil {
+			return []value{v}, nil
+		}
+	}
+	return values, err
+}

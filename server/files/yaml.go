@@ -1,0 +1,135 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+// parseYAML parses one document, item by item if it is a list.
+func parseYAML(document passage) (value, error) {
+	shell, items := splitItems(document)
+	if items == nil {
+		return convert(document)
+	}
+	list, err := convert(shell)
+	if err == nil && !list.isList() {
+		return convert(document)
+	}
+	if err == nil {
+		list.items, err = inParallel(items, convertItem)
+	}
+	if err != nil && strings.Contains(err.Error(), "unknown anchor") {
+		// The parts refer to each other, so they must be read together.
+		return convert(document)
+	}
+	return list, err
+}
+
+func convertItem(p passage) (value, error) {
+	list, err := convert(p)
+	if err != nil {
+		return value{}, err
+	}
+	if len(list.items) != 1 {
+		return value{}, &Error{p.place, errors.New("invalid YAML: expected one list item")}
+	}
+	list.items[0].RepeatedKeys = list.RepeatedKeys
+	return list.items[0], nil
+}
+
+// convert parses YAML as kubectl does.
+func convert(p passage) (value, error) {
+	if err := checkNothingFollows(p); err != nil {
+		return value{}, err
+	}
+	var repeated []string
+	text, err := yaml.YAMLToJSONStrict(p.text)
+	if complaints, ok := errors.AsType[*yamlv2.TypeError](err); ok {
+		if repeated, err = repeatedKeys(p, complaints); err != nil {
+			return value{}, err
+		}
+		text, err = yaml.YAMLToJSON(p.text)
+	}
+	if err != nil {
+		return value{}, yamlError(p, err.Error())
+	}
+	values, err := parseJSON(passage{text: text, place: p.place})
+	if err != nil {
+		return value{}, err
+	}
+	values[0].RepeatedKeys = repeated
+	return values[0], nil
+}
+
+var repeatedKey = regexp.MustCompile(`key (".*") already set in map$`)
+
+// repeatedKeys lists the keys given twice. Chart templates often do that, so it
+// is only an error when it shows that two objects have run together.
+func repeatedKeys(p passage, complaints *yamlv2.TypeError) ([]string, error) {
+	var keys []string
+	for _, complaint := range complaints.Errors {
+		match := repeatedKey.FindStringSubmatch(complaint)
+		if match == nil {
+			return nil, yamlError(p, complaint)
+		}
+		key, _ := strconv.Unquote(match[1])
+		if key == "apiVersion" {
+			return nil, yamlError(p, complaint+`; put "---" between objects`)
+		}
+		keys = append(keys, key)
+	}
+	if bytes.Contains(p.text, []byte("<<:")) {
+		// Overriding a merged key is what merging is for.
+		return nil, nil
+	}
+	return keys, nil
+}
+
+// checkNothingFollows guards against the parser's habit of stopping silently at
+// the end of the first value. That takes a second parse, but only a value in
+// brackets or an indented one can end before its passage does.
+func checkNothingFollows(p passage) error {
+	first := p.text[0]
+	if first >= 'a' && first <= 'z' || p.item {
+		return nil
+	}
+	decoder := yamlv2.NewDecoder(bytes.NewReader(p.text))
+	var whole struct{}
+	if err := decoder.Decode(&whole); err != nil && !isTypeError(err) {
+		return yamlError(p, err.Error())
+	}
+	switch err := decoder.Decode(&whole); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil:
+		return yamlError(p, "text follows the document")
+	default:
+		return yamlError(p, err.Error())
+	}
+}
+
+func isTypeError(err error) bool {
+	_, ok := errors.AsType[*yamlv2.TypeError](err)
+	return ok
+}
+
+var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// yamlError moves the line in a parser's message from the passage to the file.
+func yamlError(p passage, message string) error {
+	parts := yamlMessage.FindStringSubmatch(message)
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		p.place.Line += line - 1
+	}
+	return &Error{p.place, fmt.Errorf("invalid YAML: %s", manifest.Printable(parts[2]))}
+}

@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// The limits on one object. An API server has none of them, but each is far
+// above real use.
+const (
+	// MaxDepth limits the nesting of a JSON manifest.
+	MaxDepth = 100
+	// MaxSelectorTerms limits the terms and requirements of all selectors together.
+	MaxSelectorTerms = 20_000
+	// MaxSelectorValues limits the values of all selectors together.
+	MaxSelectorValues = 100_000
+	// MaxTopologyTerms limits pod affinity terms and spread constraints together.
+	MaxTopologyTerms = 500
+
+	// Parsing or comparing a quantity expands it to all its digits, which for
+	// 1e-999999999 takes hours. So its text is judged before it is parsed.
+	maxQuantityDigits = 100
+	maxExponentDigits = 2
+)
+
+var oversizedDetail = fmt.Sprintf("a quantity may have at most %d digits, and %d in its exponent", maxQuantityDigits, maxExponentDigits)
+
+// oversized reports whether text, read as a quantity, is past the limits.
+func oversized(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	suffix := text[numeralLength(text):]
+	if len(text)-len(suffix) > maxQuantityDigits {
+		return true
+	}
+	if len(suffix) == 0 || suffix[0] != 'e' && suffix[0] != 'E' {
+		return false
+	}
+	exponent := suffix[1:]
+	return numeralLength(exponent) == len(exponent) && len(bytes.TrimLeft(exponent, "+-0")) > maxExponentDigits
+}
+
+// numeralLength counts the signs, digits and points that text starts with.
+func numeralLength(text []byte) int {
+	for i, c := range text {
+		if (c < '0' || c > '9') && c != '.' && c != '+' && c != '-' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// survey makes one quick pass over JSON. It returns the deepest nesting, and
+// whether any value would be oversized if its field were a quantity. Most such
+// values are innocent: 12e4567 is also a commit.
+func survey(data []byte) (deepest int, suspect bool) {
+	depth := 0
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == ' ':
+		case c == '{' || c == '[':
+			depth++
+			deepest = max(deepest, depth)
+		case c == '}' || c == ']':
+			depth--
+		case c == '"':
+			start := i + 1
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+			suspect = suspect || oversized(data[start:min(i, len(data))])
+		case c == '-' || c >= '0' && c <= '9':
+			end := i + numeralLength(data[i:])
+			if end < len(data) && (data[end] == 'e' || data[end] == 'E') {
+				end += 1 + numeralLength(data[end+1:])
+			}
+			suspect = suspect || oversized(data[i:end])
+			i = end - 1
+		}
+	}
+	return deepest, suspect
+}

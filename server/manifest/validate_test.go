@@ -1,0 +1,143 @@
+package manifest_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+const (
+	required  = "requiredDuringSchedulingIgnoredDuringExecution"
+	preferred = "preferredDuringSchedulingIgnoredDuringExecution"
+	nodeTerms = "spec.affinity.nodeAffinity." + required + ".nodeSelectorTerms"
+)
+
+func requests(list string) string {
+	return "spec: {containers: [{resources: {requests: {" + list + "}}}]}"
+}
+
+func nodeTerm(term string) string {
+	return "spec: {affinity: {nodeAffinity: {" + required + ": {nodeSelectorTerms: [" + term + "]}}}}"
+}
+
+func spread(fields string) string {
+	return "spec: {topologySpreadConstraints: [{topologyKey: z, " + fields + "}]}"
+}
+
+var invalid = []struct {
+	kind         cluster.Kind
+	fields, path string
+}{
+	{cluster.KindPod, requests("cpu: -1"), "spec.containers[0].resources.requests[cpu]"},
+	{cluster.KindPod, requests("cpu: 9223372036854775808m"), "spec.containers[0].resources.requests[cpu]"},
+	{cluster.KindPod, requests("memory: '9223372036854775808'"), "spec.containers[0].resources.requests[memory]"},
+	{cluster.KindPod, requests("Memory: 1Gi"), "spec.containers[0].resources.requests[Memory]"},
+	{cluster.KindPod, "spec: {initContainers: [{resources: {limits: {memory: '1e99'}}}]}", "spec.initContainers[0].resources.requests[memory]"},
+	{cluster.KindPod, "spec: {overhead: {memory: 5Ei}, containers: [{resources: {requests: {memory: 5Ei}}}]}", "spec.containers[*].resources.requests[memory]"},
+	{cluster.KindPod, "spec: {overhead: {memory: -1}}", "spec.overhead[memory]"},
+	{cluster.KindPod, "spec: {resources: {requests: {cpu: -1}}}", "spec.resources.requests[cpu]"},
+	{cluster.KindPod, "status: {containerStatuses: [{allocatedResources: {cpu: 1E}}]}", "status.containerStatuses[0].allocatedResources[cpu]"},
+	{cluster.KindPod, "spec: {initContainers: [{restartPolicy: always}]}", "spec.initContainers[0].restartPolicy"},
+	{cluster.KindPod, "spec: {containers: [{ports: [{hostPort: 65536}]}]}", "spec.containers[0].ports[0].hostPort"},
+	{cluster.KindPod, "spec: {containers: [{ports: [{protocol: tcp}]}]}", "spec.containers[0].ports[0].protocol"},
+	{cluster.KindPod, "spec: {tolerations: [{operator: Exists}, {key: k, operator: Equals}]}", "spec.tolerations[1].operator"},
+	{cluster.KindPod, "spec: {tolerations: [{key: k, effect: Never}]}", "spec.tolerations[0].effect"},
+	{cluster.KindPod, "spec: {preemptionPolicy: never}", "spec.preemptionPolicy"},
+	{cluster.KindPod, "spec: {volumes: [{persistentVolumeClaim: {}}]}", "spec.volumes[0].persistentVolumeClaim.claimName"},
+	{cluster.KindPod, nodeTerm("{matchExpressions: [{key: k, operator: in, values: [a]}]}"), nodeTerms + "[0].matchExpressions[0].operator"},
+	{cluster.KindPod, nodeTerm("{matchExpressions: [{key: k, operator: In}]}"), nodeTerms + "[0].matchExpressions[0].values"},
+	{cluster.KindPod, nodeTerm("{matchExpressions: [{key: k, operator: Gt, values: ['1', '2']}]}"), nodeTerms + "[0].matchExpressions[0].values"},
+	{cluster.KindPod, nodeTerm("{matchFields: [{key: name, operator: In, values: [a]}]}"), nodeTerms + "[0].matchFields[0].key"},
+	{cluster.KindPod, nodeTerm("{matchFields: [{key: metadata.name, operator: In, values: [a, b]}]}"), nodeTerms + "[0].matchFields[0].values"},
+	{cluster.KindPod, "spec: {affinity: {nodeAffinity: {" + preferred + ": [{weight: 0}]}}}", "spec.affinity.nodeAffinity." + preferred + "[0].weight"},
+	{cluster.KindPod, "spec: {affinity: {podAffinity: {" + preferred + ": [{weight: 101, podAffinityTerm: {topologyKey: z}}]}}}", "spec.affinity.podAffinity." + preferred + "[0].weight"},
+	{cluster.KindPod, "spec: {affinity: {podAntiAffinity: {" + required + ": [{}]}}}", "spec.affinity.podAntiAffinity." + required + "[0].topologyKey"},
+	{cluster.KindPod, spread("whenUnsatisfiable: DoNotSchedule"), "spec.topologySpreadConstraints[0].maxSkew"},
+	{cluster.KindPod, spread("maxSkew: 1, whenUnsatisfiable: Never"), "spec.topologySpreadConstraints[0].whenUnsatisfiable"},
+	{cluster.KindPod, spread("maxSkew: 1, whenUnsatisfiable: DoNotSchedule, minDomains: 0"), "spec.topologySpreadConstraints[0].minDomains"},
+	{cluster.KindPod, spread("maxSkew: 1, whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honour"), "spec.topologySpreadConstraints[0].nodeTaintsPolicy"},
+	{cluster.KindPod, spread("maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchExpressions: [{key: k, operator: Exists, values: [a]}]}"),
+		"spec.topologySpreadConstraints[0].labelSelector.matchExpressions[0].values"},
+	{cluster.KindNode, "spec: {taints: [{key: k}]}", "spec.taints[0].effect"},
+	{cluster.KindNode, "status: {capacity: {pods: -1}}", "status.allocatable[pods]"},
+	{cluster.KindPersistentVolume, "spec: {accessModes: [RWO]}", "spec.accessModes[0]"},
+	{cluster.KindPersistentVolume, "spec: {capacity: {storage: 100E}}", "spec.capacity[storage]"},
+	{cluster.KindPersistentVolumeClaim, "spec: {volumeMode: block}", "spec.volumeMode"},
+	{cluster.KindPersistentVolumeClaim, "spec: {resources: {requests: {storage: -1Gi}}}", "spec.resources.requests[storage]"},
+	{cluster.KindStorageClass, "volumeBindingMode: Wait", "volumeBindingMode"},
+	{cluster.KindCSINode, "spec: {drivers: [{allocatable: {count: -1}}]}", "spec.drivers[0].allocatable.count"},
+	{cluster.KindCSIStorageCapacity, "capacity: -1", "capacity"},
+	{cluster.KindReplicaSet, "spec: {selector: {matchExpressions: [{key: k, operator: Gt, values: ['1']}]}}", "spec.selector.matchExpressions[0].operator"},
+}
+
+func TestInvalidValuesAreNamed(t *testing.T) {
+	for _, c := range invalid {
+		if _, _, err := manifest.Decode(object(t, c.kind, c.fields)); !slices.Equal(faultPaths(err), []string{c.path}) {
+			t.Errorf("%s\ngot %v\nwant one fault at %s", c.fields, err, c.path)
+		}
+	}
+}
+
+func TestOddButStorableObjectsAreAccepted(t *testing.T) {
+	for _, c := range []struct {
+		kind   cluster.Kind
+		fields string
+	}{
+		{cluster.KindPod, requests("memory: 8Ei, cpu: 9223372036854775807m, example.com/gpu: 1, hugepages-1Gi: 1Gi")},
+		{cluster.KindPod, "spec: {containers: [{resources: {requests: {memory: 1}, limits: {memory: 100E}}}]}"},
+		{cluster.KindPod, "spec: {tolerations: [{key: k}, {operator: Exists}, {key: k, operator: Gt, value: '1'}]}"},
+		{cluster.KindPod, nodeTerm("{}, {matchExpressions: [{key: k, operator: Gt, values: [not a number]}]}")},
+		{cluster.KindPod, stored + spread("maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchExpressions: [{key: k, operator: In}]}")},
+		{cluster.KindNode, "status: {allocatable: {anything: 1, attachable-volumes-aws-ebs: 39}}"},
+		{cluster.KindCSIStorageCapacity, "capacity: '9223372036854775807'"},
+	} {
+		if _, _, err := manifest.Decode(object(t, c.kind, c.fields)); err != nil {
+			t.Errorf("%s: %v", c.fields, err)
+		}
+	}
+}
+
+func TestLimitsAreExact(t *testing.T) {
+	for limit, fields := range map[int]func(n int) string{
+		manifest.MaxSelectorTerms: func(n int) string { return nodeTerm(strings.Repeat("{},", n)) },
+		manifest.MaxSelectorValues: func(n int) string {
+			return nodeTerm("{matchExpressions: [{key: k, operator: In, values: [" + strings.Repeat("a,", n) + "]}]}")
+		},
+		manifest.MaxTopologyTerms: func(n int) string {
+			return "spec: {affinity: {podAffinity: {" + required + ": [{topologyKey: z}]}, podAntiAffinity: {" + required + ": [" + strings.Repeat("{topologyKey: z},", n-1) + "]}}}"
+		},
+	} {
+		if _, _, err := manifest.Decode(object(t, cluster.KindPod, fields(limit))); err != nil {
+			t.Errorf("at the limit of %d: %v", limit, err)
+		}
+		if _, _, err := manifest.Decode(object(t, cluster.KindPod, fields(limit+1))); err == nil || !strings.Contains(err.Error(), "at most") {
+			t.Errorf("past the limit of %d: %v", limit, err)
+		}
+	}
+}
+
+func TestValidateDoesNotExpandExponents(t *testing.T) {
+	for _, amount := range []string{"1e999999999", "0e999999999"} {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Overhead: corev1.ResourceList{"cpu": resource.MustParse(amount)}}}
+		if faults := manifest.Validate(pod); len(faults) != 1 || faults[0].Field != "spec.overhead[cpu]" {
+			t.Errorf("%s: %v", amount, faults)
+		}
+	}
+}
+
+func TestValidPodCostsNextToNoAllocations(t *testing.T) {
+	pod := undefaulted(t, cluster.KindPod, `spec: {
+		containers: [{ports: [{hostPort: 80, protocol: TCP}], resources: {requests: {cpu: 1, memory: 1Gi}}}],
+		tolerations: [{operator: Exists, effect: NoExecute}],
+		affinity: {nodeAffinity: {`+required+`: {nodeSelectorTerms: [{matchExpressions: [{key: k, operator: Exists}]}]}}},
+		topologySpreadConstraints: [{maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {a: b}}}]}`)
+	if allocations := testing.AllocsPerRun(10, func() { manifest.Validate(pod) }); allocations > 1 {
+		t.Errorf("%v allocations, want at most the report", allocations)
+	}
+}
