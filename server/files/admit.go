@@ -26,10 +26,7 @@ func (c *collection) admit() []cluster.Object {
 		objects[i] = e.object
 		switch o := e.object.(type) {
 		case *corev1.Pod:
-			o.UID = podUID(o)
-			if !priorities.resolve(o) {
-				c.warnings.add(e.place, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0", o.Spec.PriorityClassName))
-			}
+			c.admitPod(o, e.place, priorities)
 		case *corev1.PersistentVolumeClaim:
 			c.admitClaim(o, defaultClass)
 		}
@@ -51,6 +48,22 @@ func (c *collection) find(kind cluster.Kind, namespace, name string) cluster.Obj
 		return c.entries[position].object
 	}
 	return nil
+}
+
+func (c *collection) admitPod(pod *corev1.Pod, at Place, classes priorities) {
+	if manifest.Stored(pod) {
+		return
+	}
+	pod.UID = podUID(pod)
+	if !classes.resolve(pod) {
+		c.warnings.add(at, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0", pod.Spec.PriorityClassName))
+	}
+	if c.skipped["LimitRange"] > 0 {
+		c.warnings.add(at, "the default requests of a LimitRange are not applied to pods written by hand")
+	}
+	if pod.Spec.RuntimeClassName != nil && c.skipped["RuntimeClass"] > 0 {
+		c.warnings.add(at, "the overhead and scheduling of a RuntimeClass are not applied to pods written by hand")
+	}
 }
 
 // podUID is the pod's UID, or else one that is the same on every load.
@@ -85,7 +98,7 @@ func indexPriorities(classes []*schedulingv1.PriorityClass) priorities {
 
 // resolve gives a pod its class's priority, and reports false if the class is missing.
 func (p priorities) resolve(pod *corev1.Pod) bool {
-	if pod.Spec.Priority != nil || manifest.Stored(pod) {
+	if pod.Spec.Priority != nil {
 		return true
 	}
 	class := p[pod.Spec.PriorityClassName]

@@ -12,6 +12,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/server/manifest"
@@ -142,6 +143,12 @@ func (c *collection) add(e entry) {
 		c.generated[prefix]++
 		obj.SetName(fmt.Sprintf("%s%05d", prefix, c.generated[prefix]))
 		manifest.Default(obj) // A namespace has its name as a label.
+	}
+	// Such a name is usually a slip, and what refers to the object will miss it.
+	if !manifest.Stored(obj) && len(validation.IsDNS1123Subdomain(strings.ToLower(obj.GetName()))) > 0 {
+		c.warnings.addExample("a "+e.kind+" has a name that Kubernetes would refuse", func() string {
+			return fmt.Sprintf("%+q at %s", obj.GetName(), e.place)
+		})
 	}
 	id := identity{e.kind, obj.GetNamespace(), obj.GetName()}
 	position, seen := c.positions[id]

@@ -114,6 +114,23 @@ func TestSkippedKindsAndWarningsAreCounted(t *testing.T) {
 	}
 }
 
+func TestDoubtsAboutHandWrittenObjects(t *testing.T) {
+	contents := load(t,
+		aNode+"metadata: {name: n1.}",
+		aPod+"metadata: {name: dumped, uid: u, resourceVersion: '1'}, spec: {runtimeClassName: kata}",
+		aPod+"metadata: {name: written}, spec: {runtimeClassName: kata}",
+		"apiVersion: v1, kind: LimitRange, metadata: {name: usual}",
+		"apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata}",
+	)
+	if diff := cmp.Diff([]string{
+		`a Node has a name that Kubernetes would refuse: "n1." at <stdin>:1`,
+		"the default requests of a LimitRange are not applied to pods written by hand: <stdin>:3",
+		"the overhead and scheduling of a RuntimeClass are not applied to pods written by hand: <stdin>:3",
+	}, contents.Warnings); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestDuplicates(t *testing.T) {
 	contents := load(t,
 		aNode+"metadata: {name: same}",

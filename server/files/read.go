@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -107,11 +106,7 @@ func parseFile(name string, data []byte) ([]Document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	// YAML ends a line at either character, and the splitters must agree with it.
-	if bytes.IndexByte(text, '\r') >= 0 {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	parsed, err := inParallel(splitDocuments(passage{text: text, place: Place{File: name, Line: 1}}), parseDocument)
+	parsed, err := inParallel(splitDocuments(passage{text: plainLineEnds(text), place: Place{File: name, Line: 1}}), parseDocument)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,15 @@ type passage struct {
 	item bool
 }
 
+// plainLineEnds makes the splitters agree with YAML, which also ends a line at a
+// carriage return.
+func plainLineEnds(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
+
 func countLines(text []byte) int {
 	return bytes.Count(text, []byte("\n"))
 }

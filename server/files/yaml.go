@@ -131,5 +131,9 @@ func yamlError(p passage, message string) error {
 	if line, err := strconv.Atoi(parts[1]); err == nil {
 		p.place.Line += line - 1
 	}
-	return &Error{p.place, fmt.Errorf("invalid YAML: %s", manifest.Printable(parts[2]))}
+	problem := manifest.Printable(parts[2])
+	if strings.HasSuffix(problem, "cannot start any token") {
+		problem += " (a tab used for indenting, or an unquoted @, ` or %)"
+	}
+	return &Error{p.place, fmt.Errorf("invalid YAML: %s", problem)}
 }

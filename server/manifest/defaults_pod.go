@@ -60,7 +60,7 @@ func defaultContainer(container *corev1.Container, hostNetwork bool) {
 // cannot be overcommitted, so for them the limit comes first.
 func defaultPodLevelRequests(pod *corev1.Pod) {
 	own := pod.Spec.Resources
-	if own == nil || len(own.Requests)+len(own.Limits) == 0 {
+	if own == nil || len(own.Requests)+len(own.Limits) == 0 || tooManyContainers(&pod.Spec) {
 		return
 	}
 	requestUnlessSet(own, own.Limits, isHugePages)

@@ -3,6 +3,8 @@ package manifest
 import (
 	"bytes"
 	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // The limits on one object. An API server has none of them, but each is far
@@ -16,12 +18,26 @@ const (
 	MaxSelectorValues = 100_000
 	// MaxTopologyTerms limits pod affinity terms and spread constraints together.
 	MaxTopologyTerms = 500
+	// MaxContainers and MaxRequests limit a pod's containers and their resource
+	// requests together. Adding the requests up takes the product of the two.
+	MaxContainers = 500
+	MaxRequests   = 2_000
 
 	// Parsing or comparing a quantity expands it to all its digits, which for
 	// 1e-999999999 takes hours. So its text is judged before it is parsed.
 	maxQuantityDigits = 100
 	maxExponentDigits = 2
 )
+
+func tooManyContainers(spec *corev1.PodSpec) bool {
+	requests := 0
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			requests += len(containers[i].Resources.Requests)
+		}
+	}
+	return len(spec.InitContainers)+len(spec.Containers) > MaxContainers || requests > MaxRequests
+}
 
 var oversizedDetail = fmt.Sprintf("a quantity may have at most %d digits, and %d in its exponent", maxQuantityDigits, maxExponentDigits)
 

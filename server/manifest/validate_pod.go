@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,10 @@ func (r *report) pod(pod *corev1.Pod) {
 }
 
 func (r *report) podSpec(spec *corev1.PodSpec) {
+	if tooManyContainers(spec) {
+		r.add(field.Forbidden(field.NewPath("containers"),
+			fmt.Sprintf("a pod may have at most %d containers, with %d resource requests in all", MaxContainers, MaxRequests)))
+	}
 	each(r, "initContainers", spec.InitContainers, (*report).container)
 	each(r, "containers", spec.Containers, (*report).container)
 	within(r, "resources", spec.Resources, (*report).requirements)

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -104,20 +105,33 @@ func TestOddButStorableObjectsAreAccepted(t *testing.T) {
 }
 
 func TestLimitsAreExact(t *testing.T) {
-	for limit, fields := range map[int]func(n int) string{
-		manifest.MaxSelectorTerms: func(n int) string { return nodeTerm(strings.Repeat("{},", n)) },
-		manifest.MaxSelectorValues: func(n int) string {
+	for _, c := range []struct {
+		limit  int
+		fields func(n int) string
+	}{
+		{manifest.MaxSelectorTerms, func(n int) string { return nodeTerm(strings.Repeat("{},", n)) }},
+		{manifest.MaxSelectorValues, func(n int) string {
 			return nodeTerm("{matchExpressions: [{key: k, operator: In, values: [" + strings.Repeat("a,", n) + "]}]}")
-		},
-		manifest.MaxTopologyTerms: func(n int) string {
+		}},
+		{manifest.MaxTopologyTerms, func(n int) string {
 			return "spec: {affinity: {podAffinity: {" + required + ": [{topologyKey: z}]}, podAntiAffinity: {" + required + ": [" + strings.Repeat("{topologyKey: z},", n-1) + "]}}}"
-		},
+		}},
+		{manifest.MaxContainers, func(n int) string {
+			return "spec: {initContainers: [{}], containers: [" + strings.Repeat("{},", n-1) + "]}"
+		}},
+		{manifest.MaxRequests, func(n int) string {
+			var list strings.Builder
+			for i := range n {
+				fmt.Fprintf(&list, "example.com/r%d: 1,", i)
+			}
+			return requests(list.String())
+		}},
 	} {
-		if _, _, err := manifest.Decode(object(t, cluster.KindPod, fields(limit))); err != nil {
-			t.Errorf("at the limit of %d: %v", limit, err)
+		if _, _, err := manifest.Decode(object(t, cluster.KindPod, c.fields(c.limit))); err != nil {
+			t.Errorf("at the limit of %d: %v", c.limit, err)
 		}
-		if _, _, err := manifest.Decode(object(t, cluster.KindPod, fields(limit+1))); err == nil || !strings.Contains(err.Error(), "at most") {
-			t.Errorf("past the limit of %d: %v", limit, err)
+		if _, _, err := manifest.Decode(object(t, cluster.KindPod, c.fields(c.limit+1))); err == nil || !strings.Contains(err.Error(), "at most") {
+			t.Errorf("past the limit of %d: %v", c.limit, err)
 		}
 	}
 }

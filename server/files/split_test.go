@@ -1,0 +1,36 @@
+package files
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func objectsOf(parse func(passage) (value, error), p passage) ([]string, error) {
+	v, err := parse(p)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := v.appendDocuments(nil)
+	var objects []string
+	for _, d := range documents {
+		objects = append(objects, d.APIVersion+" "+d.Kind+" "+string(d.JSON))
+	}
+	return objects, err
+}
+
+// FuzzSplitItems checks that cutting a list into its items never changes what
+// the list says.
+func FuzzSplitItems(f *testing.F) {
+	f.Add("apiVersion: v1\nitems:\n- kind: Pod\n  a: |+\n    - x\n\n# c\n- kind: Node\n  b:\n  - 1\nkind: List\n")
+	f.Add("kind: PodList\nitems: # all\n  - a: &x 1\n  -\n    b: *x\n  - {c: \"d\n    e\"}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, document := range splitDocuments(passage{text: plainLineEnds([]byte(text))}) {
+			cut, cutErr := objectsOf(parseYAML, document)
+			whole, wholeErr := objectsOf(convert, document)
+			if diff := cmp.Diff(whole, cut); cutErr == nil && wholeErr == nil && diff != "" {
+				t.Errorf("(-whole +cut):\n%s", diff)
+			}
+		}
+	})
+}
