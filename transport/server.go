@@ -40,8 +40,15 @@ func (o *ServerOptions) files() certificateFiles {
 	return certificateFiles{ca: o.CAFile, cert: o.CertFile, key: o.KeyFile}
 }
 
-// Permit returns an error if the options do not allow serving on address.
-func (o *ServerOptions) Permit(address string) error {
+// Listen binds address, a HOST:PORT, if the options allow serving on it.
+func (o *ServerOptions) Listen(ctx context.Context, address string) (net.Listener, error) {
+	if err := o.permit(address); err != nil {
+		return nil, err
+	}
+	return new(net.ListenConfig).Listen(ctx, "tcp", address)
+}
+
+func (o *ServerOptions) permit(address string) error {
 	if o.TLS() {
 		return nil
 	}
@@ -50,7 +57,7 @@ func (o *ServerOptions) Permit(address string) error {
 
 // NewServer returns a gRPC server that may serve on address.
 func (o *ServerOptions) NewServer(address net.Addr, log *slog.Logger, extra ...grpc.ServerOption) (*grpc.Server, error) {
-	if err := o.Permit(address.String()); err != nil {
+	if err := o.permit(address.String()); err != nil {
 		return nil, err
 	}
 	options := []grpc.ServerOption{

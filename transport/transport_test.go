@@ -22,7 +22,7 @@ import (
 
 func serve(t *testing.T, options ServerOptions) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	listener, err := options.Listen(t.Context(), "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestPlaintextOnlyOnLoopback(t *testing.T) {
 		":7070": false, "0.0.0.0:7070": false, "[::]:7070": false, "192.0.2.1:7070": false, "localhost.example:7070": false,
 	} {
 		for _, insecure := range []bool{false, true} {
-			serverErr := (&ServerOptions{Insecure: insecure}).Permit(address)
+			serverErr := (&ServerOptions{Insecure: insecure}).permit(address)
 			_, clientErr := (&ClientOptions{Insecure: insecure}).credentials(address)
 			var want error
 			if !loopback && !insecure {
