@@ -1,0 +1,269 @@
+package watch_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	restwatch "k8s.io/client-go/rest/watch"
+
+	"github.com/berth-sched/berth/engine/cluster"
+)
+
+// apiServer serves lists and watches in protobuf, and fails on request.
+type apiServer struct {
+	*httptest.Server
+	t      *testing.T
+	scheme *runtime.Scheme
+	// streamsLists is whether a watch can begin with the list.
+	streamsLists bool
+
+	mu      sync.Mutex
+	version int
+	objects map[cluster.Kind]map[string]cluster.Object
+	history []change
+	// changed is closed and replaced whenever a watch should look again.
+	changed chan struct{}
+	// refusals holds HTTP codes by "list pods", "watch pods" and so on.
+	refusals map[string]int
+	// held is a kind whose lists never finish.
+	held    cluster.Kind
+	queries map[cluster.Kind][]url.Values
+}
+
+type change struct {
+	kind    cluster.Kind
+	version int
+	apiwatch.Event
+}
+
+func newAPIServer(t *testing.T, streamsLists bool) *apiServer {
+	t.Helper()
+	s := &apiServer{
+		t: t, scheme: runtime.NewScheme(), streamsLists: streamsLists, version: 1, changed: make(chan struct{}),
+		objects: map[cluster.Kind]map[string]cluster.Object{}, refusals: map[string]int{}, queries: map[cluster.Kind][]url.Values{},
+	}
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme)
+	if err := groups.AddToScheme(s.scheme); err != nil {
+		t.Fatal(err)
+	}
+	routes := http.NewServeMux()
+	for _, info := range cluster.Kinds {
+		s.objects[info.Kind] = map[string]cluster.Object{}
+		root := "/apis"
+		if info.Resource.Group == "" {
+			root = "/api"
+		}
+		routes.HandleFunc(path.Join(root, info.Resource.GroupVersion().String(), info.Resource.Resource), func(w http.ResponseWriter, r *http.Request) {
+			s.serve(info, w, r)
+		})
+	}
+	s.Server = httptest.NewServer(routes)
+	t.Cleanup(s.Close)
+	return s
+}
+
+func (s *apiServer) config() *rest.Config { return &rest.Config{Host: s.URL} }
+
+// edit changes the server under its lock, and wakes the watches.
+func (s *apiServer) edit(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// send records an event about the named object, and returns its version.
+func (s *apiServer) send(event apiwatch.EventType, kind cluster.Kind, name string) (version string) {
+	s.edit(func() {
+		s.version++
+		obj := s.stamped(kind, name)
+		switch event {
+		case apiwatch.Added, apiwatch.Modified:
+			s.objects[kind][name] = obj
+		case apiwatch.Deleted:
+			delete(s.objects[kind], name)
+		default:
+		}
+		s.history = append(s.history, change{kind, s.version, apiwatch.Event{Type: event, Object: obj}})
+		version = obj.GetResourceVersion()
+	})
+	return version
+}
+
+func (s *apiServer) stamped(kind cluster.Kind, name string) cluster.Object {
+	info, _ := cluster.Info(kind)
+	obj := info.New()
+	obj.SetName(name)
+	obj.SetResourceVersion(strconv.Itoa(s.version))
+	if info.Namespaced {
+		obj.SetNamespace("default")
+	}
+	return obj
+}
+
+// refuse answers requests such as "watch pods" with an HTTP code, or with 0
+// serves them again. It ends the watches that it refuses.
+func (s *apiServer) refuse(code int, requests ...string) {
+	s.edit(func() {
+		for _, request := range requests {
+			s.refusals[request] = code
+		}
+	})
+}
+
+func (s *apiServer) requests(kind cluster.Kind) []url.Values {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.queries[kind])
+}
+
+func (s *apiServer) serve(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) {
+	if accept := r.Header.Get("Accept"); !strings.HasPrefix(accept, runtime.ContentTypeProtobuf) {
+		s.t.Errorf("%s accepts %q", r.URL, accept)
+	}
+	query, verb, serve := r.URL.Query(), "list", s.list
+	if query.Has("watch") {
+		verb, serve = "watch", s.watch
+	}
+	s.mu.Lock()
+	s.queries[info.Kind] = append(s.queries[info.Kind], query)
+	code := s.refusals[verb+" "+info.Resource.Resource]
+	s.mu.Unlock()
+	if query.Has("sendInitialEvents") && !s.streamsLists {
+		code = http.StatusUnprocessableEntity
+	}
+	if code != 0 {
+		http.Error(w, http.StatusText(code), code)
+		return
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+	if err := serve(info, w, r); err != nil && r.Context().Err() == nil {
+		s.t.Logf("%s: %v", r.URL, err)
+	}
+}
+
+func (s *apiServer) codec(info cluster.KindInfo) (runtime.Encoder, *runtime.StreamSerializerInfo) {
+	codecs := serializer.NewCodecFactory(s.scheme).WithoutConversion()
+	protobuf, _ := runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
+	return codecs.EncoderForVersion(protobuf.Serializer, info.Resource.GroupVersion()), protobuf.StreamSerializer
+}
+
+// snapshot returns a kind's objects by name, once its lists are no longer held.
+func (s *apiServer) snapshot(kind cluster.Kind, r *http.Request) (objects []runtime.Object, version int, err error) {
+	for {
+		s.mu.Lock()
+		if s.held != kind {
+			break
+		}
+		changed := s.changed
+		s.mu.Unlock()
+		select {
+		case <-changed:
+		case <-r.Context().Done():
+			return nil, 0, r.Context().Err()
+		}
+	}
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(s.objects[kind])) {
+		objects = append(objects, s.objects[kind][name].DeepCopyObject())
+	}
+	return objects, s.version, nil
+}
+
+func (s *apiServer) list(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) error {
+	objects, version, err := s.snapshot(info.Kind, r)
+	if err != nil {
+		return err
+	}
+	list, err := s.scheme.New(info.Resource.GroupVersion().WithKind(string(info.Kind) + "List"))
+	if err != nil {
+		return err
+	}
+	page := list.(metav1.ListInterface)
+	page.SetResourceVersion(strconv.Itoa(version))
+	from, _ := strconv.Atoi(r.FormValue("continue"))
+	objects = objects[from:]
+	if limit, _ := strconv.Atoi(r.FormValue("limit")); limit > 0 && limit < len(objects) {
+		objects = objects[:limit]
+		page.SetContinue(strconv.Itoa(from + limit))
+	}
+	if err := meta.SetList(list, objects); err != nil {
+		return err
+	}
+	encoder, _ := s.codec(info)
+	return encoder.Encode(list, w)
+}
+
+func (s *apiServer) watch(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) error {
+	flush := http.NewResponseController(w).Flush
+	if err := flush(); err != nil {
+		return err
+	}
+	var events []apiwatch.Event
+	sent, _ := strconv.Atoi(r.FormValue("resourceVersion"))
+	if r.FormValue("sendInitialEvents") == "true" {
+		objects, version, err := s.snapshot(info.Kind, r)
+		if err != nil {
+			return err
+		}
+		for _, obj := range objects {
+			events = append(events, apiwatch.Event{Type: apiwatch.Added, Object: obj})
+		}
+		end := info.New()
+		end.SetResourceVersion(strconv.Itoa(version))
+		end.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+		events, sent = append(events, apiwatch.Event{Type: apiwatch.Bookmark, Object: end}), version
+	}
+
+	encoder, stream := s.codec(info)
+	out := restwatch.NewEncoder(streaming.NewEncoder(stream.NewFrameWriter(w), stream.Serializer), encoder)
+	for {
+		s.mu.Lock()
+		for _, c := range s.history {
+			if c.kind == info.Kind && c.version > sent {
+				events = append(events, apiwatch.Event{Type: c.Type, Object: c.Object.DeepCopyObject()})
+			}
+		}
+		changed, refused := s.changed, s.refusals["watch "+info.Resource.Resource] != 0
+		sent = s.version
+		s.mu.Unlock()
+		if refused {
+			return nil
+		}
+		for _, event := range events {
+			if err := out.Encode(&event); err != nil {
+				return fmt.Errorf("sending an event: %w", err)
+			}
+		}
+		events = nil
+		if err := flush(); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-r.Context().Done():
+			return nil
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+)
+
+// Load lists every watched kind once into the engine. If any kind cannot be
+// listed the engine is left untouched, and the error names the resource.
+func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
+	sources, err := sourcesFor(config)
+	if err != nil {
+		return err
+	}
+	listings := make([]listing, len(sources))
+	var running sync.WaitGroup
+	for i, source := range sources {
+		running.Go(func() { listings[i] = source.listAll(ctx) })
+	}
+	running.Wait()
+
+	// Every missing right is named at once, so that one change to the role is enough.
+	var forbidden []string
+	var refusal error
+	for i, l := range listings {
+		switch {
+		case apierrors.IsForbidden(l.err):
+			forbidden, refusal = append(forbidden, sources[i].resource()), l.err
+		case l.err != nil:
+			return fmt.Errorf("listing %s: %w", sources[i].resource(), l.err)
+		}
+	}
+	if refusal != nil {
+		return fmt.Errorf("permission is needed to list %s across the cluster: %w", strings.Join(forbidden, ", "), refusal)
+	}
+	for i, l := range listings {
+		e.Replace(sources[i].Kind, l.records, l.version)
+	}
+	return nil
+}
+
+type listing struct {
+	records []cluster.Record
+	version string
+	err     error
+}
+
+// listAll reads page by page, so that few whole objects are in memory at a time.
+func (s source) listAll(ctx context.Context) listing {
+	var l listing
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := s.list(ctx, options)
+		if err == nil && options.Continue == "" {
+			l.version, err = meta.NewAccessor().ResourceVersion(page)
+		}
+		return page, err
+	})
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+		record, err := recordOf(obj)
+		l.records = append(l.records, record)
+		return err
+	})
+	switch {
+	case s.notServed(err):
+		return listing{}
+	case err != nil:
+		return listing{err: err}
+	}
+	return l
+}

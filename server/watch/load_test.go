@@ -1,0 +1,58 @@
+package watch_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/watch"
+)
+
+func TestLoadReadsEveryPage(t *testing.T) {
+	const pods = 1200
+	s := newAPIServer(t, true)
+	for i := range pods {
+		s.send(apiwatch.Added, cluster.KindPod, fmt.Sprint("pod-", i))
+	}
+	version := s.send(apiwatch.Added, cluster.KindStorageClass, "fast")
+	s.refuse(http.StatusNotFound, "list deviceclasses")
+
+	e := engine.New()
+	if err := watch.Load(t.Context(), s.config(), e); err != nil {
+		t.Fatal(err)
+	}
+	expectNames(t, e, cluster.KindStorageClass, "fast")
+	if stats := e.Stats(); stats.Objects[cluster.KindPod] != pods || stats.Versions[cluster.KindPod] != version {
+		t.Errorf("got %+v, want %d pods at version %s", stats, pods, version)
+	}
+	if pages := len(s.requests(cluster.KindPod)); pages < 2 {
+		t.Errorf("pods came in %d pages", pages)
+	}
+}
+
+func TestLoadLeavesNoPartialState(t *testing.T) {
+	for _, c := range []struct {
+		code    int
+		refused []string
+		want    string
+	}{
+		{http.StatusForbidden, []string{"list pods", "list csinodes"}, "permission is needed to list pods, csinodes.storage.k8s.io across"},
+		{http.StatusForbidden, []string{"list deviceclasses"}, "list deviceclasses.resource.k8s.io across"},
+		{http.StatusNotFound, []string{"list csidrivers"}, "listing csidrivers.storage.k8s.io"},
+		{http.StatusInternalServerError, []string{"list services"}, "listing services"},
+	} {
+		s := newAPIServer(t, true)
+		s.send(apiwatch.Added, cluster.KindNode, "n1")
+		s.refuse(c.code, c.refused...)
+		e := engine.New()
+		if err := watch.Load(t.Context(), s.config(), e); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+		expectNames(t, e, cluster.KindNode)
+	}
+}

@@ -1,0 +1,74 @@
+package watch
+
+import (
+	"fmt"
+
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+)
+
+// store is a reflector's store that keeps nothing: every change goes straight
+// into the engine. So no second copy of the cluster exists, and no queue in
+// which a version could be announced before it is applied.
+type store struct {
+	kind   cluster.Kind
+	engine *engine.Engine
+	pulse  *pulse
+}
+
+var (
+	_ cache.TransformingStore      = store{}
+	_ cache.ReflectorBookmarkStore = store{}
+)
+
+func (s store) Add(obj any) error    { return s.apply(obj, s.engine.Put) }
+func (s store) Update(obj any) error { return s.apply(obj, s.engine.Put) }
+func (s store) Delete(obj any) error { return s.apply(obj, s.engine.Delete) }
+func (s store) Resync() error        { return nil }
+
+func (s store) apply(obj any, change func(cluster.Record)) error {
+	record, err := recordOf(obj)
+	if err != nil {
+		return err
+	}
+	change(record)
+	s.pulse.heard()
+	return nil
+}
+
+func (s store) Replace(objs []any, version string) error {
+	records := make([]cluster.Record, len(objs))
+	for i, obj := range objs {
+		var err error
+		if records[i], err = recordOf(obj); err != nil {
+			return err
+		}
+	}
+	s.engine.Replace(s.kind, records, version)
+	s.pulse.listed()
+	return nil
+}
+
+func (s store) Bookmark(version string) error {
+	s.engine.Bookmark(s.kind, version)
+	s.pulse.heard()
+	return nil
+}
+
+// Transformer cuts down the objects of a streamed list as they arrive.
+func (s store) Transformer() cache.TransformFunc {
+	return func(obj any) (any, error) { return recordOf(obj) }
+}
+
+func recordOf(obj any) (record cluster.Record, err error) {
+	switch obj := obj.(type) {
+	case cluster.Record:
+		return obj, nil
+	case cluster.Object:
+		return cluster.NewRecord(obj), nil
+	default:
+		return record, fmt.Errorf("%T is not a Kubernetes object", obj)
+	}
+}
