@@ -38,7 +38,7 @@ func (o *ClientOptions) AddFlags(fs *pflag.FlagSet, prefix string) {
 
 // Dial prepares a connection to endpoint, a HOST:PORT. Like grpc.NewClient, it
 // does not wait for the service. Extra options override its own.
-func (o *ClientOptions) Dial(endpoint string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+func (o ClientOptions) Dial(endpoint string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	creds, err := o.credentials(endpoint)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (o *ClientOptions) Dial(endpoint string, extra ...grpc.DialOption) (*grpc.C
 	return grpc.NewClient(endpoint, append(options, extra...)...)
 }
 
-func (o *ClientOptions) credentials(endpoint string) (credentials.TransportCredentials, error) {
+func (o ClientOptions) credentials(endpoint string) (credentials.TransportCredentials, error) {
 	files := certificateFiles{ca: o.CAFile, cert: o.CertFile, key: o.KeyFile}
 	if !files.given() {
 		if err := allowPlaintext(endpoint, o.Insecure, o.flagPrefix); err != nil {

@@ -34,21 +34,21 @@ func (o *ServerOptions) AddFlags(fs *pflag.FlagSet) {
 }
 
 // TLS reports whether clients must present a certificate.
-func (o *ServerOptions) TLS() bool { return o.files().given() }
+func (o ServerOptions) TLS() bool { return o.files().given() }
 
-func (o *ServerOptions) files() certificateFiles {
+func (o ServerOptions) files() certificateFiles {
 	return certificateFiles{ca: o.CAFile, cert: o.CertFile, key: o.KeyFile}
 }
 
 // Listen binds address, a HOST:PORT, if the options allow serving on it.
-func (o *ServerOptions) Listen(ctx context.Context, address string) (net.Listener, error) {
+func (o ServerOptions) Listen(ctx context.Context, address string) (net.Listener, error) {
 	if err := o.permit(address); err != nil {
 		return nil, err
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
 }
 
-func (o *ServerOptions) permit(address string) error {
+func (o ServerOptions) permit(address string) error {
 	if o.TLS() {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (o *ServerOptions) permit(address string) error {
 }
 
 // NewServer returns a gRPC server that may serve on address.
-func (o *ServerOptions) NewServer(address net.Addr, log *slog.Logger, extra ...grpc.ServerOption) (*grpc.Server, error) {
+func (o ServerOptions) NewServer(address net.Addr, log *slog.Logger, extra ...grpc.ServerOption) (*grpc.Server, error) {
 	if err := o.permit(address.String()); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/berth-sched/berth/server"
+	"github.com/berth-sched/berth/server/files"
+)
+
+// stateFlags choose the cluster and the profiles that a command decides on.
+type stateFlags struct {
+	from, kubeconfig, context, config string
+}
+
+func (f *stateFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.from, "from", "", "Read the cluster from a YAML or JSON file, a folder of them, or - for standard input.")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the cluster. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
+	flags.StringVar(&f.context, "context", "", "Kubeconfig context to use.")
+	flags.StringVar(&f.config, "config", "", "KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
+	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("from", "context")
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
+}
+
+// serviceConfig returns a server.Config with the profiles filled in.
+func (f *stateFlags) serviceConfig(log *slog.Logger) (server.Config, error) {
+	options, err := server.ProfileOptionsFromEnv()
+	if err != nil {
+		log.Warn("Ignoring an environment variable", "error", err)
+	}
+	config := server.Config{ProfileOptions: options, Log: log}
+	if f.config != "" {
+		if config.Scheduler, err = server.ReadConfiguration(f.config); err != nil {
+			return server.Config{}, fmt.Errorf("--config: %w", err)
+		}
+	}
+	return config, nil
+}
+
+func (f *stateFlags) source(cmd *cobra.Command, log *slog.Logger) (server.Source, error) {
+	// An empty --from, as from an unset shell variable, must not reach for a live cluster.
+	if cmd.Flags().Changed("from") {
+		return f.load(cmd.InOrStdin(), log)
+	}
+	config, err := f.restConfig()
+	if err != nil {
+		return server.Source{}, err
+	}
+	log.Info("Watching the cluster", "host", config.Host)
+	return server.Source{Cluster: config}, nil
+}
+
+func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, error) {
+	if f.from == "" {
+		return server.Source{}, errors.New("--from is empty; want a file, a folder or -")
+	}
+	contents, err := files.Load(f.from, stdin)
+	if err != nil {
+		return server.Source{}, err
+	}
+	for _, warning := range contents.Warnings {
+		log.Warn(warning)
+	}
+	if len(contents.Skipped) > 0 {
+		log.Info("Skipped kinds that do not affect scheduling", "kinds", contents.Skipped)
+	}
+	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
+	return server.Source{Objects: contents.Objects}, nil
+}
+
+func (f *stateFlags) restConfig() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: give --kubeconfig, or --from to read files")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.UserAgent = "berth/" + buildVersion()
+	return config, nil
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/rule"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// Filter implements berthv1.DecisionServiceServer.
+func (s *Service) Filter(_ context.Context, req *berthv1.FilterRequest) (*berthv1.FilterResponse, error) {
+	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	filtered, err := s.engine.Filter(query)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	s.metrics.observeDecision("Filter", time.Since(start), filtered.Rejections)
+	return &berthv1.FilterResponse{
+		Feasible:   filtered.Feasible,
+		Rejections: rejectionsToProto(filtered.Rejections),
+		Summary:    filtered.Summary,
+	}, nil
+}
+
+// Score implements berthv1.DecisionServiceServer.
+func (s *Service) Score(_ context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	ranking, err := s.engine.Score(query, int(req.GetLimit()), req.GetBreakdown())
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	s.metrics.observeDecision("Score", time.Since(start), nil)
+	scores := make([]*berthv1.NodeScore, len(ranking.Scores))
+	for i, score := range ranking.Scores {
+		scores[i] = &berthv1.NodeScore{Node: score.Node, Total: score.Total, Rules: score.Rules}
+	}
+	return &berthv1.ScoreResponse{Scores: scores, Summary: ranking.Summary}, nil
+}
+
+func (s *Service) query(pod *berthv1.Pod, profileName string, nodes []string) (engine.Query, error) {
+	profile, err := findProfile(s.profiles, profileName)
+	if err != nil {
+		return engine.Query{}, err
+	}
+	candidate, err := s.candidate(pod, "pod")
+	if err != nil {
+		return engine.Query{}, err
+	}
+	return engine.Query{Pod: candidate, Profile: profile, Nodes: nodes}, nil
+}
+
+func rejectionsToProto(rejections []engine.Rejection) []*berthv1.Rejection {
+	out := make([]*berthv1.Rejection, len(rejections))
+	for i, r := range rejections {
+		code := berthv1.Code_CODE_UNSCHEDULABLE
+		if r.Code == rule.Unresolvable {
+			code = berthv1.Code_CODE_UNRESOLVABLE
+		}
+		out[i] = &berthv1.Rejection{Rule: r.Rule, Code: code, Reasons: r.Reasons, Count: int32(r.Count), Nodes: r.Nodes}
+	}
+	return out
+}

@@ -1,0 +1,91 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/validator"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/transport"
+)
+
+// interceptors lists them, outermost first:
+//
+//  1. Metrics and logging, which must see every outcome, refusals included.
+//  2. Recovery, so that a panic further in fails one call and is counted.
+//  3. Validation or authorization, so that a hopeless call never queues.
+//  4. Admission, which holds a slot for no longer than the handler runs.
+func (s *Service) interceptors() []grpc.ServerOption {
+	onPanic := recovery.WithRecoveryHandler(s.recovered)
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(
+			s.metrics.countUnary,
+			logUnary(s.log),
+			recovery.UnaryServerInterceptor(onPanic),
+			validateUnary(),
+			s.admitUnary,
+		),
+		grpc.ChainStreamInterceptor(
+			s.metrics.countStream,
+			logStream(s.log),
+			recovery.StreamServerInterceptor(onPanic),
+			s.authorizeStream,
+		),
+	}
+}
+
+// recovered turns the value of a panic into a call's error. Call it from the
+// deferred function, while the stack still shows the cause.
+func (s *Service) recovered(value any) error {
+	s.metrics.panics.Inc()
+	s.log.Error("Call panicked", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
+	return reasonInternal.errorf("the call hit a bug; the service's log has the details")
+}
+
+func validateUnary() grpc.UnaryServerInterceptor {
+	validate := validator.UnaryServerInterceptor(validator.WithOnValidationErrCallback(sendDetails))
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		return validate(ctx, request{req}, info, func(ctx context.Context, _ any) (any, error) { return handler(ctx, req) })
+	}
+}
+
+// sendDetails puts err's details where gRPC would have, since the validator
+// passes on only its text.
+func sendDetails(ctx context.Context, err error) {
+	if details, err := proto.Marshal(status.Convert(err).Proto()); err == nil {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-status-details-bin", string(details))) // fails only once the caller has gone
+	}
+}
+
+func (s *Service) admitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if info.Server != s {
+		return handler(ctx, req) // health must answer under any load
+	}
+	if err := s.ready(); err != nil {
+		return nil, err
+	}
+	if err := s.admission.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.admission.leave()
+	return handler(ctx, req)
+}
+
+// authorizeStream guards Schedule, the one method that changes the service's state.
+func (s *Service) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if info.FullMethod == berthv1.DecisionService_Schedule_FullMethodName && s.transport.TLS() {
+		names := transport.PeerNames(stream.Context())
+		if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.schedulers, name) }) {
+			return reasonNotScheduler.errorf("a certificate for %q may only read; the service's --scheduler-identity names who may schedule", names)
+		}
+	}
+	return handler(srv, stream)
+}

@@ -1,0 +1,115 @@
+// Package server serves an engine over gRPC. It translates requests and errors,
+// guards the engine against callers, and holds no scheduling rule.
+//
+// To run the whole service in process:
+//
+//	service, err := server.New(server.Source{Objects: objects}, server.Config{})
+//	...
+//	err = service.Serve(ctx, listener)
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc/health"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/transport"
+)
+
+// Config sets up a Service. The zero value serves kube-scheduler's default
+// profile in plaintext on loopback.
+type Config struct {
+	// Scheduler holds the profiles for unary calls. A stream brings its own.
+	Scheduler      *configv1.KubeSchedulerConfiguration
+	ProfileOptions engine.ProfileOptions
+
+	Transport transport.ServerOptions
+	// SchedulerIdentities are the names, as transport.PeerNames finds them, that
+	// may open a Schedule stream. They need TLS; without it anyone may.
+	SchedulerIdentities []string
+
+	// Log defaults to slog.Default().
+	Log *slog.Logger
+	// TracerProvider turns tracing on.
+	TracerProvider trace.TracerProvider
+}
+
+// Service implements berth.v1.DecisionService over one engine.
+type Service struct {
+	berthv1.UnimplementedDecisionServiceServer
+
+	engine         *engine.Engine
+	profiles       map[string]*engine.Profile
+	profileOptions engine.ProfileOptions
+
+	feed feed
+	// rebuild reads the cluster afresh, for when the engine has proved wrong.
+	rebuild func()
+
+	transport  transport.ServerOptions
+	schedulers []string
+	admission  *admission
+
+	log            *slog.Logger
+	metrics        *metrics
+	tracerProvider trace.TracerProvider // nil unless tracing is on
+	health         *health.Server
+	shutdown       chan struct{}
+}
+
+// New prepares a Service. A live cluster is not contacted before Serve.
+func New(source Source, config Config) (*Service, error) {
+	if len(config.SchedulerIdentities) > 0 && !config.Transport.TLS() {
+		return nil, errors.New("--scheduler-identity needs mutual TLS: a plaintext caller has no identity")
+	}
+	profiles, err := engine.NewProfiles(config.Scheduler, config.ProfileOptions)
+	if err != nil {
+		return nil, fmt.Errorf("scheduler configuration: %w", err)
+	}
+	s := &Service{
+		engine:         engine.New(),
+		profiles:       profiles,
+		profileOptions: config.ProfileOptions,
+		transport:      config.Transport,
+		schedulers:     slices.Clone(config.SchedulerIdentities),
+		admission:      newAdmission(),
+		log:            cmp.Or(config.Log, slog.Default()),
+		tracerProvider: config.TracerProvider,
+		health:         health.NewServer(),
+		shutdown:       make(chan struct{}),
+	}
+	if s.feed, err = source.open(s.engine, s.log, s.announce); err != nil {
+		return nil, err
+	}
+	s.rebuild = s.feed.Rebuild
+	s.metrics = newMetrics(s)
+	s.announce(s.feed.Ready())
+	return s, nil
+}
+
+// Engine returns the engine that the service answers from.
+func (s *Service) Engine() *engine.Engine { return s.engine }
+
+// ready returns Unavailable unless the service should take on a call.
+func (s *Service) ready() error {
+	select {
+	case <-s.stopping():
+		return reasonShuttingDown.errorf("the service is shutting down")
+	default:
+	}
+	if !s.feed.Ready() {
+		return reasonNotSynced.errorf("the cache is not in sync with the cluster; the service's log says why")
+	}
+	return nil
+}
+
+// stopping is closed when graceful shutdown starts.
+func (s *Service) stopping() <-chan struct{} { return s.shutdown }

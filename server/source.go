@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/watch"
+)
+
+// Source is where the state of the cluster comes from. Set at most one field;
+// the zero value is an empty cluster.
+type Source struct {
+	// Objects are a whole cluster, already defaulted, as files.Load returns it.
+	Objects []cluster.Object
+	// Cluster is a live one.
+	Cluster *rest.Config
+}
+
+// A feed keeps an engine up to date. See watch.Watcher for the methods.
+type feed interface {
+	Run(ctx context.Context)
+	Ready() bool
+	Rebuild()
+	LastHeard() map[cluster.Kind]time.Time
+}
+
+func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready bool)) (feed, error) {
+	if s.Cluster == nil {
+		for _, obj := range s.Objects {
+			e.Put(cluster.NewRecord(obj))
+		}
+		return unchanging{}, nil
+	}
+	if len(s.Objects) > 0 {
+		return nil, errors.New("a source is objects or a live cluster, not both")
+	}
+	return watch.New(s.Cluster, e, watch.Options{Logger: log, OnChange: onChange})
+}
+
+// unchanging is the feed of a cluster that was loaded whole.
+type unchanging struct{}
+
+func (unchanging) Run(context.Context)                   {}
+func (unchanging) Ready() bool                           { return true }
+func (unchanging) Rebuild()                              {}
+func (unchanging) LastHeard() map[cluster.Kind]time.Time { return nil }
