@@ -65,7 +65,7 @@ var broken = []struct{ name, text, want string }{
 	{"items without dashes", "apiVersion: v1\nkind: List\nitems:\n  kind: Node\n", "items must be a list"},
 	{"nested lists", strings.Repeat("[", 20) + strings.Repeat("]", 20), "nested more than 16"},
 	{"no kind", "apiVersion: v1\nmetadata: {name: a}\n", `<stdin>:1: "a": kind: Required value`},
-	{"no name", "apiVersion: v1\nkind: Node\nmetadata: {nmae: a}\n", `Node: metadata.name: Required value (unknown fields: ["metadata.nmae"])`},
+	{"no name", "apiVersion: v1\nkind: Node\nmetadata: {title: a}\n", `Node: metadata.name: Required value (unknown fields: ["metadata.title"])`},
 	{"a bad value", list(item("", node("a")), item("", node("b")+"status: {capacity: {memory: 4GB}}\n")),
 		`<stdin>:7 (items[1]): Node "b": status.capacity[memory]: Invalid value: "4GB"`},
 	{"an invalid value", node("a") + "spec: {taints: [{key: k, effect: Never}]}\n", `Node "a": spec.taints[0].effect: Unsupported value`},

@@ -60,9 +60,9 @@ var quantityRoutes = func() map[cluster.Kind]*route {
 func routeOf(t reflect.Type, path *field.Path) *route {
 	const quantityText, entryValue = 1, 2
 	r := &route{path: path, next: map[protowire.Number]*route{}}
-	follow := func(number int, next *route) {
+	follow := func(number protowire.Number, next *route) {
 		if next != nil {
-			r.next[protowire.Number(number)] = next
+			r.next[number] = next
 		}
 	}
 	switch {
@@ -77,7 +77,7 @@ func routeOf(t reflect.Type, path *field.Path) *route {
 		for f := range t.Fields() {
 			_, tag, _ := strings.Cut(f.Tag.Get("protobuf"), ",")
 			tag, _, _ = strings.Cut(tag, ",")
-			number, err := strconv.Atoi(tag)
+			number, err := strconv.ParseInt(tag, 10, 32)
 			if err != nil {
 				continue
 			}
@@ -85,7 +85,7 @@ func routeOf(t reflect.Type, path *field.Path) *route {
 			if name := jsonName(f); name != "" {
 				child = path.Child(name)
 			}
-			follow(number, routeOf(f.Type, child))
+			follow(protowire.Number(number), routeOf(f.Type, child))
 		}
 	}
 	if len(r.next) == 0 {

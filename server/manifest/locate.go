@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"reflect"
 	"strconv"
 	"strings"
@@ -47,30 +48,13 @@ func locateFault(data []byte, t reflect.Type, path *field.Path) *field.Error {
 	return field.TypeInvalid(path, excerpt(data), "must be "+describe(t))
 }
 
-// locateWithin looks at the members of an object or array in the order written,
-// repeated keys included. Broken syntax is left for the decoder to report.
 func locateWithin(data []byte, t reflect.Type, path *field.Path) *field.Error {
-	members := json.NewDecoder(bytes.NewReader(data))
-	if _, err := members.Token(); err != nil {
-		return nil
-	}
-	for i := 0; members.More(); i++ {
-		var key string
-		if t.Kind() != reflect.Slice {
-			token, err := members.Token()
-			if err != nil {
-				return nil
-			}
-			key, _ = token.(string)
-		}
-		var value json.RawMessage
-		if err := members.Decode(&value); err != nil {
-			return nil
-		}
+	index := 0
+	for key, value := range members(data) {
 		var fault *field.Error
 		switch t.Kind() {
 		case reflect.Slice:
-			fault = locateFault(value, t.Elem(), path.Index(i))
+			fault = locateFault(value, t.Elem(), path.Index(index))
 		case reflect.Map:
 			fault = locateFault(value, t.Elem(), path.Key(Printable(key)))
 		default:
@@ -81,8 +65,29 @@ func locateWithin(data []byte, t reflect.Type, path *field.Path) *field.Error {
 		if fault != nil {
 			return fault
 		}
+		index++
 	}
 	return nil
+}
+
+// members yields those of an object or array in the order written, repeated keys
+// included. It stops at broken syntax, which is for the decoder to report.
+func members(data []byte) iter.Seq2[string, json.RawMessage] {
+	return func(yield func(string, json.RawMessage) bool) {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		opening, err := decoder.Token()
+		for err == nil && decoder.More() {
+			var token json.Token
+			if opening == json.Delim('{') {
+				token, err = decoder.Token()
+			}
+			key, _ := token.(string)
+			var value json.RawMessage
+			if err != nil || decoder.Decode(&value) != nil || !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // fieldType returns the type of the field with the given JSON name, or nil.

@@ -47,16 +47,21 @@ func (f *follower) run(ctx context.Context) {
 	// Between lists. The loop is here because the reflector's own hides its errors.
 	delay := backoff(8*time.Second).DelayWithReset(clock.RealClock{}, time.Minute)
 	_ = delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		switch err := reflector.ListAndWatchWithContext(ctx); {
-		case ctx.Err() != nil:
-		case f.source.notServed(err):
-			f.store.engine.Replace(f.source.Kind, nil, "")
-			f.store.pulse.missing()
-		case err != nil:
-			f.complain(err)
-		}
+		f.ended(ctx, reflector.ListAndWatchWithContext(ctx))
 		return false, nil
 	})
+}
+
+// ended deals with the outcome of one list and its watches.
+func (f *follower) ended(ctx context.Context, err error) {
+	switch {
+	case err == nil, ctx.Err() != nil:
+	case f.source.notServed(err):
+		f.store.engine.Replace(f.source.Kind, nil, "")
+		f.store.pulse.missing()
+	default:
+		f.complain(err)
+	}
 }
 
 // watch opens a watch whose beginning and end show in the pulse.
