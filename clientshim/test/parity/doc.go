@@ -1,0 +1,10 @@
+// Package parity measures the engine against kube-scheduler's own plugins, on
+// seeded random clusters that mix every rule and keep changing.
+//
+//	go test ./test/parity                       # a quick run
+//	go test ./test/parity -parity.pods=100000   # a long one
+//	go test ./test/parity -parity.seed=42       # one cluster only
+//
+// A failure prints its seed and the fewest objects that still show it, as YAML
+// that `berth serve --from` reads.
+package parity

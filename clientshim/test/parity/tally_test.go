@@ -1,0 +1,92 @@
+package parity
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// tally counts what a run came across, so that a generator which stops reaching a rule fails the test.
+type tally map[string]int
+
+const (
+	clustersTried    = "clusters"
+	over64Nodes      = "clusters of more than 64 nodes"
+	over128Nodes     = "clusters of more than 128 nodes"
+	eventsApplied    = "events"
+	podsCompared     = "pods compared with stock"
+	podsRefused      = "pods that fit nowhere"
+	podsRebuilt      = "pods compared with a rebuilt engine"
+	podsAssumed      = "pods assumed"
+	volumesHeld      = "claims held for assumed pods"
+	verdictsCompared = "verdicts compared"
+	scoresCompared   = "scores compared"
+	plansCompared    = "volume plans compared"
+	stockErrors      = "verdicts not compared, as stock failed"
+	stockPanics      = "VolumeBinding scores not compared, as stock panicked"
+
+	scoredBy  = "scored by "
+	refusedBy = "refused by "
+
+	driverMissing = "CSI driver is not installed on the node"
+	notOwner      = "was not created for pod"
+)
+
+// stockRefusals has a telling part of every message that stock can give for valid objects.
+var stockRefusals = map[string][]string{
+	names.NodeName:          {"didn't match the requested node name", "didn't satisfy plugin(s) [NodeName]"},
+	names.NodeUnschedulable: {"were unschedulable"},
+	names.TaintToleration:   {"untolerated taint"},
+	names.NodeAffinity:      {"Pod's node affinity/selector", "scheduler-enforced node affinity", "terms conflict", "didn't satisfy plugin(s) [NodeAffinity]", "simultaneously"},
+	names.NodePorts:         {"free ports"},
+	names.NodeResourcesFit: {
+		"Too many pods", "Insufficient cpu", "Insufficient memory", "Insufficient ephemeral-storage",
+		"Insufficient " + string(gpu), "Insufficient " + string(hugePages),
+	},
+	names.VolumeRestrictions: {"no available disk", "ReadWriteOncePod", "not found"},
+	names.NodeVolumeLimits:   {"exceed max volume count", driverMissing, "looking up PVC"},
+	names.VolumeBinding: {
+		"didn't find available persistent volumes", "PersistentVolume's node affinity", "enough free storage", "bound to non-existent pv(s)",
+		"unbound immediate", "waiting for ephemeral volume controller", "bound to non-existent persistentvolume", "is being deleted", "not found", notOwner,
+	},
+	names.VolumeZone: {
+		"no available volume zone", "had no pv name and storageClass name", "PersistentVolume had no name",
+		`persistentvolume "`, `storageclass.storage.k8s.io "`,
+	},
+	names.PodTopologySpread:    {"topology spread constraints", "missing required label"},
+	names.InterPodAffinity:     {"match pod affinity rules", "match pod anti-affinity rules", "existing pods anti-affinity rules"},
+	names.NodeDeclaredFeatures: {"required features"},
+}
+
+func (t tally) add(what string) { t[what]++ }
+
+func (t tally) addRefusal(v verdict) {
+	for _, message := range stockRefusals[v.rule] {
+		if strings.Contains(v.reasons, message) {
+			t.add(refusal(v.rule, message))
+		}
+	}
+}
+
+func refusal(rule, message string) string { return refusedBy + rule + ": " + message }
+
+func (t tally) String() string {
+	var text strings.Builder
+	for _, what := range slices.Sorted(maps.Keys(t)) {
+		fmt.Fprintf(&text, "\n%9d  %s", t[what], what)
+	}
+	return text.String()
+}
+
+func (t tally) require(test *testing.T, prefix string, whats ...string) {
+	test.Helper()
+	for _, what := range whats {
+		if t[prefix+what] == 0 {
+			test.Errorf("the run never reached: %s", prefix+what)
+		}
+	}
+}

@@ -1,0 +1,254 @@
+package parity
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"runtime/debug"
+	"slices"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+)
+
+type verb string
+
+const (
+	put    verb = "put"
+	remove verb = "delete"
+
+	// What a scheduler reports before any watch shows it.
+	assume     verb = "place and assume"
+	forget     verb = "forget"
+	bind       verb = "bind assumed"
+	nominate   verb = "nominate"
+	disconnect verb = "disconnect the scheduler"
+
+	ask        verb = "compare with stock"
+	askRebuilt verb = "compare with a rebuilt engine"
+	watchQueue verb = "check wake-ups from now on"
+)
+
+// step is one thing that happens in a trial. Any steps may be left out of a
+// trial, and the rest still make sense: that is how failures are shrunk.
+type step struct {
+	verb    verb
+	object  cluster.Object
+	profile string
+	nodes   []string
+	// byName asks about the engine's own copy of the pod, if it has one.
+	byName bool
+	// relisted delivers a change as a whole new list of its kind.
+	relisted bool
+	// clock is set when the step is first played, so that replays give the same resourceVersions.
+	clock int
+}
+
+func (s step) String() string {
+	text := string(s.verb)
+	if s.object != nil {
+		text += fmt.Sprintf(" %s %s (%s, version %q)", kindOf(s.object), cluster.KeyOf(s.object), s.object.GetUID(), s.object.GetResourceVersion())
+	}
+	if s.profile != "" {
+		text += ", profile " + s.profile
+	}
+	if s.nodes != nil {
+		text += fmt.Sprintf(", nodes %q", s.nodes)
+	}
+	if s.relisted {
+		text += ", by a relist"
+	}
+	return text
+}
+
+// trial is one cluster's life in one long-lived engine, beside stock.
+type trial struct {
+	config *configv1.KubeSchedulerConfiguration
+	steps  []step
+	tally  tally
+
+	world      *world
+	intentions intentions
+	queues     []*queue
+
+	engine   *engine.Engine
+	profiles map[string]*engine.Profile
+	oracle   *oracle
+	// These two are made when first needed after a change.
+	oracleLoaded bool
+	rebuilt      *engine.Engine
+}
+
+func newTrial(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, w *world) *trial {
+	return &trial{
+		config: cfg, tally: tally{}, world: w, intentions: newIntentions(),
+		engine:   engine.New(),
+		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{})),
+		oracle:   must(newOracle(ctx, configuration(cfg.Profiles[:len(stockProfiles)]...))),
+	}
+}
+
+// runTrial returns what the trial came across and, if it failed, a small reproduction.
+func runTrial(ctx context.Context, seed uint64, play func(*trial, *generator) error) (tally, string) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	g := newGenerator(seed, &world{})
+	t := newTrial(ctx, g.configuration(), g.world)
+	if err := play(t, g); err != nil {
+		small, err := shrink(ctx, t, err)
+		return t.tally, small.reproduction(err)
+	}
+	t.tally.add(clustersTried)
+	nodes := len(all[*corev1.Node](t.world))
+	if nodes > 64 {
+		t.tally.add(over64Nodes)
+	}
+	if nodes > 128 {
+		t.tally.add(over128Nodes)
+	}
+	return t.tally, ""
+}
+
+func (t *trial) do(s step) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+		}
+	}()
+	if s.clock == 0 {
+		s.clock = 10 * (len(t.steps) + 1)
+	}
+	t.steps, t.world.version = append(t.steps, s), s.clock
+	pod, _ := s.object.(*corev1.Pod)
+	switch s.verb {
+	case put, remove:
+		return t.change(s)
+	case ask:
+		return t.compareWithStock(s, pod)
+	case askRebuilt:
+		return t.compareWithRebuilt(s, pod)
+	case watchQueue:
+		t.queues = append(t.queues, &queue{profile: s.profile})
+		return t.review(t.queues[len(t.queues)-1], nil, nil)
+	default:
+		defer t.changed()
+		return t.schedule(s, pod)
+	}
+}
+
+func (t *trial) changed() { t.oracleLoaded, t.rebuilt = false, nil }
+
+func (t *trial) change(s step) error {
+	before, after := t.world.get(s.object), s.object
+	if s.verb == remove {
+		if before == nil {
+			return nil
+		}
+		after = nil
+		last := before.DeepCopyObject().(cluster.Object)
+		t.world.stamp(last)
+		t.world.remove(last)
+		t.deliver(s, last, t.engine.Delete)
+	} else {
+		t.world.stamp(after)
+		t.world.put(after)
+		t.deliver(s, after, t.engine.Put)
+	}
+	t.intentions.settle(t.world)
+	t.changed()
+	t.tally.add(eventsApplied)
+	for _, q := range t.queues {
+		if err := t.review(q, before, after); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) deliver(s step, object cluster.Object, watchEvent func(cluster.Record)) {
+	if !s.relisted {
+		watchEvent(cluster.NewRecord(object))
+		return
+	}
+	var listed []cluster.Record
+	for _, other := range t.world.objects {
+		if kindOf(other) == kindOf(object) {
+			listed = append(listed, cluster.NewRecord(other))
+		}
+	}
+	t.engine.Replace(kindOf(object), listed, object.GetResourceVersion())
+}
+
+func (t *trial) stock() *oracle {
+	if !t.oracleLoaded {
+		t.oracle.load(t.intentions.appliedTo(t.world))
+		t.oracleLoaded = true
+	}
+	return t.oracle
+}
+
+func (t *trial) query(s step, pod *corev1.Pod) (q engine.Query, err error) {
+	q.Profile = t.profiles[s.profile]
+	for _, name := range s.nodes {
+		if _, exists := find[*corev1.Node](t.world, "", name); exists {
+			q.Nodes = append(q.Nodes, name)
+		}
+	}
+	if s.byName && t.world.get(pod) == cluster.Object(pod) {
+		q.Pod, err = t.engine.Candidate(pod.Namespace, pod.Name)
+	} else {
+		q.Pod, err = cluster.NewCandidate(pod)
+	}
+	return q, err
+}
+
+// answers is all that an engine says about a pod.
+type answers struct {
+	Filtered  engine.Filtered
+	Ranking   engine.Ranking
+	Placement engine.Placement
+}
+
+func answersOf(e *engine.Engine, q engine.Query) answers {
+	return answers{must(e.Filter(q)), must(e.Score(q, 0, true)), must(e.Place(q))}
+}
+
+// compareWithRebuilt covers the rules that stock lacks: whatever they answer,
+// indexes kept up by events must agree with ones made from the final objects.
+func (t *trial) compareWithRebuilt(s step, pod *corev1.Pod) error {
+	if t.rebuilt == nil {
+		t.rebuilt = engine.New()
+		records := t.engine.Records()
+		if len(records) != len(t.world.objects) {
+			return fmt.Errorf("the engine holds %d objects, want %d", len(records), len(t.world.objects))
+		}
+		// Another order of arrival gives the nodes other ids.
+		slices.SortFunc(records, func(a, b cluster.Record) int {
+			return int(cluster.Hash(a.Version())%997) - int(cluster.Hash(b.Version())%997)
+		})
+		for _, record := range records {
+			t.rebuilt.Put(cluster.NewRecord(record.Object()))
+		}
+		t.intentions.report(t.rebuilt, t.world)
+	}
+	q, err := t.query(s, pod)
+	if err != nil {
+		return err
+	}
+	got, want := answersOf(t.engine, q), answersOf(t.rebuilt, q)
+	if !reflect.DeepEqual(got, want) {
+		return fmt.Errorf("the answers differ (-rebuilt +long-lived):\n%s", cmp.Diff(want, got))
+	}
+	t.tally.add(podsRebuilt)
+	for _, rejection := range got.Filtered.Rejections {
+		if !slices.Contains(filterRules, rejection.Rule) {
+			t.tally.add(refusedBy + rejection.Rule)
+			t.tally.addRefusal(newVerdict(rejection.Rule, 0, rejection.Reasons))
+		}
+	}
+	return nil
+}
