@@ -74,11 +74,12 @@ func invalid(field, format string, args ...any) error {
 	return invalidError{{field, fmt.Sprintf(format, args...)}}
 }
 
-// within says in which field of the enclosing message err arose.
+// within says in which field of the enclosing message bad input was found.
+// Other errors name their object already.
 func within(path string, err error) error {
 	inner, ok := errors.AsType[invalidError](err)
 	if !ok {
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	}
 	outer := make(invalidError, len(inner))
 	for i, v := range inner {

@@ -72,7 +72,7 @@ func (s *Service) admitUnary(ctx context.Context, req any, info *grpc.UnaryServe
 	if err := s.ready(); err != nil {
 		return nil, err
 	}
-	if err := s.admission.enter(ctx); err != nil {
+	if err := s.admission.enter(ctx, req.(proto.Message)); err != nil {
 		return nil, err
 	}
 	defer s.admission.leave()

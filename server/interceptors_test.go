@@ -72,6 +72,21 @@ func TestOnlyNamedIdentitiesMaySchedule(t *testing.T) {
 	}
 }
 
+func TestAnUntrustedClientIsRefusedAndLogged(t *testing.T) {
+	ca := testca.New(t)
+	cert, key := ca.Issue("berth")
+	service := runService(t, threeNodeSource(t), Config{
+		Transport:           transport.ServerOptions{CAFile: ca.File, CertFile: cert, KeyFile: key},
+		SchedulerIdentities: []string{"scheduler"},
+	})
+	cert, key = testca.New(t).Issue("scheduler")
+	client := berthv1.NewDecisionServiceClient(service.dial(t, transport.ClientOptions{CAFile: ca.File, CertFile: cert, KeyFile: key}))
+	if _, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef}); err == nil {
+		t.Error("a certificate of another authority could read")
+	}
+	waitUntil(t, "the cause is logged", func() bool { return strings.Contains(service.logs.String(), "unknown authority") })
+}
+
 func TestIdentitiesNeedTLS(t *testing.T) {
 	if _, err := New(Source{}, Config{SchedulerIdentities: []string{"scheduler"}}); err == nil {
 		t.Error("identities that nothing would enforce were accepted")

@@ -6,17 +6,20 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // docs/api.md states these limits. Package transport limits a message's size,
-// and package manifest the shape of the objects in it.
+// and package manifest the shape of each object in it.
 const (
 	maxNodeNames    = 100_000
 	maxRefusedPods  = 100_000
 	maxRejectedBy   = 64
+	maxObjectBytes  = 3 << 20 // an API server's own limit
 	maxWaitingCalls = 1024
+	maxWaitingBytes = 64 << 20
 	maxHeaderBytes  = 64 << 10
 
 	// A client waits silently for a free stream, so there are enough of them
@@ -50,11 +53,18 @@ func atMost(field string, count, limit int) error {
 	return nil
 }
 
+func checkObjectSize(field string, data []byte) error {
+	if len(data) > maxObjectBytes {
+		return invalid(field, "has %d bytes; the limit is %d", len(data), maxObjectBytes)
+	}
+	return nil
+}
+
 // admission bounds the unary calls that work at once. Schedulers' streams and
 // cluster events bypass it, so a flood of reads delays only other reads.
 type admission struct {
-	running chan struct{}
-	waiting atomic.Int64
+	running               chan struct{}
+	waiting, waitingBytes atomic.Int64
 }
 
 // newAdmission leaves one processor to what bypasses it.
@@ -63,15 +73,18 @@ func newAdmission() *admission {
 }
 
 // enter waits its turn. Unless it fails, the caller must leave.
-func (a *admission) enter(ctx context.Context) error {
+func (a *admission) enter(ctx context.Context, req proto.Message) error {
 	select {
 	case a.running <- struct{}{}:
 		return nil
 	default:
 	}
+	size := int64(proto.Size(req))
+	calls, bytes := a.waiting.Add(1), a.waitingBytes.Add(size)
 	defer a.waiting.Add(-1)
-	if a.waiting.Add(1) > maxWaitingCalls {
-		return reasonOverloaded.errorf("%d calls are waiting already; retry with backoff", maxWaitingCalls)
+	defer a.waitingBytes.Add(-size)
+	if calls > maxWaitingCalls || bytes > maxWaitingBytes {
+		return reasonOverloaded.errorf("the queue of %d calls or %d MiB is full; retry with backoff", maxWaitingCalls, maxWaitingBytes>>20)
 	}
 	select {
 	case a.running <- struct{}{}:

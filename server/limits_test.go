@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/manifest"
 	"github.com/berth-sched/berth/transport"
 )
 
@@ -26,9 +28,48 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 		Pods: []*berthv1.RefusedPod{{Pod: pendingRef, RejectedBy: make([]string, maxRejectedBy+1)}}})
 	wantInvalid(t, err, "pods[0].rejected_by")
 
+	_, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: typed(t, &berthv1.Pod{},
+		`{"manifest": {"metadata": {"annotations": {"a": "`+strings.Repeat("x", maxObjectBytes)+`"}}}}`)})
+	wantInvalid(t, err, "pod.manifest")
+	_, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: typed(t, &berthv1.Pod{},
+		`{"manifest": {"spec": `+strings.Repeat("[", manifest.MaxDepth)+strings.Repeat("]", manifest.MaxDepth)+`}}`)})
+	wantInvalid(t, err, "pod.manifest")
+
 	huge := &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: make([]byte, transport.MaxRequestBytes)}}
 	if _, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: huge}); status.Code(err) != codes.ResourceExhausted {
 		t.Errorf("huge message: got %v, want ResourceExhausted", err)
+	}
+}
+
+// occupy makes unary calls wait, as slow ones ahead of them would.
+func (r running) occupy() (release func()) {
+	for range cap(r.admission.running) {
+		r.admission.running <- struct{}{}
+	}
+	return func() {
+		for range cap(r.admission.running) {
+			r.admission.leave()
+		}
+	}
+}
+
+func TestTheQueueIsBoundedInBytes(t *testing.T) {
+	service := runService(t, threeNodeSource(t), Config{})
+	client := service.client(t)
+	large := &berthv1.FilterRequest{Pod: pendingRef, Profile: strings.Repeat("x", maxWaitingBytes/5)}
+	release := service.occupy()
+	results := make(chan error, 5)
+	for range cap(results) {
+		go func() {
+			_, err := client.Filter(t.Context(), large)
+			results <- err
+		}()
+	}
+	waitUntil(t, "the call that does not fit is answered", func() bool { return len(results) > 0 })
+	wantReason(t, <-results, reasonOverloaded)
+	release()
+	for range cap(results) - 1 {
+		wantReason(t, <-results, reasonProfileNotFound)
 	}
 }
 
@@ -42,12 +83,7 @@ func TestAFloodOfReadsQueuesThenIsRefused(t *testing.T) {
 	}
 	waiting := func(n int64) func() bool { return func() bool { return service.admission.waiting.Load() == n } }
 
-	slots := cap(service.admission.running)
-	for range slots {
-		if err := service.admission.enter(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-	}
+	release := service.occupy()
 
 	impatient, giveUp := context.WithCancel(t.Context())
 	go func() { _ = score(impatient) }()
@@ -68,9 +104,7 @@ func TestAFloodOfReadsQueuesThenIsRefused(t *testing.T) {
 		t.Errorf("a scheduler during the flood: %v", err)
 	}
 
-	for range slots {
-		service.admission.leave()
-	}
+	release()
 	for range maxWaitingCalls {
 		if err := <-results; err != nil {
 			t.Fatalf("a queued call: %v", err)

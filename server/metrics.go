@@ -96,7 +96,7 @@ var (
 	lagDesc = prometheus.NewDesc("berth_cache_lag_seconds",
 		"Time since a kind's last list, event or bookmark was applied. Bookmarks keep a quiet kind near or below 60.", []string{"kind"}, nil)
 	assumptionsDesc = prometheus.NewDesc("berth_open_assumptions",
-		"Pods that a scheduler has placed and the watch has not yet shown bound.", nil, nil)
+		"Pods, volumes and claims that a scheduler has placed and the watch has not yet shown bound.", nil, nil)
 	waitingDesc = prometheus.NewDesc("berth_waiting_calls",
 		"Unary calls that wait for their turn in the engine.", nil, nil)
 )

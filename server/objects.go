@@ -93,6 +93,9 @@ func decodeObject(object *berthv1.Object) (cluster.Object, error) {
 }
 
 func decodeEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
+	if err := checkObjectSize("encoded", data); err != nil {
+		return nil, err
+	}
 	obj, err := manifest.DecodeEncoded(kind, data)
 	if err != nil {
 		return nil, within("encoded", violationsOf(err))
@@ -107,6 +110,9 @@ func decodeManifest[T cluster.Object](fields *structpb.Struct, decode func([]byt
 	data, err := json.Marshal(fields.AsMap())
 	if err != nil {
 		return none, invalid("manifest", "%v", err)
+	}
+	if err := checkObjectSize("manifest", data); err != nil {
+		return none, err
 	}
 	obj, unknownFields, err := decode(data)
 	var faults invalidError

@@ -103,11 +103,7 @@ func TestShutdownFinishesCallsAndOutlivesNoStream(t *testing.T) {
 	expectHealth := watchHealth(t, conn) // stays open to the end
 	expectHealth(grpc_health_v1.HealthCheckResponse_SERVING)
 
-	for range cap(service.admission.running) {
-		if err := service.admission.enter(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-	}
+	release := service.occupy()
 	inFlight, stopped := make(chan error, 1), make(chan error, 1)
 	go func() {
 		_, err := berthv1.NewDecisionServiceClient(conn).Score(t.Context(), &berthv1.ScoreRequest{Pod: pendingRef})
@@ -119,7 +115,7 @@ func TestShutdownFinishesCallsAndOutlivesNoStream(t *testing.T) {
 	expectHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	<-service.stopping()
 	wantReason(t, service.ready(), reasonShuttingDown)
-	service.admission.leave()
+	release()
 	if err := <-inFlight; err != nil {
 		t.Errorf("the call in flight: %v", err)
 	}

@@ -1,9 +1,7 @@
 package transport
 
 import (
-	"context"
 	"log/slog"
-	"net"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
@@ -66,22 +64,5 @@ func (o ClientOptions) credentials(endpoint string) (credentials.TransportCreden
 		}
 		return insecure.NewCredentials(), nil
 	}
-	certs, err := loadCertificates(files, o.flagPrefix, slog.Default())
-	if err != nil {
-		return nil, err
-	}
-	return reloadingCredentials{TransportCredentials: credentials.NewTLS(certs.current()), certs: certs}, nil
+	return newReloadingTLS(files, o.flagPrefix, slog.Default())
 }
-
-// reloadingCredentials exist because crypto/tls gives a client no hook for
-// changing the authorities that it trusts.
-type reloadingCredentials struct {
-	credentials.TransportCredentials
-	certs *certificates
-}
-
-func (c reloadingCredentials) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return credentials.NewTLS(c.certs.current()).ClientHandshake(ctx, authority, conn)
-}
-
-func (c reloadingCredentials) Clone() credentials.TransportCredentials { return c }

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"crypto/tls"
 	"log/slog"
 	"net"
 	"time"
@@ -69,14 +68,11 @@ func (o ServerOptions) NewServer(address net.Addr, log *slog.Logger, extra ...gr
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 3, PermitWithoutStream: true}),
 	}
 	if o.TLS() {
-		certs, err := loadCertificates(o.files(), "", log)
+		creds, err := newReloadingTLS(o.files(), "", log)
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, grpc.Creds(credentials.NewTLS(&tls.Config{
-			MinVersion:         tls.VersionTLS13,
-			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return certs.current(), nil },
-		})))
+		options = append(options, grpc.Creds(creds))
 	}
 	return grpc.NewServer(append(options, extra...)...), nil
 }
