@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/berth-sched/berth/engine/nodeset"
+)
+
+// PodQuery describes the placed pods that all of its selectors pick.
+type PodQuery struct {
+	// Selectors must not be empty.
+	Selectors []*PodSelector
+	// Live leaves out terminating pods.
+	Live bool
+}
+
+// Answers reports whether pod is one that q describes.
+func (c *Cluster) Answers(q PodQuery, pod *Pod) bool {
+	for _, selector := range q.Selectors {
+		if !c.Picks(selector, pod) {
+			return false
+		}
+	}
+	return !q.Live || !pod.Terminating
+}
+
+// Find yields the pods that q describes with their nodes, in no order.
+func (c *Cluster) Find(q PodQuery) iter.Seq2[*Pod, nodeset.ID] {
+	return func(yield func(*Pod, nodeset.ID) bool) {
+		sets, _ := c.narrowest(q)
+		for _, set := range sets {
+			for pod, node := range set {
+				if c.Answers(q, pod) && !yield(pod, node) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// narrowest returns the smallest disjoint sets known to hold every answer to q.
+func (c *Cluster) narrowest(q PodQuery) (best []podSet, size int) {
+	size = -1
+	consider := func(sets []podSet) {
+		total := 0
+		for _, set := range sets {
+			total += len(set)
+		}
+		if size < 0 || total < size {
+			best, size = sets, total
+		}
+	}
+	for _, selector := range q.Selectors {
+		requirements, selectable := selector.Labels.Requirements()
+		if !selectable {
+			return nil, 0
+		}
+		for i := range requirements {
+			if r := &requirements[i]; namesValues(r) {
+				var sets []podSet
+				for value := range r.Values() {
+					sets = append(sets, c.podsByLabel[label{r.Key(), value}])
+				}
+				consider(sets)
+			}
+		}
+		if selector.NamespaceLabels == nil {
+			var sets []podSet
+			for _, namespace := range selector.Namespaces {
+				sets = append(sets, c.podsByNamespace[namespace])
+			}
+			consider(sets)
+		}
+	}
+	if size < 0 {
+		consider(slices.Collect(maps.Values(c.podsByNamespace)))
+	}
+	return best, size
+}
+
+// Tally counts the pods that q describes on each node.
+func (c *Cluster) Tally(q PodQuery) nodeset.Counts {
+	key := tallyKey{live: q.Live}
+	for _, selector := range q.Selectors {
+		key.selectors += selector.key + "\x02"
+		if selector.ReadsNamespaceLabels() {
+			key.namespaceEpoch = c.namespaceEpoch
+		}
+	}
+	return Derive(c, key, c.moves.now, func() *tally { return &tally{cluster: c, query: q} }).counts
+}
+
+type tallyKey struct {
+	selectors      string
+	live           bool
+	namespaceEpoch int
+}
+
+type tally struct {
+	cluster *Cluster
+	query   PodQuery
+	counts  nodeset.Counts
+	// cost is how many pods the last count from the index had to look at.
+	cost int
+}
+
+// CatchUp replays the pods that came and went, or counts afresh if that is less work.
+func (t *tally) CatchUp(seen Revision) {
+	c := t.cluster
+	if behind := int(c.moves.now - seen); seen > 0 && behind <= min(moveLogSize, max(t.cost, 256)) {
+		for r := seen; r < c.moves.now; r++ {
+			if m := c.moves.ring[r%moveLogSize]; c.Answers(t.query, m.pod) {
+				t.counts.Add(m.node, m.delta)
+			}
+		}
+		return
+	}
+	var nodes []nodeset.ID
+	for _, node := range c.Find(t.query) {
+		nodes = append(nodes, node)
+	}
+	t.counts = nodeset.CountsOf(nodes)
+	_, t.cost = c.narrowest(t.query)
+}
+
+const moveLogSize = 8192
+
+// moveLog holds the latest arrivals and departures of placed pods.
+type moveLog struct {
+	now  Revision
+	ring []move
+}
+
+type move struct {
+	pod   *Pod
+	node  nodeset.ID
+	delta int32
+}
+
+func (l *moveLog) record(m move) {
+	if len(l.ring) < moveLogSize {
+		l.ring = append(l.ring, m)
+	} else {
+		l.ring[l.now%moveLogSize] = m
+	}
+	l.now++
+}

@@ -1,0 +1,66 @@
+package cluster
+
+import "github.com/berth-sched/berth/engine/nodeset"
+
+// NoDomain is the domain of a node that lacks the topology key.
+const NoDomain = -1
+
+// Topology groups nodes into domains by their value of one label.
+type Topology struct {
+	// Domain is a column of indexes into Members, or NoDomain.
+	Domain []int32
+	// Members lists each domain's nodes.
+	Members []*nodeset.Posting
+	// Nodes are those that have the label.
+	Nodes nodeset.Set
+	// Blank is the domain of the empty value, or NoDomain.
+	Blank int32
+
+	cluster *Cluster
+	key     string
+}
+
+type topologyKey string
+
+// Topology returns the domains of a label key.
+func (c *Cluster) Topology(key string) *Topology {
+	return Derive(c, topologyKey(key), c.LabelChanges.now, func() *Topology {
+		return &Topology{cluster: c, key: key, Domain: make([]int32, c.Capacity()), Nodes: nodeset.New(c.Capacity())}
+	})
+}
+
+// CatchUp numbers the domains afresh; nodes rarely change labels.
+func (t *Topology) CatchUp(Revision) {
+	for id := range t.Domain {
+		t.Domain[id] = NoDomain
+	}
+	clear(t.Nodes)
+	t.Nodes.Include(t.cluster.labelKeys[t.key])
+	t.Members, t.Blank = t.Members[:0], NoDomain
+	for value, nodes := range t.cluster.labelValues[t.key] {
+		domain := int32(len(t.Members))
+		t.Members = append(t.Members, nodes)
+		for id := range nodes.All() {
+			t.Domain[id] = domain
+		}
+		if value == "" {
+			t.Blank = domain
+		}
+	}
+}
+
+// Around returns every node that shares a domain with one of ids.
+func (t *Topology) Around(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Set {
+	around := scratch.Set()
+	alone := len(t.Members) == t.Nodes.Len()
+	for _, id := range ids {
+		switch domain := t.Domain[id]; {
+		case domain == NoDomain || around.Has(id):
+		case alone:
+			around.Add(id)
+		default:
+			around.Include(t.Members[domain])
+		}
+	}
+	return around
+}

@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/nodeset"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Query is a question about one pod.
+type Query struct {
+	Pod     *cluster.Candidate
+	Profile *Profile
+	// Nodes are the nodes to consider. Empty means all.
+	Nodes []string
+}
+
+// cycle is one decision in progress.
+type cycle struct {
+	rule.Cycle
+	profile *Profile
+	// asked holds the nodes that the query is about.
+	asked    nodeset.Set
+	verdicts rule.Verdicts
+	// wholePod is the reason for refusing the pod without looking at nodes.
+	wholePod string
+}
+
+// decide filters the nodes for q, and hands the result to conclude while the
+// state still holds.
+func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+	c, _ := e.cycles.Get().(*cycle)
+	if c == nil {
+		c = &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
+	}
+	defer e.cycles.Put(c)
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+
+	if err := c.begin(e.cluster, q); err != nil {
+		return result, err
+	}
+	c.filter()
+	return conclude(c), nil
+}
+
+func (c *cycle) begin(state *cluster.Cluster, q Query) error {
+	c.Reset(state.Capacity())
+	clear(c.Shared)
+	c.Cluster, c.Pod, c.profile, c.Nominees, c.wholePod = state, q.Pod, q.Profile, nil, ""
+	if c.asked = state.Nodes(); len(q.Nodes) > 0 {
+		c.asked = c.Set()
+		for _, name := range q.Nodes {
+			node := state.NodeNamed(name)
+			if node == nil {
+				return fmt.Errorf("node %q: %w", name, ErrNotFound)
+			}
+			c.asked.Add(node.ID)
+		}
+	}
+	c.verdicts = c.newVerdicts()
+	return c.checkModelled()
+}
+
+func (c *cycle) newVerdicts() rule.Verdicts {
+	return rule.Verdicts{Open: c.Copy(c.asked), Scratch: &c.Scratch}
+}
+
+// checkModelled fails rather than let the engine give a wrong answer.
+func (c *cycle) checkModelled() error {
+	spec := &c.Pod.Object.Spec
+	if len(spec.ResourceClaims) > 0 {
+		return fmt.Errorf("spec.resourceClaims: dynamic resource allocation is %w", ErrNotModelled)
+	}
+	if spec.SchedulingGroup != nil {
+		return fmt.Errorf("spec.schedulingGroup: pod groups are %w", ErrNotModelled)
+	}
+	for _, request := range c.Pod.Requests {
+		if cluster.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
+			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
+		}
+	}
+	for _, extender := range c.profile.extenders {
+		interested := len(extender.ManagedResources) == 0 || slices.ContainsFunc(extender.ManagedResources, func(r configv1.ExtenderManagedResource) bool {
+			return slices.ContainsFunc(c.Pod.Requests, func(a cluster.Amount) bool { return string(a.Name) == r.Name })
+		})
+		if interested && extender.FilterVerb+extender.PrioritizeVerb != "" {
+			return fmt.Errorf("an extender has a say in this pod, and extenders are %w", ErrNotModelled)
+		}
+	}
+	return nil
+}
+
+// filter sorts the asked nodes into feasible and refused ones.
+func (c *cycle) filter() {
+	c.preFilter()
+	c.runFilters(c.profile.filters, &c.verdicts)
+	c.Feasible = c.verdicts.Open
+}
+
+func (c *cycle) preFilter() {
+	v := &c.verdicts
+	refuse := func(name, reason string) {
+		v.Rule, c.wholePod = name, reason
+		v.Refuse(v.Open, rule.Unresolvable, reason)
+	}
+	var allowed, narrowers []string
+	for _, r := range c.profile.preFilters {
+		names, refusal := r.PreFilter(&c.Cycle)
+		if refusal != "" {
+			refuse(r.Name(), refusal)
+			return
+		}
+		if names == nil {
+			continue
+		}
+		if narrowers != nil {
+			names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(allowed, name) })
+		}
+		allowed, narrowers = names, append(narrowers, r.Name())
+		if slices.Sort(narrowers); len(allowed) == 0 {
+			refuse(narrowers[0], fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", narrowers))
+			return
+		}
+	}
+	if narrowers == nil {
+		return
+	}
+	// A nominated node goes through the filters whatever was named.
+	tried := c.Set()
+	for _, name := range append(allowed, c.Pod.NominatedNode) {
+		if node := c.Cluster.NodeNamed(name); node != nil {
+			tried.Add(node.ID)
+		}
+	}
+	v.Rule = narrowers[0]
+	v.Keep(tried, rule.Unresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", narrowers))
+}
+
+// runFilters runs filters over v's open nodes. A node with nominees must pass
+// twice: with them, so that they keep their room, and without them, since they
+// may never come.
+func (c *cycle) runFilters(filters []rule.Filter, v *rule.Verdicts) {
+	pass := func() {
+		for _, f := range filters {
+			if v.Open.Empty() {
+				return
+			}
+			v.Rule = f.Name()
+			f.Filter(&c.Cycle, v)
+		}
+	}
+	if c.Nominees = c.nominees(v.Open); len(c.Nominees) > 0 {
+		others := c.Copy(v.Open)
+		for _, nominees := range c.Nominees {
+			others.Remove(nominees.Node)
+		}
+		v.Open.Subtract(others)
+		pass()
+		v.Open.Union(others)
+		c.Nominees = nil
+	}
+	pass()
+}
+
+// nominees groups, by node, the nominated pods that the pod must make way for.
+func (c *cycle) nominees(nodes nodeset.Set) []rule.Nominees {
+	var groups []rule.Nominees
+	var position []int32 // of each node's group, counting from one
+	for pod := range c.Cluster.Nominees() {
+		if pod.Priority < c.Pod.Priority || pod.UID == c.Pod.UID && pod.Key == c.Pod.Key || !slices.Contains(c.profile.siblings, pod.SchedulerName) {
+			continue
+		}
+		node := c.Cluster.NodeNamed(pod.NominatedNode)
+		if node == nil || !nodes.Has(node.ID) {
+			continue
+		}
+		if position == nil {
+			position = c.Int32s()
+		}
+		if position[node.ID] == 0 {
+			groups = append(groups, rule.Nominees{Node: node.ID})
+			position[node.ID] = int32(len(groups))
+		}
+		group := &groups[position[node.ID]-1]
+		group.Pods = append(group.Pods, pod)
+	}
+	return groups
+}

@@ -1,0 +1,156 @@
+// Package engine makes kube-scheduler's decisions from indexed cluster state.
+// It does no I/O and reads no clock: callers feed it objects and ask about pods.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// KubernetesVersion is the minor version of kube-scheduler whose answers the engine gives.
+const KubernetesVersion = rule.KubernetesVersion
+
+var (
+	// ErrNotFound is wrapped by errors about an unknown pod or node.
+	ErrNotFound = errors.New("not found")
+	// ErrNotModelled is wrapped by errors about a pod whose placement depends
+	// on something that the engine does not know.
+	ErrNotModelled = errors.New("not modelled")
+)
+
+// Engine is safe for concurrent use. Each call sees one consistent state.
+type Engine struct {
+	// A sync.RWMutex alternates between a writer and the readers that queued
+	// behind it, so a burst on either side starves neither.
+	mu      sync.RWMutex
+	cluster *cluster.Cluster
+	// advanced is closed by the next write. It is nil while nobody waits.
+	advanced chan struct{}
+	cycles   sync.Pool
+}
+
+// New returns an engine with an empty cluster.
+func New() *Engine { return &Engine{cluster: cluster.New()} }
+
+func (e *Engine) write(change func(*cluster.Cluster)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	change(e.cluster)
+	if e.advanced != nil {
+		close(e.advanced)
+		e.advanced = nil
+	}
+}
+
+// Put adds or updates an object.
+func (e *Engine) Put(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Put(r) }) }
+
+// Delete removes an object.
+func (e *Engine) Delete(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Delete(r) }) }
+
+// Replace makes records, as listed at version, the only objects of their kind.
+func (e *Engine) Replace(kind cluster.Kind, records []cluster.Record, version string) {
+	e.write(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
+}
+
+// Bookmark notes that kind has had no further change up to version.
+func (e *Engine) Bookmark(kind cluster.Kind, version string) {
+	e.write(func(c *cluster.Cluster) { c.Advance(kind, version) })
+}
+
+// Assume counts pod as placed on node, and its planned volumes as taken, until
+// events show the outcome, it is forgotten, or its owner is released.
+func (e *Engine) Assume(owner cluster.Owner, pod *cluster.Candidate, node string, volumes []cluster.ClaimPlan) {
+	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes) })
+}
+
+// Forget withdraws a pod's assumption.
+func (e *Engine) Forget(uid types.UID) { e.write(func(c *cluster.Cluster) { c.Forget(uid) }) }
+
+// Nominate overrides the nominated node in pod's status. Empty means none.
+func (e *Engine) Nominate(owner cluster.Owner, pod *cluster.Candidate, node string) {
+	e.write(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
+}
+
+// Release withdraws all of owner's assumptions and nominations.
+func (e *Engine) Release(owner cluster.Owner) { e.write(func(c *cluster.Cluster) { c.Release(owner) }) }
+
+// Await returns once the engine has applied each kind up to its resourceVersion
+// in barrier. If ctx ends first, the error names a kind that is behind.
+func (e *Engine) Await(ctx context.Context, barrier map[cluster.Kind]string) error {
+	for {
+		advanced, behind := e.behind(barrier)
+		if advanced == nil {
+			return nil
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return fmt.Errorf("the %s watch has not reached version %q: %w", behind, barrier[behind], ctx.Err())
+		}
+	}
+}
+
+func (e *Engine) behind(barrier map[cluster.Kind]string) (<-chan struct{}, cluster.Kind) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for kind, version := range barrier {
+		if !e.cluster.Reflects(kind, version) {
+			if e.advanced == nil {
+				e.advanced = make(chan struct{})
+			}
+			return e.advanced, kind
+		}
+	}
+	return nil, ""
+}
+
+// Stats describes what the engine holds.
+type Stats struct {
+	Objects  map[cluster.Kind]int
+	Versions map[cluster.Kind]string
+	// Assumptions counts assumed pods, and volumes and claims held for pods.
+	Assumptions int
+}
+
+// Stats returns the current figures.
+func (e *Engine) Stats() Stats {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	stats := Stats{Objects: map[cluster.Kind]int{}, Versions: map[cluster.Kind]string{}, Assumptions: e.cluster.Assumptions()}
+	for _, info := range cluster.Kinds {
+		stats.Objects[info.Kind], stats.Versions[info.Kind] = e.cluster.Count(info.Kind), e.cluster.Version(info.Kind)
+	}
+	return stats
+}
+
+// Records returns every object as of one moment, kind by kind.
+func (e *Engine) Records() []cluster.Record {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	var records []cluster.Record
+	for _, info := range cluster.Kinds {
+		records = slices.AppendSeq(slices.Grow(records, e.cluster.Count(info.Kind)), e.cluster.Records(info.Kind))
+	}
+	return records
+}
+
+// Candidate returns a pod of the cluster as one to decide on.
+func (e *Engine) Candidate(namespace, name string) (*cluster.Candidate, error) {
+	key := cluster.Key{Namespace: namespace, Name: name}
+	e.mu.RLock()
+	pod := e.cluster.Lookup(cluster.KindPod, key).Pod()
+	e.mu.RUnlock()
+	if pod == nil {
+		return nil, fmt.Errorf("pod %q: %w", key, ErrNotFound)
+	}
+	return pod.Candidate()
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Filtered puts each node in Feasible or in one rejection.
+type Filtered struct {
+	Feasible   []string
+	Rejections []Rejection
+	// Summary is kube-scheduler's "0/3 nodes are available: ..." line.
+	Summary string
+}
+
+// Rejection groups the nodes whose first failing rule, code and reasons are equal.
+type Rejection struct {
+	Rule    string
+	Code    rule.Code
+	Reasons []string
+	Count   int
+	Nodes   []string
+}
+
+// Filter says which nodes can take the pod, and why the others cannot.
+func (e *Engine) Filter(q Query) (Filtered, error) {
+	return decide(e, q, func(c *cycle) Filtered {
+		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.verdicts.Refusals, true), c.summary()}
+	})
+}
+
+// rejections lists refusals, the largest first.
+func (c *cycle) rejections(refusals []rule.Refusal, withNames bool) []Rejection {
+	var rejections []Rejection
+	for _, r := range refusals {
+		rejection := Rejection{Rule: r.Rule, Code: r.Code, Reasons: r.Reasons, Count: r.Nodes.Len()}
+		if withNames {
+			rejection.Nodes = c.Cluster.Names(r.Nodes)
+		}
+		rejections = append(rejections, rejection)
+	}
+	slices.SortFunc(rejections, func(a, b Rejection) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Rule, b.Rule), slices.Compare(a.Reasons, b.Reasons), cmp.Compare(a.Code, b.Code))
+	})
+	return rejections
+}
+
+func (c *cycle) summary() string {
+	asked := c.asked.Len()
+	if asked == 0 {
+		return "no nodes available to schedule pods"
+	}
+	lead := strconv.Itoa(c.Feasible.Len()) + "/" + strconv.Itoa(asked) + " nodes are available"
+	switch {
+	case c.wholePod != "":
+		return lead + ": " + c.wholePod + "."
+	case len(c.verdicts.Refusals) == 0:
+		return lead + "."
+	}
+	counts := map[string]int{}
+	for _, r := range c.verdicts.Refusals {
+		for _, reason := range r.Reasons {
+			counts[reason] += r.Nodes.Len()
+		}
+	}
+	parts := make([]string, 0, len(counts))
+	for reason, count := range counts {
+		parts = append(parts, strconv.Itoa(count)+" "+reason)
+	}
+	slices.Sort(parts)
+	return lead + ": " + strings.Join(parts, ", ") + "."
+}

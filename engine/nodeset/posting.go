@@ -1,0 +1,106 @@
+package nodeset
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// Posting is a bit set that stores only its non-zero words. A label that one
+// node carries costs one word, and one that all carry is as fast as a Set.
+// A nil Posting is empty and can be read.
+type Posting struct {
+	indexes []int32 // ascending
+	words   []uint64
+}
+
+// Add makes id a member.
+func (p *Posting) Add(id ID) {
+	at, found := slices.BinarySearch(p.indexes, id>>6)
+	if !found {
+		p.indexes = slices.Insert(p.indexes, at, id>>6)
+		p.words = slices.Insert(p.words, at, 0)
+	}
+	p.words[at] |= bit(id)
+}
+
+// Remove takes id out.
+func (p *Posting) Remove(id ID) {
+	at, found := slices.BinarySearch(p.indexes, id>>6)
+	if !found {
+		return
+	}
+	if p.words[at] &^= bit(id); p.words[at] == 0 {
+		p.indexes = slices.Delete(p.indexes, at, at+1)
+		p.words = slices.Delete(p.words, at, at+1)
+	}
+}
+
+// Empty reports whether the posting has no members.
+func (p *Posting) Empty() bool { return p == nil || len(p.words) == 0 }
+
+// Len counts the members.
+func (p *Posting) Len() int {
+	if p == nil {
+		return 0
+	}
+	return Set(p.words).Len()
+}
+
+// All yields the members in order.
+func (p *Posting) All() iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		if p == nil {
+			return
+		}
+		for i, word := range p.words {
+			for ; word != 0; word &= word - 1 {
+				if !yield(p.indexes[i]<<6 + ID(bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Include adds the members of p, and returns s.
+func (s Set) Include(p *Posting) Set {
+	if p != nil {
+		for i, index := range p.indexes {
+			s[index] |= p.words[i]
+		}
+	}
+	return s
+}
+
+// Meets reports whether s has a member of p.
+func (s Set) Meets(p *Posting) bool {
+	if p != nil {
+		for i, index := range p.indexes {
+			if s[index]&p.words[i] != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Postings maps each key to the nodes that have it, and holds no empty entry.
+type Postings[K comparable] map[K]*Posting
+
+// Put adds id to key's posting or removes it.
+func (m Postings[K]) Put(key K, id ID, member bool) {
+	p := m[key]
+	switch {
+	case member:
+		if p == nil {
+			p = &Posting{}
+			m[key] = p
+		}
+		p.Add(id)
+	case p != nil:
+		if p.Remove(id); p.Empty() {
+			delete(m, key)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package nodeset
+
+// Scratch lends zeroed sets and columns until its next Reset, so that a
+// decision over thousands of nodes leaves the garbage collector little to do.
+type Scratch struct {
+	capacity int
+	sets     shelf[uint64]
+	bytes    shelf[uint8]
+	int32s   shelf[int32]
+	int64s   shelf[int64]
+	floats   shelf[float64]
+}
+
+// Reset takes back all that was lent, and sets the capacity of what follows.
+func (s *Scratch) Reset(capacity int) {
+	s.capacity = capacity
+	s.sets.lent, s.bytes.lent, s.int32s.lent, s.int64s.lent, s.floats.lent = 0, 0, 0, 0, 0
+}
+
+// Set lends an empty set.
+func (s *Scratch) Set() Set { return s.sets.lend(wordsFor(s.capacity)) }
+
+// Copy lends a copy of set.
+func (s *Scratch) Copy(set Set) Set { return s.Set().Union(set) }
+
+// Expand lends the dense form of p.
+func (s *Scratch) Expand(p *Posting) Set { return s.Set().Include(p) }
+
+// List lends the members of set as a slice.
+func (s *Scratch) List(set Set) []ID {
+	ids := s.Int32s()[:0]
+	for id := range set.All() {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// Bytes lends a column of bytes.
+func (s *Scratch) Bytes() []uint8 { return s.bytes.lend(s.capacity) }
+
+// Int32s lends a column of int32.
+func (s *Scratch) Int32s() []int32 { return s.int32s.lend(s.capacity) }
+
+// Int64s lends a column of int64.
+func (s *Scratch) Int64s() []int64 { return s.int64s.lend(s.capacity) }
+
+// Floats lends a column of float64.
+func (s *Scratch) Floats() []float64 { return s.floats.lend(s.capacity) }
+
+type shelf[T any] struct {
+	buffers [][]T
+	lent    int
+}
+
+func (s *shelf[T]) lend(size int) []T {
+	if s.lent == len(s.buffers) {
+		s.buffers = append(s.buffers, nil)
+	}
+	buffer := s.buffers[s.lent]
+	if len(buffer) == size {
+		clear(buffer)
+	} else {
+		buffer = make([]T, size)
+		s.buffers[s.lent] = buffer
+	}
+	s.lent++
+	return buffer
+}

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/rules/volumebinding"
+)
+
+// Placement is the outcome of a scheduling cycle: a node, or why there is none.
+type Placement struct {
+	Node string
+	// Volumes says what must happen to the pod's unbound claims on Node.
+	Volumes []cluster.ClaimPlan
+
+	// Rejections list their nodes only if Evictable.
+	Rejections []Rejection
+	Summary    string
+	// Evictable says that a node refused as Unschedulable holds a pod of lower priority.
+	Evictable bool
+	// Barred is set if Evictable; see Engine.Barred.
+	Barred []Rejection
+}
+
+// Place picks the pod's nominated node if it is feasible, and else the best one.
+func (e *Engine) Place(q Query) (Placement, error) { return decide(e, q, (*cycle).place) }
+
+func (c *cycle) place() Placement {
+	if c.Feasible.Empty() {
+		return c.refuse()
+	}
+	node := c.Cluster.NodeNamed(c.Pod.NominatedNode)
+	if node == nil || !c.Feasible.Has(node.ID) {
+		sheet := c.score()
+		node = c.Cluster.Node(sheet.winner(c.FeasibleIDs))
+	}
+	placement := Placement{Node: node.Name}
+	if binding, ok := c.profile.rules["VolumeBinding"].(volumebinding.Rule); ok {
+		placement.Volumes = binding.Plan(&c.Cycle, node)
+	}
+	return placement
+}
+
+func (c *cycle) refuse() Placement {
+	placement := Placement{Summary: c.summary()}
+	for _, r := range c.verdicts.Refusals {
+		if r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority) {
+			placement.Evictable, placement.Barred = true, c.barred()
+			break
+		}
+	}
+	placement.Rejections = c.rejections(c.verdicts.Refusals, placement.Evictable)
+	return placement
+}
+
+// Barred lists every node that the rules which kube-scheduler lacks refuse,
+// whatever the other rules say. A scheduler that decides or preempts by its own
+// plugins must leave these nodes out. It works for pods that are not modelled too.
+func (e *Engine) Barred(q Query) []Rejection {
+	c := &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	_ = c.begin(e.cluster, Query{Pod: q.Pod, Profile: q.Profile})
+	return c.barred()
+}
+
+func (c *cycle) barred() []Rejection {
+	v := c.newVerdicts()
+	c.runFilters(c.profile.ownFilters, &v)
+	return c.rejections(v.Refusals, true)
+}

@@ -1,0 +1,117 @@
+// Package nodeaffinity applies node selectors and node affinity.
+package nodeaffinity
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Rule is NodeAffinity.
+type Rule struct {
+	// The profile adds these to every pod.
+	required  cluster.NodeSelector
+	preferred []cluster.WeightedSelector
+}
+
+// New configures the rule from NodeAffinityArgs.
+func New(config rule.Config) (rule.Rule, error) {
+	r := &Rule{}
+	args, err := rule.DecodeArgs[configv1.NodeAffinityArgs](config)
+	if err != nil || args.AddedAffinity == nil {
+		return r, err
+	}
+	if r.required, err = cluster.ParseNodeSelector(args.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
+		return nil, fmt.Errorf("addedAffinity.requiredDuringSchedulingIgnoredDuringExecution: %w", err)
+	}
+	if r.preferred, err = cluster.ParsePreferences(args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
+		return nil, fmt.Errorf("addedAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
+	}
+	return r, nil
+}
+
+// Name implements rule.Rule.
+func (*Rule) Name() string { return "NodeAffinity" }
+
+func affinityOf(pod *cluster.Candidate) corev1.NodeAffinity {
+	if affinity := pod.Object.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		return *affinity.NodeAffinity
+	}
+	return corev1.NodeAffinity{}
+}
+
+// PreFilter implements rule.PreFilter: if every term names nodes, only those count.
+func (*Rule) PreFilter(c *rule.Cycle) ([]string, string) {
+	required := affinityOf(c.Pod).RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil || len(required.NodeSelectorTerms) == 0 {
+		return nil, ""
+	}
+	var names []string
+	for _, term := range required.NodeSelectorTerms {
+		named, ok := namesIn(term)
+		if !ok {
+			return nil, ""
+		}
+		names = append(names, named...)
+	}
+	return names, rule.If(len(names) == 0, "pod affinity terms conflict")
+}
+
+func namesIn(term corev1.NodeSelectorTerm) (names []string, ok bool) {
+	for _, field := range term.MatchFields {
+		switch {
+		case field.Key != metav1.ObjectNameField || field.Operator != corev1.NodeSelectorOpIn:
+		case ok:
+			names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(field.Values, name) })
+		default:
+			names, ok = slices.Clone(field.Values), true
+		}
+	}
+	return names, ok
+}
+
+// Filter implements rule.Filter.
+func (r *Rule) Filter(c *rule.Cycle, v *rule.Verdicts) {
+	if r.required.Restricted() {
+		v.Keep(c.Select(r.required), rule.Unresolvable, "node(s) didn't match scheduler-enforced node affinity")
+	}
+	if c.Pod.Required.Restricted() {
+		v.Keep(c.Select(c.Pod.Required), rule.Unresolvable, "node(s) didn't match Pod's node affinity/selector")
+	}
+}
+
+// Score implements rule.Scorer.
+func (r *Rule) Score(c *rule.Cycle) rule.Scores {
+	terms := slices.Concat(r.preferred, c.Pod.Preferred)
+	if len(terms) == 0 {
+		return rule.Scores{}
+	}
+	weights := c.Int64s()
+	for _, term := range terms {
+		for id := range c.Select(term.NodeSelector).All() {
+			weights[id] += int64(term.Weight)
+		}
+	}
+	return c.Normalize(c.FeasibleIDs, weights, rule.ShareOfHighest)
+}
+
+// Hint implements rule.Waker.
+func (r *Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+	if !e.Relabelled() {
+		return nil
+	}
+	return rule.NodeAdmits(e, "the node matches the pod's node affinity now", func(node *corev1.Node, pod *cluster.Candidate) bool {
+		return r.required.Matches(node) && pod.Required.Matches(node)
+	})
+}
+
+// SelfHint implements rule.SelfWaker.
+func (*Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.Candidate) string {
+	return rule.If(was.Required.String() != now.Required.String(), "the pod's node affinity changed")
+}

@@ -1,0 +1,137 @@
+package podaffinity
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Hint implements rule.Waker.
+func (*Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	switch e.Kind() {
+	case cluster.KindPod:
+		if was, now := e.Pods(); was != nil || now != nil {
+			return func(pod *cluster.Candidate) string { return afterPodChange(c, pod.Pod, was, now) }
+		}
+		return nil
+	case cluster.KindNode:
+		return nodeHint(c, e)
+	case cluster.KindNamespace:
+		return namespaceHint(c, e)
+	default:
+		return nil
+	}
+}
+
+func afterPodChange(c *cluster.Cluster, pod, was, now *cluster.Pod) string {
+	stayed := rule.SamePlace(was, now)
+	if query, required := companions(pod); required {
+		before, after := was != nil && c.Answers(query, was), now != nil && c.Answers(query, now)
+		switch {
+		case after && (!before || !stayed):
+			return "a pod that the pod wants to be near arrived"
+		case before && !after && c.Answers(query, pod):
+			return "the pod may now be the first of its group"
+		}
+	}
+	switch {
+	case was == nil:
+		return ""
+	case hasTerm(pod, cluster.Forbids, func(t *cluster.Term) bool { return c.Picks(t.Pods, was) && (!stayed || !c.Picks(t.Pods, now)) }):
+		return "a pod that the pod must avoid left"
+	case !stayed && hasTerm(was, cluster.Forbids, func(t *cluster.Term) bool { return c.PicksIncoming(t.Pods, pod) }):
+		return "a pod that repelled the pod left"
+	}
+	return ""
+}
+
+func nodeHint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	was, now := e.Nodes()
+	if now == nil {
+		vanished := e.Vanished(c)
+		return rule.When("a node left with pods that stood in the pod's way", func(pod *cluster.Candidate) bool {
+			return slices.ContainsFunc(vanished, func(gone *cluster.Pod) bool { return afterPodChange(c, pod.Pod, gone, nil) != "" })
+		})
+	}
+	has := func(t *cluster.Term) bool { _, ok := now.Labels[t.TopologyKey]; return ok }
+	if was == nil {
+		return rule.When("a node was added", func(pod *cluster.Candidate) bool {
+			return !hasTerm(pod.Pod, cluster.Requires, every) || hasTerm(pod.Pod, cluster.Requires, has)
+		})
+	}
+	if !e.Relabelled() {
+		return nil
+	}
+	had := func(t *cluster.Term) bool { _, ok := was.Labels[t.TopologyKey]; return ok }
+	moved := func(t *cluster.Term) bool {
+		return had(t) != has(t) || was.Labels[t.TopologyKey] != now.Labels[t.TopologyKey]
+	}
+	left := func(t *cluster.Term) bool { return had(t) && moved(t) }
+	entered := func(t *cluster.Term) bool { return has(t) && moved(t) }
+	return rule.When("a node changed domains", func(pod *cluster.Candidate) bool {
+		if hasTerm(pod.Pod, cluster.Requires, entered) || hasTerm(pod.Pod, cluster.Forbids, left) {
+			return true
+		}
+		if query, _ := companions(pod.Pod); hasTerm(pod.Pod, cluster.Requires, left) && c.Answers(query, pod.Pod) {
+			return true
+		}
+		for held := range c.TermsAbout(pod.Pod) {
+			if held.Role == cluster.Forbids && left(held.Term) {
+				return true
+			}
+		}
+		return anyNomineeTerm(c, func(t *cluster.Term) bool { return left(t) && c.PicksIncoming(t.Pods, pod.Pod) })
+	})
+}
+
+func anyNomineeTerm(c *cluster.Cluster, test func(*cluster.Term) bool) bool {
+	for nominee := range c.Nominees() {
+		if hasTerm(nominee, cluster.Forbids, test) {
+			return true
+		}
+	}
+	return false
+}
+
+func namespaceHint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	was, now := rule.Objects[*corev1.Namespace](e)
+	// A pod's own terms see only namespaces that exist; other pods' terms see
+	// a missing one as one without labels.
+	picks := func(t *cluster.Term, namespace *corev1.Namespace, ifMissing bool) bool {
+		if namespace == nil {
+			return ifMissing && t.Pods.NamespaceLabels.Matches(labels.Set{})
+		}
+		return t.Pods.NamespaceLabels.Matches(labels.Set(namespace.Labels))
+	}
+	ownChanged := func(t *cluster.Term) bool {
+		return t.Pods.ReadsNamespaceLabels() && picks(t, was, false) != picks(t, now, false)
+	}
+	name := e.Key().Name
+	return rule.When("a namespace entered or left a term's namespace selector", func(pod *cluster.Candidate) bool {
+		if hasTerm(pod.Pod, cluster.Requires, ownChanged) || hasTerm(pod.Pod, cluster.Forbids, ownChanged) {
+			return true
+		}
+		if pod.Namespace != name {
+			return false
+		}
+		released := func(t *cluster.Term) bool {
+			return t.Pods.ReadsNamespaceLabels() && picks(t, was, true) && !picks(t, now, true) && t.Pods.Labels.Matches(pod.Labels)
+		}
+		for held := range c.TermsNear(pod.Pod) {
+			if held.Role == cluster.Forbids && released(held.Term) {
+				return true
+			}
+		}
+		return anyNomineeTerm(c, released)
+	})
+}
+
+// SelfHint implements rule.SelfWaker.
+func (*Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.Candidate) string {
+	return rule.If(!maps.Equal(was.Labels, now.Labels), "the pod's labels changed")
+}

@@ -1,0 +1,92 @@
+package spread
+
+import (
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/nodeset"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Score implements rule.Scorer: the fewer peers in a node's domains, the better.
+func (r *Rule) Score(c *rule.Cycle) rule.Scores {
+	constraints := r.constraints(c.Cluster, c.Pod, corev1.ScheduleAnyway)
+	if len(constraints) == 0 {
+		return rule.Scores{}
+	}
+	labelled, scored, ids := c.Cluster.Nodes(), c.Feasible, c.FeasibleIDs
+	if len(c.Pod.Spread) > 0 || !r.builtIn {
+		labelled = withAllKeys(c, constraints)
+		if scored = c.Copy(scored).Intersect(labelled); scored.Len() < len(ids) {
+			ids = c.List(scored)
+		}
+	}
+
+	crowding := c.Floats()
+	for _, k := range constraints {
+		topology := c.Cluster.Topology(k.TopologyKey)
+		peers, domains := peersByDomain(c, k, topology, labelled, scored)
+		// A peer weighs more where there are more domains to choose from.
+		weight, slack := math.Log(float64(domains+2)), float64(k.MaxSkew-1)
+		byNode := k.TopologyKey == corev1.LabelHostname
+		for _, id := range ids {
+			if at := topology.Domain[id]; at != cluster.NoDomain {
+				if byNode {
+					at = id
+				}
+				crowding[id] += float64(peers[at])*weight + slack
+			}
+		}
+	}
+
+	raw := c.Int64s()
+	for _, id := range ids {
+		raw[id] = roundPositive(crowding[id])
+	}
+	return c.Normalize(ids, raw, func(value, lowest, highest int64) int64 {
+		if highest == 0 {
+			return rule.MaxScore
+		}
+		return rule.MaxScore * (highest + lowest - value) / highest
+	})
+}
+
+// roundPositive equals math.Round, at a fraction of the cost, for zero and
+// from 0.5 up. No crowding lies between: the least weight is ln 3.
+func roundPositive(x float64) int64 { return int64(x + 0.5) }
+
+// peersByDomain counts a soft constraint's pods, and the domains that the scored
+// nodes span. With the hostname label each node is a domain, whatever its value.
+func peersByDomain(c *rule.Cycle, k constraint, topology *cluster.Topology, labelled, scored nodeset.Set) (peers []int32, domains int) {
+	peers = c.Int32s()
+	if k.TopologyKey == corev1.LabelHostname {
+		for id, count := range k.peers(c).All() {
+			peers[id] = count
+		}
+		return peers, scored.Len()
+	}
+
+	// kube-scheduler takes a missing label for the empty value here.
+	counted := k.counted(c, labelled)
+	for id, count := range k.peers(c).All() {
+		domain := topology.Domain[id]
+		if domain == cluster.NoDomain {
+			domain = topology.Blank
+		}
+		if domain != cluster.NoDomain && counted.Has(id) {
+			peers[domain] += count
+		}
+	}
+	for _, members := range topology.Members {
+		if scored.Meets(members) {
+			domains++
+		}
+	}
+	blankSeen := topology.Blank != cluster.NoDomain && scored.Meets(topology.Members[topology.Blank])
+	if !blankSeen && !c.Copy(scored).Subtract(topology.Nodes).Empty() {
+		domains++
+	}
+	return peers, domains
+}

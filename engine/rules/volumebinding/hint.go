@@ -1,0 +1,87 @@
+package volumebinding
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/volumeplan"
+)
+
+// Hint implements rule.Waker.
+func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint { return Hint(c, e) }
+
+// Hint wakes the pods whose claims the event may give a volume.
+func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	switch name := e.Key().Name; e.Kind() {
+	case cluster.KindNode:
+		if e.Relabelled() {
+			return rule.Always("a node was added or relabelled")
+		}
+	case cluster.KindPersistentVolume:
+		return volumeHint(c, e)
+	case cluster.KindStorageClass:
+		if was, now := rule.Objects[*storagev1.StorageClass](e); now != nil && (was == nil || !sameTerms(was, now)) {
+			return WaitingOn(c, name, "the class of the pod's claim was added or changed")
+		}
+	case cluster.KindCSINode:
+		if was, now := rule.Objects[*storagev1.CSINode](e); was == nil || !slices.Equal(cluster.MigratedPlugins(was), cluster.MigratedPlugins(now)) {
+			return rule.Always("a node's migrated plugins may have changed")
+		}
+	case cluster.KindCSIDriver:
+		if was, now := rule.Objects[*storagev1.CSIDriver](e); volumeplan.PublishesCapacity(was) && !volumeplan.PublishesCapacity(now) {
+			return rule.When("the driver of the pod's claim stopped tracking capacity", func(pod *cluster.Candidate) bool {
+				return rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
+					class := c.ClassOf(claim)
+					return class != nil && class.Provisioner == name
+				})
+			})
+		}
+	case cluster.KindCSIStorageCapacity:
+		if was, now := rule.Objects[*storagev1.CSIStorageCapacity](e); now != nil && (was == nil || Moved(was, now) ||
+			cluster.NewPool(now).Largest > cluster.NewPool(was).Largest) {
+			return WaitingOn(c, now.StorageClassName, "a pool was added or grew")
+		}
+	default:
+		return rule.OwnClaim(e)
+	}
+	return nil
+}
+
+func sameTerms(a, b *storagev1.StorageClass) bool {
+	return a.Provisioner == b.Provisioner && cluster.WaitsForConsumer(a) == cluster.WaitsForConsumer(b) &&
+		equality.Semantic.DeepEqual(a.AllowedTopologies, b.AllowedTopologies)
+}
+
+// Moved reports whether a pool now serves another class or other nodes.
+func Moved(was, now *storagev1.CSIStorageCapacity) bool {
+	return was.StorageClassName != now.StorageClassName || !equality.Semantic.DeepEqual(was.NodeTopology, now.NodeTopology)
+}
+
+// WaitingOn wakes the pods that have an unbound claim of class.
+func WaitingOn(c *cluster.Cluster, class, reason string) rule.Hint {
+	return rule.When(reason, func(pod *cluster.Candidate) bool {
+		return rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
+			return claim.Spec.VolumeName == "" && storagehelpers.GetPersistentVolumeClaimClass(claim) == class
+		})
+	})
+}
+
+func volumeHint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	was, now, name := e.Old.Volume(), e.New.Volume(), e.Key().Name
+	before, _ := was.Claimant()
+	after, _ := now.Claimant()
+	own := rule.When("the volume of the pod's claim changed", func(pod *cluster.Candidate) bool {
+		return pod.Mounts(before) || pod.Mounts(after) ||
+			now != nil && rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name })
+	})
+	if now == nil || !now.Free() {
+		return own
+	}
+	return rule.Either(own, WaitingOn(c, now.Class, "a volume of the claim's class is free"))
+}
