@@ -70,6 +70,13 @@ func NewProfiles(config *configv1.KubeSchedulerConfiguration, options ProfileOpt
 
 func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options ProfileOptions) error {
 	plugins := ptr.Deref(spec.Plugins, configv1.Plugins{})
+	for point, set := range map[string]configv1.PluginSet{"multiPoint": plugins.MultiPoint, "preFilter": plugins.PreFilter, "filter": plugins.Filter, "score": plugins.Score} {
+		for i, plugin := range set.Enabled {
+			if slices.ContainsFunc(set.Enabled[:i], named(plugin.Name)) {
+				return fmt.Errorf("plugins.%s: %s is enabled twice", point, plugin.Name)
+			}
+		}
+	}
 	common := withDefaults(plugins.MultiPoint)
 	filters := enabledAt(plugins.Filter, common)
 	config := rule.Config{
@@ -112,7 +119,11 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options ProfileO
 			p.scorers = append(p.scorers, weightedScorer{r, int64(cmp.Or(ptr.Deref(plugin.Weight, 0), 1))})
 		}
 	}
-	return errors.Join(checkEnabled[rule.Filter](p, "filter", plugins.Filter), checkEnabled[rule.Scorer](p, "score", plugins.Score))
+	return errors.Join(
+		checkEnabled[rule.Filter](p, "preFilter", plugins.PreFilter), // in kube-scheduler every filter has one
+		checkEnabled[rule.Filter](p, "filter", plugins.Filter),
+		checkEnabled[rule.Scorer](p, "score", plugins.Score),
+	)
 }
 
 func (p *Profile) create(name string, args []configv1.PluginConfig, config rule.Config) (err error) {

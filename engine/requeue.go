@@ -28,9 +28,6 @@ func (e *Engine) ShouldRequeue(profile *Profile, was, now cluster.Object, pods [
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	hints := hints{cluster: e.cluster, profile: profile, event: event, byRule: map[string]rule.Hint{}}
-	if event.Old.Pod() != nil && event.New.Pod() != nil {
-		hints.subject = event.Key()
-	}
 	for i, refused := range pods {
 		rules := refused.RejectedBy
 		if len(rules) == 0 {
@@ -53,8 +50,6 @@ type hints struct {
 	cluster *cluster.Cluster
 	profile *Profile
 	event   rule.Event
-	// subject is the pod that the event updates, if it does.
-	subject cluster.Key
 	byRule  map[string]rule.Hint
 }
 
@@ -68,13 +63,19 @@ func (h *hints) ask(name string, pod *cluster.Candidate) string {
 		}
 		h.byRule[name] = hint
 	}
-	if pod.Key == h.subject && h.profile.rules[name] != nil {
+	if h.updates(pod) && h.profile.rules[name] != nil {
 		return h.askAboutItself(name)
 	}
 	if hint == nil {
 		return ""
 	}
 	return hint(pod)
+}
+
+// updates reports whether the event is an update of pod itself.
+func (h *hints) updates(pod *cluster.Candidate) bool {
+	now := h.event.New.Pod()
+	return now != nil && now.Key == pod.Key && h.event.Old.Pod() != nil
 }
 
 func (h *hints) askAboutItself(name string) string {

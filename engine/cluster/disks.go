@@ -71,7 +71,7 @@ func volumesOf(pod *corev1.Pod) (claims []ClaimUse, disks []InlineDisk) {
 			claims = append(claims, ClaimUse{Key: Key{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}})
 		case volume.Ephemeral != nil:
 			claims = append(claims, ClaimUse{Key{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume)}, true})
-		case volume.Image == nil:
+		case volume.Image == nil && volume.CSI == nil:
 			disks = append(disks, inlineDiskOf(pod.Namespace, volume))
 		}
 	}

@@ -116,6 +116,9 @@ func trimPodVolumes(volumes []corev1.Volume) []corev1.Volume {
 				source.Ephemeral.VolumeClaimTemplate = &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec}
 			}
 		}
+		if s := from.CSI; s != nil {
+			source.CSI = &corev1.CSIVolumeSource{Driver: s.Driver}
+		}
 		if s := from.Cinder; s != nil {
 			source.Cinder = &corev1.CinderVolumeSource{VolumeID: s.VolumeID}
 		}

@@ -79,6 +79,10 @@ func newVolume(object *corev1.PersistentVolume) *Volume {
 	var migrated *corev1.PersistentVolume
 	if v.Disk, migrated = diskOf(object); migrated != nil {
 		v.MigratedReach = new(reachOf(migrated))
+	} else if v.Disk.InTree != (DiskID{}) {
+		// The kubelet will fail to translate it too. kube-scheduler gives up on the pod.
+		nowhere := NodeSelector{restricted: true}
+		v.MigratedReach = &Reach{Exact: nowhere, ByLabels: nowhere}
 	}
 	// The attach controller lets a volume onto several nodes if any mode says so.
 	if v.Shape.Modes == 0 || v.Shape.Modes&(ReadOnlyMany|ReadWriteMany) != 0 {

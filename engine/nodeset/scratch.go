@@ -1,5 +1,10 @@
 package nodeset
 
+import (
+	"math"
+	"math/bits"
+)
+
 // Scratch lends zeroed sets and columns until its next Reset, so that a
 // decision over thousands of nodes leaves the garbage collector little to do.
 type Scratch struct {
@@ -28,11 +33,23 @@ func (s *Scratch) Expand(p *Posting) Set { return s.Set().Include(p) }
 
 // List lends the members of set as a slice.
 func (s *Scratch) List(set Set) []ID {
-	ids := s.Int32s()[:0]
-	for id := range set.All() {
-		ids = append(ids, id)
+	ids, count := s.Int32s(), 0
+	for i, word := range set {
+		first := ID(i << 6)
+		if word == math.MaxUint64 {
+			// The usual case when most nodes are feasible.
+			for offset := range ids[count : count+64] {
+				ids[count+offset] = first + ID(offset)
+			}
+			count += 64
+			continue
+		}
+		for ; word != 0; word &= word - 1 {
+			ids[count] = first + ID(bits.TrailingZeros64(word))
+			count++
+		}
 	}
-	return ids
+	return ids[:count]
 }
 
 // Bytes lends a column of bytes.

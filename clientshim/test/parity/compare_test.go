@@ -83,6 +83,14 @@ func (c *cycle) allows(node string, got verdict) bool {
 	return false
 }
 
+// answersError reports whether Berth refuses a node, by the same rule, where stock abandons the whole cycle.
+func answersError(failure *fwk.Status, got verdict) bool {
+	if strings.Contains(failure.Message(), notOwner) {
+		return got.rule == names.NodeVolumeLimits && strings.Contains(got.reasons, notOwner)
+	}
+	return got.rule == names.VolumeBinding && strings.Contains(failure.Message(), "could not translate pv")
+}
+
 func (c *cycle) verdict(node string) verdict {
 	status := c.statuses[node]
 	if status == nil {
@@ -155,8 +163,10 @@ func (t *trial) compareVerdicts(c *cycle, q engine.Query, filtered engine.Filter
 		switch status := c.statuses[node]; {
 		case !answered:
 			return false, fmt.Errorf("no verdict for node %s", node)
-		case status.Code() == fwk.Error && strings.Contains(status.Message(), notOwner):
-			// Stock abandons the cycle over an ephemeral claim that its pod does not own.
+		case status.Code() == fwk.Error:
+			if !answersError(status, got) {
+				return false, fmt.Errorf("stock fails on node %s, and Berth's verdict does not follow\nstock: %v\nBerth: %v", node, c.verdict(node), got)
+			}
 			t.tally.add(stockErrors)
 			whole = false
 		case !c.allows(node, got):
@@ -225,7 +235,7 @@ func (t *trial) comparePlacement(c *cycle, ranking engine.Ranking, placement eng
 	if placement.Node != want {
 		return fmt.Errorf("placed on %q, want %q", placement.Node, want)
 	}
-	if want == "" || !c.filtersVolumes() {
+	if want == "" {
 		return nil
 	}
 	if got, want := planOf(placement.Volumes), c.volumePlan(want); !maps.Equal(got, want) {

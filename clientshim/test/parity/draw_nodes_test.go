@@ -21,13 +21,13 @@ const (
 )
 
 var (
-	zones = []string{"z1", "z2", "z3"}
+	zones = []string{"eu-west1-a", "eu-west1-b", "us-east1-c"}
 
 	nodeLabelValues = map[string][]string{
 		corev1.LabelTopologyZone:            zones,
-		corev1.LabelTopologyRegion:          {"r1", "r1", "r2"},
+		corev1.LabelTopologyRegion:          {"eu-west1", "eu-west1", "us-east1"},
 		corev1.LabelFailureDomainBetaZone:   zones,
-		corev1.LabelFailureDomainBetaRegion: {"r1", "r2"},
+		corev1.LabelFailureDomainBetaRegion: {"eu-west1", "us-east1"},
 		corev1.LabelInstanceTypeStable:      {"m5.large", "m4.large"},
 		csiZoneLabel:                        zones,
 		rackLabel:                           {"a", "b", "c", "d", ""},

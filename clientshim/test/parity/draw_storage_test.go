@@ -57,7 +57,7 @@ func (g *generator) podVolumes() []corev1.Volume {
 
 func (g *generator) inlineDisk() corev1.VolumeSource {
 	id, readOnly := g.diskID(), g.chance(0.5)
-	ebs := corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: pick(g.dice, id, id, "aws://z1/"+id), ReadOnly: readOnly}}
+	ebs := corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: pick(g.dice, id, id, "aws://"+zones[0]+"/"+id), ReadOnly: readOnly}}
 	return pick(g.dice, ebs, ebs,
 		corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: id, ReadOnly: readOnly}},
 		corev1.VolumeSource{AzureDisk: azureDisk(id)},
@@ -149,9 +149,9 @@ func (g *generator) volume(meta metav1.ObjectMeta) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{ObjectMeta: meta}
 	pv.Labels = map[string]string{"media": pick(g.dice, "ssd", "hdd")}
 	if g.uses("zone labels", 0.3) {
-		pv.Labels[pick(g.dice, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = pick(g.dice, "z1", "z2", "z1__z2", "z3__z1", "z2__z3", "z1____z2")
+		pv.Labels[pick(g.dice, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = strings.Join(distinct(g.dice, 1, 2, zones...), pick(g.dice, "__", "__", "__", "____"))
 		if g.chance(0.3) {
-			pv.Labels[pick(g.dice, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)] = pick(g.dice, "r1", "r1__r2")
+			pv.Labels[pick(g.dice, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)] = pick(g.dice, "eu-west1", "eu-west1__us-east1")
 		}
 	}
 	pv.Spec.StorageClassName = g.className(&pv.ObjectMeta)

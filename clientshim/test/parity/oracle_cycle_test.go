@@ -87,6 +87,9 @@ func (c *cycle) score(nodes []string) (scores []fwk.NodePluginScores, bindingPan
 
 // volumePlan maps each unbound claim to the volume that stock would bind it to on the node, or to "" if it would provision one.
 func (c *cycle) volumePlan(node string) map[string]string {
+	if !c.filtersVolumes() {
+		return nil
+	}
 	binder, logger := c.profile.binding.Binder, klog.Background()
 	volumes, _, err := binder.FindPodVolumes(logger, c.pod, must(binder.GetPodVolumeClaims(logger, c.pod)), must(c.snapshot.Get(node)).Node())
 	plan := map[string]string{}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -129,7 +130,7 @@ func (o *oracle) load(w *world) {
 	var placed []*corev1.Pod
 	o.nominator.byNode = map[string][]fwk.PodInfo{}
 	for _, pod := range all[*corev1.Pod](w) {
-		nominated := pod.Status.NominatedNodeName
+		pod, nominated := asIfOwner(w, pod), pod.Status.NominatedNodeName
 		// The scheduler's cache keeps the pods of absent nodes out of its snapshots.
 		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName }) {
 			placed = append(placed, pod)
@@ -139,6 +140,22 @@ func (o *oracle) load(w *world) {
 	}
 	*o.snapshot = *schedulercache.NewSnapshot(placed, nodes)
 	o.agreeOnImageSizes()
+}
+
+// asIfOwner has a pod on a node mount by name an ephemeral claim that it does
+// not own. Stock would abandon every other pod's cycle over it; Berth counts the claim.
+func asIfOwner(w *world, pod *corev1.Pod) *corev1.Pod {
+	for i, v := range pod.Spec.Volumes {
+		if v.Ephemeral == nil {
+			continue
+		}
+		claim, exists := find[*corev1.PersistentVolumeClaim](w, pod.Namespace, ephemeral.VolumeClaimName(pod, &v))
+		if exists && ephemeral.VolumeIsForPod(pod, claim) != nil {
+			pod = pod.DeepCopy()
+			pod.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+		}
+	}
+	return pod
 }
 
 // agreeOnImageSizes stands in for the scheduler's cache, which keeps the size

@@ -26,7 +26,7 @@ const (
 	verdictsCompared = "verdicts compared"
 	scoresCompared   = "scores compared"
 	plansCompared    = "volume plans compared"
-	stockErrors      = "verdicts not compared, as stock failed"
+	stockErrors      = "refusals where stock fails"
 	stockPanics      = "VolumeBinding scores not compared, as stock panicked"
 
 	scoredBy  = "scored by "

@@ -18,11 +18,14 @@ type Rule struct {
 	// The profile adds these to every pod.
 	required  cluster.NodeSelector
 	preferred []cluster.WeightedSelector
+	// filters is off in a profile where only PreFilter, which reads node names, refuses.
+	filters bool
 }
 
 // New configures the rule from NodeAffinityArgs.
 func New(config rule.Config) (rule.Rule, error) {
 	r := &Rule{}
+	r.filters = config.Filters(r.Name())
 	args, err := rule.DecodeArgs[configv1.NodeAffinityArgs](config)
 	if err != nil || args.AddedAffinity == nil {
 		return r, err
@@ -103,6 +106,9 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 
 // Hint implements rule.Waker.
 func (r *Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+	if !r.filters {
+		return rule.NodeAdded(e)
+	}
 	if !e.Relabelled() {
 		return nil
 	}
@@ -112,6 +118,9 @@ func (r *Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 }
 
 // SelfHint implements rule.SelfWaker.
-func (*Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.Candidate) string {
+func (r *Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.Candidate) string {
+	if !r.filters && now.NominatedNode != was.NominatedNode {
+		return "the pod's nominated node is tried whatever its affinity names"
+	}
 	return rule.If(was.Required.String() != now.Required.String(), "the pod's node affinity changed")
 }

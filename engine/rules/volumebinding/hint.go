@@ -35,12 +35,7 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		}
 	case cluster.KindCSIDriver:
 		if was, now := rule.Objects[*storagev1.CSIDriver](e); volumeplan.PublishesCapacity(was) && !volumeplan.PublishesCapacity(now) {
-			return rule.When("the driver of the pod's claim stopped tracking capacity", func(pod *cluster.Candidate) bool {
-				return rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
-					class := c.ClassOf(claim)
-					return class != nil && class.Provisioner == name
-				})
-			})
+			return rule.When("one of the pod's drivers stopped tracking capacity", func(pod *cluster.Candidate) bool { return usesDriver(c, pod, name) })
 		}
 	case cluster.KindCSIStorageCapacity:
 		if was, now := rule.Objects[*storagev1.CSIStorageCapacity](e); now != nil && (was == nil || Moved(was, now) ||
@@ -51,6 +46,15 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		return rule.OwnClaim(e)
 	}
 	return nil
+}
+
+// usesDriver also counts inline volumes, which are all that kube-scheduler's hint looks at.
+func usesDriver(c *cluster.Cluster, pod *cluster.Candidate, driver string) bool {
+	return slices.ContainsFunc(pod.Object.Spec.Volumes, func(v corev1.Volume) bool { return v.CSI != nil && v.CSI.Driver == driver }) ||
+		rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
+			class := c.ClassOf(claim)
+			return class != nil && class.Provisioner == driver
+		})
 }
 
 func sameTerms(a, b *storagev1.StorageClass) bool {

@@ -3,17 +3,23 @@
 package volumebinding
 
 import (
+	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/rule"
 	"github.com/berth-sched/berth/engine/volumeplan"
 )
 
 // Rule is VolumeBinding.
-type Rule struct{ *volumeplan.Planner }
+type Rule struct {
+	*volumeplan.Planner
+	// filters is off in a profile that disables only the filter. kube-scheduler
+	// then chooses no volumes, and so has none to rate or bind.
+	filters bool
+}
 
 // New configures the rule from VolumeBindingArgs.
 func New(config rule.Config) (rule.Rule, error) {
 	planner, err := volumeplan.NewPlanner(config)
-	return Rule{planner}, err
+	return Rule{planner, config.Filters(Rule{}.Name())}, err
 }
 
 // Name implements rule.Rule.
@@ -60,8 +66,16 @@ func (r Rule) Filter(c *rule.Cycle, v *rule.Verdicts) {
 
 // Score implements rule.Scorer.
 func (r Rule) Score(c *rule.Cycle) rule.Scores {
-	if outcomes := r.Outcomes(c); outcomes != nil {
+	if outcomes := r.Outcomes(c); outcomes != nil && r.filters {
 		return rule.ByNode(outcomes.Scores)
 	}
 	return rule.Uniform(0)
+}
+
+// Plan says what to do about the pod's unbound claims on a node that they fit.
+func (r Rule) Plan(c *rule.Cycle, node *cluster.Node) []cluster.ClaimPlan {
+	if !r.filters {
+		return nil
+	}
+	return r.Planner.Plan(c, node)
 }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/nodeset"
@@ -79,6 +80,9 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 		was, now := rule.Objects[*corev1.PersistentVolumeClaim](e)
 		switch {
 		case was != nil && now != nil && pick(nil, c.DiskOf(was)) == pick(nil, c.DiskOf(now)):
+			if !equality.Semantic.DeepEqual(was.OwnerReferences, now.OwnerReferences) {
+				return rule.OwnClaim(e)
+			}
 		case inUse(c, key):
 			return rule.Always("a claim that a placed pod mounts changed")
 		default:

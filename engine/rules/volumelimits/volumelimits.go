@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/cluster"
@@ -44,11 +46,20 @@ func (r Rule) Filter(c *rule.Cycle, v *rule.Verdicts) {
 	}
 }
 
-// RefuseMissingClaim refuses every node if one of the pod's claims does not exist.
+// RefuseMissingClaim refuses every node if one of the pod's claims does not
+// exist, or is an ephemeral one that belongs to another pod.
 func RefuseMissingClaim(c *rule.Cycle, v *rule.Verdicts) bool {
 	for _, use := range c.Pod.Claims {
-		if c.Cluster.Claim(use.Key) == nil {
+		claim := c.Cluster.Claim(use.Key)
+		if claim == nil {
 			v.Refuse(v.Open, rule.Unresolvable, fmt.Sprintf("looking up PVC %s: %s", use.Key, rule.ClaimNotFound(use.Name)))
+			return true
+		}
+		if !use.Ephemeral {
+			continue
+		}
+		if err := ephemeral.VolumeIsForPod(c.Pod.Object, claim); err != nil {
+			v.Refuse(v.Open, rule.Unresolvable, err.Error())
 			return true
 		}
 	}
@@ -107,7 +118,7 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 			return rule.Always("a driver need not be installed any more")
 		}
 	case cluster.KindVolumeAttachment:
-		if was, now := rule.Objects[*storagev1.VolumeAttachment](e); was != nil && (now == nil || now.Spec.NodeName != was.Spec.NodeName) {
+		if was, now := rule.Objects[*storagev1.VolumeAttachment](e); was != nil && (now == nil || !equality.Semantic.DeepEqual(was.Spec, now.Spec)) {
 			return rule.When("a volume was detached", func(pod *cluster.Candidate) bool { return pod.HasVolumes() })
 		}
 	default:

@@ -119,11 +119,7 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		})
 	}
 	if was, now := rule.Objects[*storagev1.StorageClass](e); cluster.WaitsForConsumer(now) && !cluster.WaitsForConsumer(was) {
-		return rule.When("the class of the pod's claim was added", func(pod *cluster.Candidate) bool {
-			return rule.AnyClaim(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
-				return storagehelpers.GetPersistentVolumeClaimClass(claim) == name
-			})
-		})
+		return rule.Always("a class that waits for its consumer was added")
 	}
 	return rule.OwnClaim(e)
 }
