@@ -91,9 +91,7 @@ func (c *Cluster) Forget(uid types.UID) {
 
 // Nominate overrides the nominated node in pod's status. Empty means none.
 func (c *Cluster) Nominate(owner Owner, pod *Candidate, node string) {
-	nominee := *pod.Pod
-	nominee.NominatedNode = node
-	if nomination := (intention{owner, &nominee, pod.Version}); !c.overtaken(nomination) {
+	if nomination := (intention{owner, pod.nominatedTo(node), pod.Version}); !c.overtaken(nomination) {
 		c.nominated[pod.UID] = nomination
 		c.refreshNominee(pod.Key, pod.UID)
 	}
@@ -156,7 +154,11 @@ func (c *Cluster) settle(uid types.UID) {
 func (c *Cluster) refreshNominee(key Key, uid types.UID) {
 	pod := c.records[KindPod][key].pod
 	if nomination, reported := c.nominated[uid]; reported {
-		pod = nomination.pod
+		// The report says where. The rest is the watch's, which goes on after the report.
+		if pod == nil || pod.UID != uid {
+			pod = nomination.pod
+		}
+		pod = pod.nominatedTo(nomination.pod.NominatedNode)
 	}
 	if _, assumed := c.assumed[uid]; pod == nil || pod.UID != uid || pod.NominatedNode == "" || assumed {
 		delete(c.nominees, uid)

@@ -168,6 +168,13 @@ func (p *Pod) on(node string) *Pod {
 	return &placed
 }
 
+// nominatedTo returns a copy of the pod that waits for node.
+func (p *Pod) nominatedTo(node string) *Pod {
+	nominee := *p
+	nominee.NominatedNode = node
+	return &nominee
+}
+
 // containersOf yields pod's init containers, then its others.
 func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
 	return func(yield func(*corev1.Container) bool) {

@@ -106,6 +106,7 @@ func (t *trial) compareWithStock(s step, pod *corev1.Pod) error {
 		return err
 	}
 	c := t.stock().filter(s.profile, pod)
+	t.mostNodes = max(t.mostNodes, len(c.statuses))
 	filtered, err := t.engine.Filter(q)
 	if err != nil {
 		return err

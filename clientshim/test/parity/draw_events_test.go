@@ -16,6 +16,7 @@ import (
 
 var (
 	namespaces = []string{"default", "blue", "green"}
+	global     = []string{""}
 	teams      = []string{"red", "gold"}
 	// groupNames name Services and controllers alike.
 	groupNames = []string{"one", "two"}
@@ -27,7 +28,9 @@ type generator struct {
 	dice
 	world                                  *world
 	nodes, running, claims, volumes, pools int
-	uids                                   int
+	// homes are the namespaces that pods are dealt out over.
+	homes []string
+	uids  int
 }
 
 const waitingPods = 12
@@ -37,10 +40,11 @@ var themes = []map[string]float64{
 	{},
 	{},
 	roomy(nil),
-	roomy(map[string]float64{"claims": 2.8, "attach limits": 1, "bound claims": 0, "a scheduler at work": 2}),
-	roomy(map[string]float64{"claims": 2.8, "ephemeral volumes": 1, "inline disks": 2, "attach limits": 2, "in-tree storage": 2, "bound claims": 2}),
-	roomy(map[string]float64{"claims": 2.8, "broken storage": 2, "ephemeral volumes": 1}),
-	roomy(map[string]float64{"spread": 3, "nominations": 2, "controllers": 2}),
+	roomy(map[string]float64{"claims": 2.8, "attach limits": 0.5, "bound claims": 0, "a scheduler at work": 2, "plenty of volumes": 10}),
+	roomy(map[string]float64{"claims": 2.8, "attach limits": 0.5, "bound claims": 0, "a scheduler at work": 2, "plenty of pools": 10}),
+	roomy(map[string]float64{"claims": 2.8, "ephemeral volumes": 1, "inline disks": 2, "ReadWriteOncePod": 1, "nominations": 2, "attach limits": 2, "in-tree storage": 2, "bound claims": 2}),
+	roomy(map[string]float64{"claims": 2.8, "broken storage": 2, "ReadWriteOncePod": 2, "ephemeral volumes": 1}),
+	roomy(map[string]float64{"spread": 3, "taints": 1, "nominations": 2, "controllers": 2}),
 	roomy(map[string]float64{"required pod affinity": 2, "required pod anti-affinity": 1, "nominations": 2}),
 }
 
@@ -48,7 +52,7 @@ var themes = []map[string]float64{
 func roomy(focus map[string]float64) map[string]float64 {
 	theme := map[string]float64{}
 	for _, feature := range []string{
-		"cordons", "small nodes", "large requests", "other resources", "ports", "nodeSelector", "declared features", "spread",
+		"cordons", "taints", "ReadWriteOncePod", "small nodes", "large requests", "other resources", "ports", "nodeSelector", "declared features", "spread",
 		"required pod affinity", "required pod anti-affinity", "claims", "ephemeral volumes", "inline disks", "broken storage",
 	} {
 		theme[feature] = 0.1
@@ -62,13 +66,20 @@ func newGenerator(seed uint64, w *world) *generator {
 	maps.Copy(g.appetite, pick(g.dice, themes...))
 	g.nodes = g.between(3, 12)
 	if g.chance(0.04) {
-		// Node sets then span two or three machine words.
-		g.nodes = pick(g.dice, 80, 165)
+		// Node sets then come to span two or three machine words.
+		g.nodes = pick(g.dice, 72, 145)
 	}
 	g.running = g.nodes * g.between(1, 3)
 	g.claims = g.between(3, 8)
 	g.volumes = g.between(4, 16) + g.nodes/2
 	g.pools = g.between(1, 10) + g.nodes/4
+	if g.uses("plenty of volumes", 0.1) {
+		g.volumes *= 5
+	}
+	if g.uses("plenty of pools", 0.1) {
+		g.pools *= 4
+	}
+	g.homes = pick(g.dice, []string{"default"}, []string{"default", "blue", "default", "default", "green"})
 	return g
 }
 
@@ -126,17 +137,15 @@ func numbered(namespaces []string, prefix string, count int) func() []types.Name
 
 // families lists each family after those that it is drawn from.
 func (g *generator) families() []family {
-	global := []string{""}
-	homes := pick(g.dice, []string{"default"}, []string{"default", "blue", "default", "default", "green"})
 	return []family{
-		familyOf(g, 18, 0.85, numbered(global, "n", g.nodes), g.node, g.nodeEdits()...),
+		g.nodeFamily(),
 		familyOf(g, 3, 0.85, named(global, namespaces...), g.namespace, func(to, from *corev1.Namespace) { to.Labels = from.Labels }),
 		familyOf(g, 3, 0.3, named(namespaces[:2], groupNames...), g.service, func(to, from *corev1.Service) { to.Spec = from.Spec }),
 		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicationController, func(to, from *corev1.ReplicationController) { to.Spec = from.Spec }),
 		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicaSet, func(to, _ *appsv1.ReplicaSet) { to.Status.Replicas++ }),
 		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.statefulSet, func(to, _ *appsv1.StatefulSet) { to.Status.Replicas++ }),
-		familyOf(g, 26, 0.75, numbered(homes, "running", g.running), g.runningPod, g.runningPodEdits()...),
-		familyOf(g, 8, 1, numbered(homes, "waiting", waitingPods), g.waitingPod, g.waitingPodEdits()...),
+		g.runningPodFamily(),
+		familyOf(g, 8, 1, numbered(g.homes, "waiting", waitingPods), g.waitingPod, g.waitingPodEdits()...),
 		familyOf(g, 3, 0.97, named(global, classNames...), g.class, func(to, from *storagev1.StorageClass) { to.AllowedTopologies = from.AllowedTopologies }),
 		familyOf(g, 10, 0.95, g.claimNames, g.claim, claimEdits...),
 		familyOf(g, 9, 0.9, numbered(global, "pv", g.volumes), g.volume, volumeEdits...),
@@ -154,6 +163,14 @@ func (g *generator) families() []family {
 		familyOf(g, 3, 0.6, numbered(global, "attachment", g.nodes), g.attachment,
 			func(to, _ *storagev1.VolumeAttachment) { to.Status.Attached = !to.Status.Attached }),
 	}
+}
+
+func (g *generator) nodeFamily() family {
+	return familyOf(g, 18, 0.85, numbered(global, "n", g.nodes), g.node, g.nodeEdits()...)
+}
+
+func (g *generator) runningPodFamily() family {
+	return familyOf(g, 26, 0.75, numbered(g.homes, "running", g.running), g.runningPod, g.runningPodEdits()...)
 }
 
 // population adds a whole cluster, drawing each object once the one before has been added.
@@ -193,7 +210,7 @@ func (g *generator) event(families []family) step {
 
 func (g *generator) claimNames() []types.NamespacedName {
 	var names []types.NamespacedName
-	for _, namespace := range namespaces {
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(g.homes))) {
 		names = append(names, numbered([]string{namespace}, "c", g.claims)()...)
 	}
 	for _, pod := range all[*corev1.Pod](g.world) {

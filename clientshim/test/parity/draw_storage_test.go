@@ -160,7 +160,7 @@ func (g *generator) volume(meta metav1.ObjectMeta) *corev1.PersistentVolume {
 	pv.Spec.VolumeAttributesClassName = g.attributesClass()
 	pv.Spec.Capacity = corev1.ResourceList{corev1.ResourceStorage: g.quantity("1Gi", "2Gi", "5Gi", "5Gi", "8Gi", "20Gi")}
 	pv.Spec.PersistentVolumeSource = g.volumeSource(meta.Name)
-	if g.chance(0.8) {
+	if !g.uses("volumes that reach every node", 0.25) {
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: g.volumeReach()}
 	}
 	pv.Status.Phase = corev1.VolumeAvailable
@@ -230,7 +230,7 @@ func (g *generator) class(meta metav1.ObjectMeta) *storagev1.StorageClass {
 func (g *generator) csiDriver(meta metav1.ObjectMeta) *storagev1.CSIDriver {
 	return &storagev1.CSIDriver{ObjectMeta: meta, Spec: storagev1.CSIDriverSpec{
 		AttachRequired:                new(g.chance(0.8)),
-		StorageCapacity:               new(g.chance(0.6)),
+		StorageCapacity:               new(g.chance(0.6) || g.uses("plenty of pools", 0.08)),
 		PreventPodSchedulingIfMissing: new(g.uses("drivers that must be present", 0.3)),
 	}}
 }

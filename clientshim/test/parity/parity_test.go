@@ -10,10 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
 var (
-	podsFlag = flag.Int("parity.pods", 12000, "how many pods to compare with stock, at least; the other tests scale with it")
+	podsFlag = flag.Int("parity.pods", 24000, "how many pods to compare with stock, at least; the other tests scale with it")
 	seedFlag = flag.Uint64("parity.seed", 0, "try only the cluster of this seed")
 )
 
@@ -69,9 +70,10 @@ func TestAnswersEqualStocks(t *testing.T) {
 
 	total.require(t, "", over64Nodes, over128Nodes, podsRefused, podsRebuilt, podsAssumed, volumesHeld, plansCompared)
 	total.require(t, scoredBy, scoreRules...)
-	total.require(t, refusedBy, append(diskLimitRules, volumeSafety, serviceAffinity)...)
-	for _, rule := range filterRules {
-		for _, message := range stockRefusals[rule] {
+	total.require(t, refusedBy, diskLimitRules...)
+	total.require(t, refusedBy, serviceAffinity)
+	for rule, messages := range refusals {
+		for _, message := range messages {
 			total.require(t, "", refusal(rule, message))
 		}
 	}
@@ -80,8 +82,24 @@ func TestAnswersEqualStocks(t *testing.T) {
 	}
 }
 
-// playQuestions asks about the same waiting pods again and again while the
-// cluster changes, since the engine caches by pod shape and selector.
+// Selectors' counts catch up from a ring of recent pod moves, which only a long life makes wrap.
+func TestAnswersEqualStocksAfterLongChurn(t *testing.T) {
+	total := runTrials(t, clustersTried, 2, func(t *trial, g *generator) error {
+		g.appetite = roomy(map[string]float64{"spread": 2, "preferred pod affinity": 3, "claims": 0, "a scheduler at work": 0})
+		families := g.families()
+		if err := g.population(families, t.do); err != nil {
+			return err
+		}
+		for range 80 {
+			if err := playRound(t, g, []family{g.runningPodFamily()}, g.between(20, 250)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	total.require(t, scoredBy, names.PodTopologySpread, names.InterPodAffinity)
+}
+
 func playQuestions(t *trial, g *generator) error {
 	families := g.families()
 	if err := g.population(families, t.do); err != nil {
@@ -91,24 +109,38 @@ func playQuestions(t *trial, g *generator) error {
 	if g.nodes > 64 {
 		rounds = 3
 	}
-	for range rounds {
-		for _, pod := range append(t.unassumed(), g.passingPod(), g.passingPod()) {
-			for _, s := range g.questions(pod) {
-				if err := t.do(s); err != nil {
-					return err
-				}
+	for round := range rounds {
+		if err := playRound(t, g, families, g.between(1, 2*g.nodes+4)); err != nil {
+			return err
+		}
+		if round == 0 && g.nodes > 64 {
+			// More nodes arrive, so the engine's columns grow under its views.
+			if err := g.population([]family{g.nodeFamily()}, t.do); err != nil {
+				return err
 			}
 		}
-		for range g.between(1, 2*g.nodes+4) {
-			s := g.event(families)
-			if waiting := t.world.waiting(); len(waiting) > 0 && g.uses("a scheduler at work", 0.25) {
-				s = g.schedulerEvent(pick(g.dice, waiting...))
-			} else if g.chance(0.03) {
-				s.relisted = true
-			}
+	}
+	return nil
+}
+
+// playRound asks about every waiting pod, then changes the cluster. The same
+// pods come up round after round, since the engine caches by pod shape and selector.
+func playRound(t *trial, g *generator, families []family, events int) error {
+	for _, pod := range append(t.unassumed(), g.passingPod(), g.passingPod()) {
+		for _, s := range g.questions(pod) {
 			if err := t.do(s); err != nil {
 				return err
 			}
+		}
+	}
+	for range events {
+		s := g.event(families)
+		s.relisted = g.chance(0.03)
+		if waiting := t.world.waiting(); len(waiting) > 0 && g.uses("a scheduler at work", 0.25) {
+			s = g.schedulerEvent(pick(g.dice, waiting...), t.intentions)
+		}
+		if err := t.do(s); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -123,29 +155,31 @@ func (g *generator) questions(pod *corev1.Pod) []step {
 			}
 		}
 	}
-	return []step{question, {verb: askRebuilt, object: pod, profile: ownProfile}}
+	return []step{question, {verb: askRebuilt, object: pod, profile: ownProfile, forked: g.chance(0.25)}}
 }
 
 // passingPod is asked about but never added to the cluster.
 func (g *generator) passingPod() *corev1.Pod {
-	pod := g.waitingPod(g.identity(types.NamespacedName{Namespace: pick(g.dice, "default", "default", "blue", "green"), Name: "passing"}))
+	pod := g.waitingPod(g.identity(types.NamespacedName{Namespace: pick(g.dice, g.homes...), Name: "passing"}))
 	if g.chance(0.2) {
 		pod.Spec.NodeName, pod.Status.NominatedNodeName = g.nodeName(), ""
 	}
 	return pod
 }
 
-func (g *generator) schedulerEvent(pod *corev1.Pod) step {
-	switch s := (step{verb: pick(g.dice, assume, assume, assume, assume, forget, bind, nominate), object: pod}); {
+func (g *generator) schedulerEvent(pod *corev1.Pod, open intentions) step {
+	_, nominated := open.nominated[pod.UID]
+	switch {
 	case g.chance(0.03):
 		return step{verb: disconnect}
-	case s.verb == assume:
-		s.profile = pick(g.dice, stockProfiles...)
-		return s
-	case s.verb == nominate:
-		s.nodes = []string{pick(g.dice, g.nodeName(), g.nodeName(), "")}
-		return s
-	default:
-		return s
+	case open.isAssumed(pod):
+		return step{verb: pick(g.dice, forget, bind), object: pod}
+	case nominated && g.chance(0.5):
+		pod = pod.DeepCopy()
+		pod.Labels = g.podLabels(0.75)
+		return step{verb: put, object: pod}
+	case g.chance(0.25):
+		return step{verb: nominate, object: pod, nodes: []string{pick(g.dice, g.nodeName(), g.nodeName(), "")}}
 	}
+	return step{verb: assume, object: pod, profile: pick(g.dice, stockProfiles...)}
 }

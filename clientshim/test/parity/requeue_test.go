@@ -24,7 +24,7 @@ const (
 // A pod that did not fit before an event and fits after it is woken. So that
 // waking everything cannot pass, stock's hints are the measure for the rest.
 func TestNoWakeUpIsLost(t *testing.T) {
-	total := runTrials(t, hintsAsked, *podsFlag*8, playWakeUps)
+	total := runTrials(t, hintsAsked, *podsFlag*4, playWakeUps)
 
 	total.require(t, "", missedByStock, futileInStock)
 	total.require(t, wokenBy, append(slices.Clone(filterRules[1:]), volumeSafety, serviceAffinity)...)

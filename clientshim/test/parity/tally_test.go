@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-sched/berth/engine/rules/volumesafety"
 )
 
 // tally counts what a run came across, so that a generator which stops reaching a rule fails the test.
@@ -36,8 +38,8 @@ const (
 	notOwner      = "was not created for pod"
 )
 
-// stockRefusals has a telling part of every message that stock can give for valid objects.
-var stockRefusals = map[string][]string{
+// refusals has a telling part of every message that these rules can give for valid objects.
+var refusals = map[string][]string{
 	names.NodeName:          {"didn't match the requested node name", "didn't satisfy plugin(s) [NodeName]"},
 	names.NodeUnschedulable: {"were unschedulable"},
 	names.TaintToleration:   {"untolerated taint"},
@@ -60,12 +62,14 @@ var stockRefusals = map[string][]string{
 	names.PodTopologySpread:    {"topology spread constraints", "missing required label"},
 	names.InterPodAffinity:     {"match pod affinity rules", "match pod anti-affinity rules", "existing pods anti-affinity rules"},
 	names.NodeDeclaredFeatures: {"required features"},
+
+	volumeSafety: {volumesafety.PinnedElsewhere, volumesafety.PoolTooSmall, volumesafety.ClaimsExceedPools, volumesafety.SpacePromised, volumesafety.AttachedElsewhere},
 }
 
 func (t tally) add(what string) { t[what]++ }
 
 func (t tally) addRefusal(v verdict) {
-	for _, message := range stockRefusals[v.rule] {
+	for _, message := range refusals[v.rule] {
 		if strings.Contains(v.reasons, message) {
 			t.add(refusal(v.rule, message))
 		}

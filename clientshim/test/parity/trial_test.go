@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,8 @@ type step struct {
 	nodes   []string
 	// byName asks about the engine's own copy of the pod, if it has one.
 	byName bool
+	// forked has the engine rebuild itself, rather than go through its trimmed objects.
+	forked bool
 	// relisted delivers a change as a whole new list of its kind.
 	relisted bool
 	// clock is set when the step is first played, so that replays give the same resourceVersions.
@@ -70,6 +73,8 @@ type trial struct {
 	config *configv1.KubeSchedulerConfiguration
 	steps  []step
 	tally  tally
+	// mostNodes is the size of the cluster at its largest question.
+	mostNodes int
 
 	world      *world
 	intentions intentions
@@ -103,7 +108,7 @@ func runTrial(ctx context.Context, seed uint64, play func(*trial, *generator) er
 		return t.tally, small.reproduction(err)
 	}
 	t.tally.add(clustersTried)
-	nodes := len(all[*corev1.Node](t.world))
+	nodes := t.mostNodes
 	if nodes > 64 {
 		t.tally.add(over64Nodes)
 	}
@@ -221,19 +226,9 @@ func answersOf(e *engine.Engine, q engine.Query) answers {
 // indexes kept up by events must agree with ones made from the final objects.
 func (t *trial) compareWithRebuilt(s step, pod *corev1.Pod) error {
 	if t.rebuilt == nil {
-		t.rebuilt = engine.New()
-		records := t.engine.Records()
-		if len(records) != len(t.world.objects) {
-			return fmt.Errorf("the engine holds %d objects, want %d", len(records), len(t.world.objects))
+		if t.rebuilt = t.rebuild(s.forked); len(t.rebuilt.Records()) != len(t.world.objects) {
+			return fmt.Errorf("the engine holds %d objects, want %d", len(t.rebuilt.Records()), len(t.world.objects))
 		}
-		// Another order of arrival gives the nodes other ids.
-		slices.SortFunc(records, func(a, b cluster.Record) int {
-			return int(cluster.Hash(a.Version())%997) - int(cluster.Hash(b.Version())%997)
-		})
-		for _, record := range records {
-			t.rebuilt.Put(cluster.NewRecord(record.Object()))
-		}
-		t.intentions.report(t.rebuilt, t.world)
 	}
 	q, err := t.query(s, pod)
 	if err != nil {
@@ -251,4 +246,18 @@ func (t *trial) compareWithRebuilt(s step, pod *corev1.Pod) error {
 		}
 	}
 	return nil
+}
+
+func (t *trial) rebuild(forked bool) *engine.Engine {
+	if forked {
+		return t.engine.Fork()
+	}
+	rebuilt, records := engine.New(), t.engine.Records()
+	// Another order of arrival gives the nodes other ids.
+	slices.SortFunc(records, func(a, b cluster.Record) int { return strings.Compare(b.Version(), a.Version()) })
+	for _, record := range records {
+		rebuilt.Put(cluster.NewRecord(record.Object()))
+	}
+	t.intentions.report(rebuilt, t.world)
+	return rebuilt
 }
