@@ -9,7 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/rule"
@@ -30,7 +32,20 @@ type Rule struct{ args Args }
 // New configures the rule from Args.
 func New(config rule.Config) (rule.Rule, error) {
 	args, err := rule.DecodeArgs[Args](config)
-	return &Rule{args}, err
+	if err != nil {
+		return nil, err
+	}
+	errs := append(validateKeys(args.AffinityLabels, field.NewPath("affinityLabels")),
+		validateKeys(args.AntiAffinityLabelsPreference, field.NewPath("antiAffinityLabelsPreference"))...)
+	return &Rule{args}, errs.ToAggregate()
+}
+
+// validateKeys refuses a key that no node can have, which would silently constrain nothing.
+func validateKeys(keys []string, path *field.Path) (errs field.ErrorList) {
+	for i, key := range keys {
+		errs = append(errs, metav1validation.ValidateLabelName(key, path.Index(i))...)
+	}
+	return errs
 }
 
 // Name implements rule.Rule.
