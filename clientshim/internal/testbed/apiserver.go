@@ -36,7 +36,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 		return err
 	}
 
-	certificate, err := os.ReadFile(opts.SecureServing.ServerCert.CertKey.CertFile)
+	c.certificate = opts.SecureServing.ServerCert.CertKey
+	certificate, err := os.ReadFile(c.certificate.CertFile)
 	if err != nil {
 		return err
 	}

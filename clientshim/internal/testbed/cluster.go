@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	serveroptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -60,6 +61,7 @@ type Cluster struct {
 	// Remove deletes it.
 	Dir string
 
+	certificate serveroptions.CertKey // the API server's
 	dynamic     dynamic.Interface
 	mapper      meta.RESTMapper
 	provisioner *provisioner
