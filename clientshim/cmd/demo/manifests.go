@@ -1,0 +1,22 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// manifests are the demo's YAML files, read first so that a wrong path fails at once.
+type manifests struct {
+	cluster, workload, newNode []byte
+}
+
+func readManifests(dir string) (m manifests, err error) {
+	if m.cluster, err = os.ReadFile(filepath.Join(dir, "cluster.yaml")); err != nil {
+		return m, err
+	}
+	if m.workload, err = os.ReadFile(filepath.Join(dir, "workload.yaml")); err != nil {
+		return m, err
+	}
+	m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml"))
+	return m, err
+}
