@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -132,15 +131,22 @@ func (e *Engine) Stats() Stats {
 	return stats
 }
 
-// Records returns every object as of one moment, kind by kind.
-func (e *Engine) Records() []cluster.Record {
+func (e *Engine) snapshot() cluster.Snapshot {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	var records []cluster.Record
-	for _, info := range cluster.Kinds {
-		records = slices.AppendSeq(slices.Grow(records, e.cluster.Count(info.Kind)), e.cluster.Records(info.Kind))
-	}
-	return records
+	return e.cluster.Snapshot()
+}
+
+// Records returns every object as of one moment, kind by kind.
+func (e *Engine) Records() []cluster.Record { return e.snapshot().Records() }
+
+// Fork returns an engine with a copy of the state, to try things on. It holds
+// up this one only while it collects pointers.
+func (e *Engine) Fork() *Engine { return &Engine{cluster: e.snapshot().Restore()} }
+
+// Reindex throws every index away and builds it again from the objects.
+func (e *Engine) Reindex() {
+	e.write(func(c *cluster.Cluster) { e.cluster = c.Snapshot().Restore() })
 }
 
 // Candidate returns a pod of the cluster as one to decide on.

@@ -34,6 +34,10 @@ func (s *Service) Score(_ context.Context, req *berthv1.ScoreRequest) (*berthv1.
 	if err != nil {
 		return nil, err
 	}
+	return s.score(query, req)
+}
+
+func (s *Service) score(query engine.Query, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
 	start := time.Now()
 	ranking, err := s.engine.Score(query, int(req.GetLimit()), req.GetBreakdown())
 	if err != nil {
@@ -48,7 +52,7 @@ func (s *Service) Score(_ context.Context, req *berthv1.ScoreRequest) (*berthv1.
 }
 
 func (s *Service) query(pod *berthv1.Pod, profileName string, nodes []string) (engine.Query, error) {
-	profile, err := findProfile(s.profiles, profileName)
+	profile, err := modelledProfile(s.profiles, profileName)
 	if err != nil {
 		return engine.Query{}, err
 	}

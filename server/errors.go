@@ -37,6 +37,7 @@ var (
 	reasonNotScheduler    = reason{codes.PermissionDenied, "NOT_A_SCHEDULER"}
 	reasonOverloaded      = reason{codes.ResourceExhausted, "OVERLOADED"}
 	reasonNotSynced       = reason{codes.Unavailable, "CACHE_NOT_SYNCED"}
+	reasonBehind          = reason{codes.Unavailable, "BEHIND_THE_SCHEDULER"}
 	reasonShuttingDown    = reason{codes.Unavailable, "SHUTTING_DOWN"}
 	reasonInternal        = reason{codes.Internal, "INTERNAL"}
 )

@@ -24,6 +24,7 @@ type metrics struct {
 	decisions *prometheus.HistogramVec
 	refusals  *prometheus.CounterVec
 	panics    prometheus.Counter
+	rebuilds  prometheus.Counter
 }
 
 func newMetrics(s *Service) *metrics {
@@ -53,6 +54,10 @@ func newMetrics(s *Service) *metrics {
 			Name: "berth_refused_nodes_total",
 			Help: "Nodes in the rejections that answers reported, by the first rule that they failed.",
 		}, []string{"rule"}),
+		rebuilds: register.NewCounter(prometheus.CounterOpts{
+			Name: "berth_rebuilds_total",
+			Help: "Times that a scheduler proved an answer wrong and the state was rebuilt.",
+		}),
 		panics: register.NewCounter(prometheus.CounterOpts{
 			Name: "berth_panics_total",
 			Help: "Calls that failed on a bug.",

@@ -71,8 +71,18 @@ func findProfile(profiles map[string]*engine.Profile, name string) (*engine.Prof
 	if !ok {
 		return nil, reasonProfileNotFound.errorf("profile %q not found; the configuration has %q", name, slices.Sorted(maps.Keys(profiles)))
 	}
+	return profile, nil
+}
+
+// modelledProfile is findProfile for callers that cannot know what the profile's
+// third-party plugins would say.
+func modelledProfile(profiles map[string]*engine.Profile, name string) (*engine.Profile, error) {
+	profile, err := findProfile(profiles, name)
+	if err != nil {
+		return nil, err
+	}
 	if foreign := profile.Foreign(); len(foreign) > 0 {
-		return nil, reasonNotModelled.errorf("profile %q uses plugins that Berth does not model: %q", name, foreign)
+		return nil, reasonNotModelled.errorf("profile %q uses plugins that Berth does not model: %q", profile.Name, foreign)
 	}
 	return profile, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // ShouldRequeue implements berthv1.DecisionServiceServer.
 func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
-	profile, err := findProfile(s.profiles, req.GetProfile())
+	profile, err := modelledProfile(s.profiles, req.GetProfile())
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/health"
@@ -52,7 +53,8 @@ type Service struct {
 
 	feed feed
 	// rebuild reads the cluster afresh, for when the engine has proved wrong.
-	rebuild func()
+	rebuild    func()
+	lastRepair atomic.Int64 // Unix nanoseconds
 
 	transport  transport.ServerOptions
 	schedulers []string

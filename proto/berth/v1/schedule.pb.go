@@ -21,6 +21,64 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Opinion compares two decisions. Ties and node sampling do not count.
+type Opinion int32
+
+const (
+	Opinion_OPINION_UNSPECIFIED Opinion = 0
+	Opinion_OPINION_AGREE       Opinion = 1
+	Opinion_OPINION_DISAGREE    Opinion = 2
+	// A rule that kube-scheduler lacks, such as VolumeSafety, refuses the node.
+	Opinion_OPINION_BARRED Opinion = 3
+	// The service had already seen the pod bound, so it cannot judge.
+	Opinion_OPINION_TOO_LATE Opinion = 4
+)
+
+// Enum value maps for Opinion.
+var (
+	Opinion_name = map[int32]string{
+		0: "OPINION_UNSPECIFIED",
+		1: "OPINION_AGREE",
+		2: "OPINION_DISAGREE",
+		3: "OPINION_BARRED",
+		4: "OPINION_TOO_LATE",
+	}
+	Opinion_value = map[string]int32{
+		"OPINION_UNSPECIFIED": 0,
+		"OPINION_AGREE":       1,
+		"OPINION_DISAGREE":    2,
+		"OPINION_BARRED":      3,
+		"OPINION_TOO_LATE":    4,
+	}
+)
+
+func (x Opinion) Enum() *Opinion {
+	p := new(Opinion)
+	*p = x
+	return p
+}
+
+func (x Opinion) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Opinion) Descriptor() protoreflect.EnumDescriptor {
+	return file_berth_v1_schedule_proto_enumTypes[0].Descriptor()
+}
+
+func (Opinion) Type() protoreflect.EnumType {
+	return &file_berth_v1_schedule_proto_enumTypes[0]
+}
+
+func (x Opinion) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Opinion.Descriptor instead.
+func (Opinion) EnumDescriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{0}
+}
+
 // ScheduleRequest is one message from a scheduler. The service applies changes,
 // waits briefly for the barrier, then answers the call, if there is one.
 type ScheduleRequest struct {
@@ -29,8 +87,8 @@ type ScheduleRequest struct {
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// What the scheduler did since its last message, in order.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
-	// By kind, the resourceVersion that answers must reflect from here on. Only
-	// kinds that rose since the last message need to be sent.
+	// By kind, the resourceVersion that the answer must reflect. A service that
+	// does not get there in time fails the call as UNAVAILABLE.
 	Barrier map[string]string `protobuf:"bytes,3,rep,name=barrier,proto3" json:"barrier,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The stream's first message must be hello.
 	//
@@ -39,7 +97,13 @@ type ScheduleRequest struct {
 	//	*ScheduleRequest_Hello
 	//	*ScheduleRequest_Place
 	//	*ScheduleRequest_ShouldRequeue
-	Call          isScheduleRequest_Call `protobuf_oneof:"call"`
+	//	*ScheduleRequest_Score
+	//	*ScheduleRequest_Barred
+	//	*ScheduleRequest_Review
+	//	*ScheduleRequest_Rebuild
+	Call isScheduleRequest_Call `protobuf_oneof:"call"`
+	// The W3C trace context of the call, if the scheduler traces it.
+	Traceparent   string `protobuf:"bytes,11,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +193,49 @@ func (x *ScheduleRequest) GetShouldRequeue() *ShouldRequeueRequest {
 	return nil
 }
 
+func (x *ScheduleRequest) GetScore() *ScoreRequest {
+	if x != nil {
+		if x, ok := x.Call.(*ScheduleRequest_Score); ok {
+			return x.Score
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleRequest) GetBarred() *PlaceRequest {
+	if x != nil {
+		if x, ok := x.Call.(*ScheduleRequest_Barred); ok {
+			return x.Barred
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleRequest) GetReview() *ReviewRequest {
+	if x != nil {
+		if x, ok := x.Call.(*ScheduleRequest_Review); ok {
+			return x.Review
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleRequest) GetRebuild() *Rebuild {
+	if x != nil {
+		if x, ok := x.Call.(*ScheduleRequest_Rebuild); ok {
+			return x.Rebuild
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleRequest) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
 type isScheduleRequest_Call interface {
 	isScheduleRequest_Call()
 }
@@ -145,11 +252,35 @@ type ScheduleRequest_ShouldRequeue struct {
 	ShouldRequeue *ShouldRequeueRequest `protobuf:"bytes,6,opt,name=should_requeue,json=shouldRequeue,proto3,oneof"`
 }
 
+type ScheduleRequest_Score struct {
+	Score *ScoreRequest `protobuf:"bytes,7,opt,name=score,proto3,oneof"`
+}
+
+type ScheduleRequest_Barred struct {
+	Barred *PlaceRequest `protobuf:"bytes,8,opt,name=barred,proto3,oneof"`
+}
+
+type ScheduleRequest_Review struct {
+	Review *ReviewRequest `protobuf:"bytes,9,opt,name=review,proto3,oneof"`
+}
+
+type ScheduleRequest_Rebuild struct {
+	Rebuild *Rebuild `protobuf:"bytes,10,opt,name=rebuild,proto3,oneof"`
+}
+
 func (*ScheduleRequest_Hello) isScheduleRequest_Call() {}
 
 func (*ScheduleRequest_Place) isScheduleRequest_Call() {}
 
 func (*ScheduleRequest_ShouldRequeue) isScheduleRequest_Call() {}
+
+func (*ScheduleRequest_Score) isScheduleRequest_Call() {}
+
+func (*ScheduleRequest_Barred) isScheduleRequest_Call() {}
+
+func (*ScheduleRequest_Review) isScheduleRequest_Call() {}
+
+func (*ScheduleRequest_Rebuild) isScheduleRequest_Call() {}
 
 // ScheduleResponse answers one call.
 type ScheduleResponse struct {
@@ -163,9 +294,14 @@ type ScheduleResponse struct {
 	//	*ScheduleResponse_Welcome
 	//	*ScheduleResponse_Place
 	//	*ScheduleResponse_ShouldRequeue
-	Answer        isScheduleResponse_Answer `protobuf_oneof:"answer"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	//	*ScheduleResponse_Score
+	//	*ScheduleResponse_Barred
+	//	*ScheduleResponse_Review
+	Answer isScheduleResponse_Answer `protobuf_oneof:"answer"`
+	// How long the call waited for its barrier.
+	BarrierWaitMicros int64 `protobuf:"varint,9,opt,name=barrier_wait_micros,json=barrierWaitMicros,proto3" json:"barrier_wait_micros,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ScheduleResponse) Reset() {
@@ -248,6 +384,40 @@ func (x *ScheduleResponse) GetShouldRequeue() *ShouldRequeueResponse {
 	return nil
 }
 
+func (x *ScheduleResponse) GetScore() *ScoreResponse {
+	if x != nil {
+		if x, ok := x.Answer.(*ScheduleResponse_Score); ok {
+			return x.Score
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleResponse) GetBarred() *BarredResponse {
+	if x != nil {
+		if x, ok := x.Answer.(*ScheduleResponse_Barred); ok {
+			return x.Barred
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleResponse) GetReview() *ReviewResponse {
+	if x != nil {
+		if x, ok := x.Answer.(*ScheduleResponse_Review); ok {
+			return x.Review
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleResponse) GetBarrierWaitMicros() int64 {
+	if x != nil {
+		return x.BarrierWaitMicros
+	}
+	return 0
+}
+
 type isScheduleResponse_Answer interface {
 	isScheduleResponse_Answer()
 }
@@ -268,6 +438,18 @@ type ScheduleResponse_ShouldRequeue struct {
 	ShouldRequeue *ShouldRequeueResponse `protobuf:"bytes,5,opt,name=should_requeue,json=shouldRequeue,proto3,oneof"`
 }
 
+type ScheduleResponse_Score struct {
+	Score *ScoreResponse `protobuf:"bytes,6,opt,name=score,proto3,oneof"`
+}
+
+type ScheduleResponse_Barred struct {
+	Barred *BarredResponse `protobuf:"bytes,7,opt,name=barred,proto3,oneof"`
+}
+
+type ScheduleResponse_Review struct {
+	Review *ReviewResponse `protobuf:"bytes,8,opt,name=review,proto3,oneof"`
+}
+
 func (*ScheduleResponse_Failure) isScheduleResponse_Answer() {}
 
 func (*ScheduleResponse_Welcome) isScheduleResponse_Answer() {}
@@ -276,14 +458,22 @@ func (*ScheduleResponse_Place) isScheduleResponse_Answer() {}
 
 func (*ScheduleResponse_ShouldRequeue) isScheduleResponse_Answer() {}
 
+func (*ScheduleResponse_Score) isScheduleResponse_Answer() {}
+
+func (*ScheduleResponse_Barred) isScheduleResponse_Answer() {}
+
+func (*ScheduleResponse_Review) isScheduleResponse_Answer() {}
+
 // Hello opens a stream.
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The scheduler's KubeSchedulerConfiguration as JSON. Its profiles hold for
 	// this stream only.
 	Configuration []byte `protobuf:"bytes,1,opt,name=configuration,proto3" json:"configuration,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// How long a call may wait for its barrier. The service caps it at 10 s.
+	BarrierTimeoutMillis int32 `protobuf:"varint,2,opt,name=barrier_timeout_millis,json=barrierTimeoutMillis,proto3" json:"barrier_timeout_millis,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -321,6 +511,13 @@ func (x *Hello) GetConfiguration() []byte {
 		return x.Configuration
 	}
 	return nil
+}
+
+func (x *Hello) GetBarrierTimeoutMillis() int32 {
+	if x != nil {
+		return x.BarrierTimeoutMillis
+	}
+	return 0
 }
 
 // Welcome accepts a stream.
@@ -706,7 +903,9 @@ type PlaceResponse struct {
 	// Set when no node fits, as in FilterResponse.
 	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Whether a node refused as CODE_UNSCHEDULABLE holds a pod of lower priority.
-	Evictable     bool `protobuf:"varint,5,opt,name=evictable,proto3" json:"evictable,omitempty"`
+	Evictable bool `protobuf:"varint,5,opt,name=evictable,proto3" json:"evictable,omitempty"`
+	// Set if evictable, as in BarredResponse.
+	Barred        []*Rejection `protobuf:"bytes,6,rep,name=barred,proto3" json:"barred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,6 +975,232 @@ func (x *PlaceResponse) GetEvictable() bool {
 	return false
 }
 
+func (x *PlaceResponse) GetBarred() []*Rejection {
+	if x != nil {
+		return x.Barred
+	}
+	return nil
+}
+
+// BarredResponse lists every node that the rules which kube-scheduler lacks
+// refuse, even where another rule fails first. A scheduler that decides or
+// preempts by its own plugins must leave these nodes out.
+type BarredResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rejections    []*Rejection           `protobuf:"bytes,1,rep,name=rejections,proto3" json:"rejections,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BarredResponse) Reset() {
+	*x = BarredResponse{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BarredResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BarredResponse) ProtoMessage() {}
+
+func (x *BarredResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BarredResponse.ProtoReflect.Descriptor instead.
+func (*BarredResponse) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *BarredResponse) GetRejections() []*Rejection {
+	if x != nil {
+		return x.Rejections
+	}
+	return nil
+}
+
+// ReviewRequest asks whether the service agrees with kube-scheduler's decision.
+type ReviewRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Pod     *Pod                   `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Profile string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
+	// The node that kube-scheduler chose. Empty means that it found none.
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// The nodes that it scored, if it scored any.
+	Scored        []string `protobuf:"bytes,4,rep,name=scored,proto3" json:"scored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewRequest) Reset() {
+	*x = ReviewRequest{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewRequest) ProtoMessage() {}
+
+func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewRequest.ProtoReflect.Descriptor instead.
+func (*ReviewRequest) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReviewRequest) GetPod() *Pod {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *ReviewRequest) GetProfile() string {
+	if x != nil {
+		return x.Profile
+	}
+	return ""
+}
+
+func (x *ReviewRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ReviewRequest) GetScored() []string {
+	if x != nil {
+		return x.Scored
+	}
+	return nil
+}
+
+// ReviewResponse is the service's opinion of a decision.
+type ReviewResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Opinion Opinion                `protobuf:"varint,1,opt,name=opinion,proto3,enum=berth.v1.Opinion" json:"opinion,omitempty"`
+	// What the service would have answered instead.
+	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	// With detail: the pod as JSON, cut down to what decisions read.
+	Pod           string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewResponse) Reset() {
+	*x = ReviewResponse{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewResponse) ProtoMessage() {}
+
+func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewResponse.ProtoReflect.Descriptor instead.
+func (*ReviewResponse) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ReviewResponse) GetOpinion() Opinion {
+	if x != nil {
+		return x.Opinion
+	}
+	return Opinion_OPINION_UNSPECIFIED
+}
+
+func (x *ReviewResponse) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *ReviewResponse) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+// Rebuild tells the service that an answer has proved wrong. It ends the stream,
+// indexes its objects afresh and lists the cluster again.
+type Rebuild struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebuild) Reset() {
+	*x = Rebuild{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebuild) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebuild) ProtoMessage() {}
+
+func (x *Rebuild) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
+func (*Rebuild) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
+}
+
 // VolumePlan says what must happen to a pod's unbound claims before it binds.
 type VolumePlan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -786,7 +1211,7 @@ type VolumePlan struct {
 
 func (x *VolumePlan) Reset() {
 	*x = VolumePlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +1223,7 @@ func (x *VolumePlan) String() string {
 func (*VolumePlan) ProtoMessage() {}
 
 func (x *VolumePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +1236,7 @@ func (x *VolumePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumePlan.ProtoReflect.Descriptor instead.
 func (*VolumePlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *VolumePlan) GetClaims() []*ClaimPlan {
@@ -838,7 +1263,7 @@ type ClaimPlan struct {
 
 func (x *ClaimPlan) Reset() {
 	*x = ClaimPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +1275,7 @@ func (x *ClaimPlan) String() string {
 func (*ClaimPlan) ProtoMessage() {}
 
 func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +1288,7 @@ func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPlan.ProtoReflect.Descriptor instead.
 func (*ClaimPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ClaimPlan) GetClaim() string {
@@ -898,27 +1323,38 @@ var File_berth_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x17berth/v1/schedule.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/objects.proto\"\xf5\x02\n" +
+	"\x17berth/v1/schedule.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/objects.proto\"\xdb\x04\n" +
 	"\x0fScheduleRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\achanges\x18\x02 \x03(\v2\x10.berth.v1.ChangeR\achanges\x12@\n" +
 	"\abarrier\x18\x03 \x03(\v2&.berth.v1.ScheduleRequest.BarrierEntryR\abarrier\x12'\n" +
 	"\x05hello\x18\x04 \x01(\v2\x0f.berth.v1.HelloH\x00R\x05hello\x12.\n" +
 	"\x05place\x18\x05 \x01(\v2\x16.berth.v1.PlaceRequestH\x00R\x05place\x12G\n" +
-	"\x0eshould_requeue\x18\x06 \x01(\v2\x1e.berth.v1.ShouldRequeueRequestH\x00R\rshouldRequeue\x1a:\n" +
+	"\x0eshould_requeue\x18\x06 \x01(\v2\x1e.berth.v1.ShouldRequeueRequestH\x00R\rshouldRequeue\x12.\n" +
+	"\x05score\x18\a \x01(\v2\x16.berth.v1.ScoreRequestH\x00R\x05score\x120\n" +
+	"\x06barred\x18\b \x01(\v2\x16.berth.v1.PlaceRequestH\x00R\x06barred\x121\n" +
+	"\x06review\x18\t \x01(\v2\x17.berth.v1.ReviewRequestH\x00R\x06review\x12-\n" +
+	"\arebuild\x18\n" +
+	" \x01(\v2\x11.berth.v1.RebuildH\x00R\arebuild\x12 \n" +
+	"\vtraceparent\x18\v \x01(\tR\vtraceparent\x1a:\n" +
 	"\fBarrierEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
-	"\x04call\"\x85\x02\n" +
+	"\x04call\"\xce\x03\n" +
 	"\x10ScheduleResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.berth.v1.FailureH\x00R\afailure\x12-\n" +
 	"\awelcome\x18\x03 \x01(\v2\x11.berth.v1.WelcomeH\x00R\awelcome\x12/\n" +
 	"\x05place\x18\x04 \x01(\v2\x17.berth.v1.PlaceResponseH\x00R\x05place\x12H\n" +
-	"\x0eshould_requeue\x18\x05 \x01(\v2\x1f.berth.v1.ShouldRequeueResponseH\x00R\rshouldRequeueB\b\n" +
-	"\x06answer\"-\n" +
+	"\x0eshould_requeue\x18\x05 \x01(\v2\x1f.berth.v1.ShouldRequeueResponseH\x00R\rshouldRequeue\x12/\n" +
+	"\x05score\x18\x06 \x01(\v2\x17.berth.v1.ScoreResponseH\x00R\x05score\x122\n" +
+	"\x06barred\x18\a \x01(\v2\x18.berth.v1.BarredResponseH\x00R\x06barred\x122\n" +
+	"\x06review\x18\b \x01(\v2\x18.berth.v1.ReviewResponseH\x00R\x06review\x12.\n" +
+	"\x13barrier_wait_micros\x18\t \x01(\x03R\x11barrierWaitMicrosB\b\n" +
+	"\x06answer\"c\n" +
 	"\x05Hello\x12$\n" +
-	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\"8\n" +
+	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
+	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\"8\n" +
 	"\aWelcome\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\"7\n" +
 	"\aFailure\x12\x12\n" +
@@ -940,7 +1376,7 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"I\n" +
 	"\fPlaceRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
-	"\aprofile\x18\x02 \x01(\tR\aprofile\"\xc0\x01\n" +
+	"\aprofile\x18\x02 \x01(\tR\aprofile\"\xed\x01\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +
@@ -948,7 +1384,22 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"rejections\x18\x03 \x03(\v2\x13.berth.v1.RejectionR\n" +
 	"rejections\x12\x18\n" +
 	"\asummary\x18\x04 \x01(\tR\asummary\x12\x1c\n" +
-	"\tevictable\x18\x05 \x01(\bR\tevictable\"9\n" +
+	"\tevictable\x18\x05 \x01(\bR\tevictable\x12+\n" +
+	"\x06barred\x18\x06 \x03(\v2\x13.berth.v1.RejectionR\x06barred\"E\n" +
+	"\x0eBarredResponse\x123\n" +
+	"\n" +
+	"rejections\x18\x01 \x03(\v2\x13.berth.v1.RejectionR\n" +
+	"rejections\"v\n" +
+	"\rReviewRequest\x12\x1f\n" +
+	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
+	"\aprofile\x18\x02 \x01(\tR\aprofile\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x16\n" +
+	"\x06scored\x18\x04 \x03(\tR\x06scored\"g\n" +
+	"\x0eReviewResponse\x12+\n" +
+	"\aopinion\x18\x01 \x01(\x0e2\x11.berth.v1.OpinionR\aopinion\x12\x16\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\"\t\n" +
+	"\aRebuild\"9\n" +
 	"\n" +
 	"VolumePlan\x12+\n" +
 	"\x06claims\x18\x01 \x03(\v2\x13.berth.v1.ClaimPlanR\x06claims\"\x85\x01\n" +
@@ -956,7 +1407,13 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12#\n" +
 	"\rclaim_version\x18\x02 \x01(\tR\fclaimVersion\x12\x16\n" +
 	"\x06volume\x18\x03 \x01(\tR\x06volume\x12%\n" +
-	"\x0evolume_version\x18\x04 \x01(\tR\rvolumeVersionB5Z3github.com/berth-sched/berth/proto/berth/v1;berthv1b\x06proto3"
+	"\x0evolume_version\x18\x04 \x01(\tR\rvolumeVersion*u\n" +
+	"\aOpinion\x12\x17\n" +
+	"\x13OPINION_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rOPINION_AGREE\x10\x01\x12\x14\n" +
+	"\x10OPINION_DISAGREE\x10\x02\x12\x12\n" +
+	"\x0eOPINION_BARRED\x10\x03\x12\x14\n" +
+	"\x10OPINION_TOO_LATE\x10\x04B5Z3github.com/berth-sched/berth/proto/berth/v1;berthv1b\x06proto3"
 
 var (
 	file_berth_v1_schedule_proto_rawDescOnce sync.Once
@@ -970,50 +1427,69 @@ func file_berth_v1_schedule_proto_rawDescGZIP() []byte {
 	return file_berth_v1_schedule_proto_rawDescData
 }
 
-var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_berth_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_berth_v1_schedule_proto_goTypes = []any{
-	(*ScheduleRequest)(nil),       // 0: berth.v1.ScheduleRequest
-	(*ScheduleResponse)(nil),      // 1: berth.v1.ScheduleResponse
-	(*Hello)(nil),                 // 2: berth.v1.Hello
-	(*Welcome)(nil),               // 3: berth.v1.Welcome
-	(*Failure)(nil),               // 4: berth.v1.Failure
-	(*Change)(nil),                // 5: berth.v1.Change
-	(*Assumption)(nil),            // 6: berth.v1.Assumption
-	(*Nomination)(nil),            // 7: berth.v1.Nomination
-	(*PlaceRequest)(nil),          // 8: berth.v1.PlaceRequest
-	(*PlaceResponse)(nil),         // 9: berth.v1.PlaceResponse
-	(*VolumePlan)(nil),            // 10: berth.v1.VolumePlan
-	(*ClaimPlan)(nil),             // 11: berth.v1.ClaimPlan
-	nil,                           // 12: berth.v1.ScheduleRequest.BarrierEntry
-	(*ShouldRequeueRequest)(nil),  // 13: berth.v1.ShouldRequeueRequest
-	(*ShouldRequeueResponse)(nil), // 14: berth.v1.ShouldRequeueResponse
-	(*Pod)(nil),                   // 15: berth.v1.Pod
-	(*Rejection)(nil),             // 16: berth.v1.Rejection
+	(Opinion)(0),                  // 0: berth.v1.Opinion
+	(*ScheduleRequest)(nil),       // 1: berth.v1.ScheduleRequest
+	(*ScheduleResponse)(nil),      // 2: berth.v1.ScheduleResponse
+	(*Hello)(nil),                 // 3: berth.v1.Hello
+	(*Welcome)(nil),               // 4: berth.v1.Welcome
+	(*Failure)(nil),               // 5: berth.v1.Failure
+	(*Change)(nil),                // 6: berth.v1.Change
+	(*Assumption)(nil),            // 7: berth.v1.Assumption
+	(*Nomination)(nil),            // 8: berth.v1.Nomination
+	(*PlaceRequest)(nil),          // 9: berth.v1.PlaceRequest
+	(*PlaceResponse)(nil),         // 10: berth.v1.PlaceResponse
+	(*BarredResponse)(nil),        // 11: berth.v1.BarredResponse
+	(*ReviewRequest)(nil),         // 12: berth.v1.ReviewRequest
+	(*ReviewResponse)(nil),        // 13: berth.v1.ReviewResponse
+	(*Rebuild)(nil),               // 14: berth.v1.Rebuild
+	(*VolumePlan)(nil),            // 15: berth.v1.VolumePlan
+	(*ClaimPlan)(nil),             // 16: berth.v1.ClaimPlan
+	nil,                           // 17: berth.v1.ScheduleRequest.BarrierEntry
+	(*ShouldRequeueRequest)(nil),  // 18: berth.v1.ShouldRequeueRequest
+	(*ScoreRequest)(nil),          // 19: berth.v1.ScoreRequest
+	(*ShouldRequeueResponse)(nil), // 20: berth.v1.ShouldRequeueResponse
+	(*ScoreResponse)(nil),         // 21: berth.v1.ScoreResponse
+	(*Pod)(nil),                   // 22: berth.v1.Pod
+	(*Rejection)(nil),             // 23: berth.v1.Rejection
 }
 var file_berth_v1_schedule_proto_depIdxs = []int32{
-	5,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
-	12, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
-	2,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
-	8,  // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
-	13, // 4: berth.v1.ScheduleRequest.should_requeue:type_name -> berth.v1.ShouldRequeueRequest
-	4,  // 5: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
-	3,  // 6: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
-	9,  // 7: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
-	14, // 8: berth.v1.ScheduleResponse.should_requeue:type_name -> berth.v1.ShouldRequeueResponse
-	6,  // 9: berth.v1.Change.assume:type_name -> berth.v1.Assumption
-	7,  // 10: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
-	15, // 11: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
-	10, // 12: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
-	15, // 13: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
-	15, // 14: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	10, // 15: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	16, // 16: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	11, // 17: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
+	17, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
+	3,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
+	9,  // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
+	18, // 4: berth.v1.ScheduleRequest.should_requeue:type_name -> berth.v1.ShouldRequeueRequest
+	19, // 5: berth.v1.ScheduleRequest.score:type_name -> berth.v1.ScoreRequest
+	9,  // 6: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
+	12, // 7: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
+	14, // 8: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
+	5,  // 9: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
+	4,  // 10: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
+	10, // 11: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
+	20, // 12: berth.v1.ScheduleResponse.should_requeue:type_name -> berth.v1.ShouldRequeueResponse
+	21, // 13: berth.v1.ScheduleResponse.score:type_name -> berth.v1.ScoreResponse
+	11, // 14: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
+	13, // 15: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
+	7,  // 16: berth.v1.Change.assume:type_name -> berth.v1.Assumption
+	8,  // 17: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
+	22, // 18: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
+	15, // 19: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
+	22, // 20: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
+	22, // 21: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
+	15, // 22: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	23, // 23: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	23, // 24: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
+	23, // 25: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	22, // 26: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	0,  // 27: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
+	16, // 28: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_schedule_proto_init() }
@@ -1027,12 +1503,19 @@ func file_berth_v1_schedule_proto_init() {
 		(*ScheduleRequest_Hello)(nil),
 		(*ScheduleRequest_Place)(nil),
 		(*ScheduleRequest_ShouldRequeue)(nil),
+		(*ScheduleRequest_Score)(nil),
+		(*ScheduleRequest_Barred)(nil),
+		(*ScheduleRequest_Review)(nil),
+		(*ScheduleRequest_Rebuild)(nil),
 	}
 	file_berth_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{
 		(*ScheduleResponse_Failure)(nil),
 		(*ScheduleResponse_Welcome)(nil),
 		(*ScheduleResponse_Place)(nil),
 		(*ScheduleResponse_ShouldRequeue)(nil),
+		(*ScheduleResponse_Score)(nil),
+		(*ScheduleResponse_Barred)(nil),
+		(*ScheduleResponse_Review)(nil),
 	}
 	file_berth_v1_schedule_proto_msgTypes[5].OneofWrappers = []any{
 		(*Change_Assume)(nil),
@@ -1044,13 +1527,14 @@ func file_berth_v1_schedule_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_schedule_proto_rawDesc), len(file_berth_v1_schedule_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   13,
+			NumEnums:      1,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_berth_v1_schedule_proto_goTypes,
 		DependencyIndexes: file_berth_v1_schedule_proto_depIdxs,
+		EnumInfos:         file_berth_v1_schedule_proto_enumTypes,
 		MessageInfos:      file_berth_v1_schedule_proto_msgTypes,
 	}.Build()
 	File_berth_v1_schedule_proto = out.File

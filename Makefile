@@ -1,0 +1,79 @@
+# Needs only Go and make. `make help` lists the targets.
+
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
+LDFLAGS := -s -w -X main.version=$(VERSION)
+BIN     := $(CURDIR)/bin
+TOOLS   := $(BIN)/tools
+
+# Tools are installed one at a time, since their requirements clash in one module file.
+tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
+tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+tool.golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+tool.grpcurl            := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
+tool.ghz                := github.com/bojand/ghz/cmd/ghz@v0.93.0
+
+# Runs a build and counts its packages aloud: a cold one takes minutes.
+progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
+	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
+
+.PHONY: help build berth demo demo-stay test test-quick test-race parity chaos bench bench-e2e load lint generate check-proto tools clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+berth: ## Build bin/berth alone, which is quick
+	@echo "Building bin/berth"
+	@$(call progress,go build -v -ldflags '$(LDFLAGS)' -o $(BIN)/berth ./cmd/berth)
+
+build: berth ## Build bin/berth and bin/berth-scheduler
+	@echo "Building bin/berth-scheduler (about 1,500 packages the first time)"
+	@$(call progress,go -C clientshim build -v -ldflags '$(LDFLAGS)' -o $(BIN)/berth-scheduler ./cmd/berth-scheduler)
+
+demo: build ## Schedule an example workload on a real control plane
+	@echo "Building etcd and the API server"
+	@$(call progress,go -C clientshim build -v -ldflags '-s -w' -o $(BIN)/demo ./cmd/demo)
+	@$(BIN)/demo --bin $(BIN) $(DEMO_FLAGS)
+
+demo-stay: ## The same, then stay up for kubectl and grpcurl
+	@$(MAKE) --no-print-directory demo DEMO_FLAGS=--stay
+
+test: test-quick test-race build tools ## Run every test, of both modules
+	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -p 1 -timeout 30m ./...
+
+test-quick: ## Test the engine, the service and the command line
+	go test ./...
+
+test-race: ## Test the engine and the service under the race detector
+	@if command -v "$$(go env CC)" >/dev/null; then CGO_ENABLED=1 go test -race ./engine/... ./server/...; \
+	else echo "Skipping the race detector, which needs a C compiler"; fi
+
+parity: ## Compare 100,000 pods with kube-scheduler's own plugins
+	go -C clientshim test -vet=off -count=1 -timeout 2h -v ./test/parity -parity.pods=100000
+
+lint: $(TOOLS)/golangci-lint ## Run golangci-lint and go vet
+	$(TOOLS)/golangci-lint run ./...
+	cd clientshim && $(TOOLS)/golangci-lint run ./...
+	go vet ./...
+	go -C clientshim vet ./...
+
+generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc ## Generate the API's Go code
+	$(TOOLS)/buf generate
+
+# The API must stay compatible with this commit: the latest release, or else the previous one.
+API_BASE ?= $(shell git describe --tags --abbrev=0 2>/dev/null || git rev-parse --verify -q HEAD~1)
+
+check-proto: generate ## Lint the API, and check its compatibility and its generated code
+	$(TOOLS)/buf lint
+	$(if $(API_BASE),$(TOOLS)/buf breaking --against '.git#ref=$(API_BASE)')
+	@test -z "$$(git status --porcelain proto)" || { echo "proto/ differs from the commit: run make generate, and commit"; exit 1; }
+
+tools: $(TOOLS)/grpcurl $(TOOLS)/ghz ## Install grpcurl and ghz into bin/tools
+
+$(TOOLS)/%:
+	GOBIN=$(TOOLS) go install $(tool.$*)
+
+clean: ## Remove what was built
+	rm -rf bin dist

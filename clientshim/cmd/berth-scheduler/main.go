@@ -1,0 +1,72 @@
+// Command berth-scheduler is kube-scheduler with the Berth plugin. It takes
+// kube-scheduler's flags and an unchanged configuration file.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/component-base/cli"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/cli/globalflag"
+	"k8s.io/component-base/logs"
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the API client's metrics
+	_ "k8s.io/component-base/metrics/prometheus/version"  // kubernetes_build_info
+	"k8s.io/component-base/term"
+	kubeversion "k8s.io/component-base/version"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+
+	"github.com/berth-sched/berth/clientshim"
+)
+
+// version is set when a release is linked.
+var version = "development"
+
+func main() { os.Exit(cli.Run(newCommand())) }
+
+func newCommand() *cobra.Command {
+	stock, shim := options.NewOptions(), clientshim.Options{}
+	var printVersion bool
+	command := &cobra.Command{
+		Use: "berth-scheduler",
+		Long: "berth-scheduler is kube-scheduler with one more plugin, which hands each scheduling cycle to a Berth service.\n" +
+			"kube-scheduler's own plugins decide whenever the service cannot.",
+		Args:              cobra.NoArgs,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return stock.ComponentGlobalsRegistry.Set() },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if printVersion {
+				_, err := fmt.Fprintf(command.OutOrStdout(), "berth-scheduler %s, built on kube-scheduler %s\n", version, kubeversion.DefaultKubeBinaryVersion)
+				return err
+			}
+			ctx, stop := context.WithCancel(server.SetupSignalContext())
+			defer stop()
+			return run(ctx, command.Flags(), stock, shim)
+		},
+	}
+
+	addShimFlags(stock.Flags.FlagSet("berth"), &shim)
+	global := stock.Flags.FlagSet("global")
+	global.BoolVar(&printVersion, "version", false, "Print the version and quit.")
+	globalflag.AddGlobalFlags(global, command.Name(), logs.SkipLoggingConfigurationFlags())
+	for _, flags := range stock.Flags.FlagSets {
+		command.Flags().AddFlagSet(flags)
+	}
+	width, _, _ := term.TerminalSize(command.OutOrStdout())
+	cliflag.SetUsageAndHelpFunc(command, *stock.Flags, width)
+	return command
+}
+
+func addShimFlags(flags *pflag.FlagSet, shim *clientshim.Options) {
+	flags.StringSliceVar(&shim.Endpoints, "berth-endpoint", []string{"127.0.0.1:7070"},
+		"HOST:PORT of the Berth service. Give several to fail over between replicas.")
+	flags.StringVar((*string)(&shim.Mode), "berth-mode", string(clientshim.Enforce),
+		"enforce lets the service decide. shadow lets kube-scheduler decide, and counts where the service disagrees.")
+	flags.DurationVar(&shim.Timeout, "berth-timeout", clientshim.DefaultTimeout,
+		"How long a call may take before the service counts as down. Half of it may go to waiting for the service's watch.")
+	shim.Transport.AddFlags(flags, "berth-")
+}

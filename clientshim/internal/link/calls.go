@@ -1,0 +1,118 @@
+package link
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/tracing"
+)
+
+// Encode is how a pod travels on the stream.
+func Encode(pod *corev1.Pod) *berthv1.Pod {
+	data, _ := pod.Marshal() // generated code, which cannot fail
+	return &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: data}}
+}
+
+// Call makes one round trip. If the stream breaks meanwhile and another replica
+// takes over at once, it asks that one.
+func (l *Link) Call(req *berthv1.ScheduleRequest, scope Scope) (*berthv1.ScheduleResponse, error) {
+	resp, _, err := l.call(req, scope)
+	return resp, err
+}
+
+func (l *Link) call(req *berthv1.ScheduleRequest, scope Scope) (resp *berthv1.ScheduleResponse, s *session, err error) {
+	err = ErrDown
+	for attempt := 0; attempt < 2 && errors.Is(err, ErrDown); attempt++ {
+		if s = l.current(); s == nil {
+			break
+		}
+		resp, err = l.exchange(s, req, scope, nil)
+	}
+	return resp, s, err
+}
+
+// Place asks for one cycle's outcome. Only the scheduling goroutine may call it.
+func (l *Link) Place(ctx context.Context, profile string, pod *corev1.Pod) (*berthv1.PlaceResponse, error) {
+	req := &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}}}
+	if l.options.Tracer != nil {
+		ctx, span := l.options.Tracer.Start(ctx, "Place", trace.WithSpanKind(trace.SpanKindClient),
+			trace.WithAttributes(attribute.Stringer("pod", klog.KObj(pod)), attribute.String("profile", profile)))
+		defer span.End()
+		req.Traceparent = tracing.Traceparent(ctx)
+	}
+	resp, s, err := l.call(req, ScopeOf(pod))
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.lastPlaced = pod.UID
+	return resp.GetPlace(), nil
+}
+
+// Barred asks which nodes the rules that kube-scheduler lacks refuse.
+func (l *Link) Barred(profile string, pod *corev1.Pod) ([]*berthv1.Rejection, error) {
+	resp, err := l.Call(&berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Barred{
+		Barred: &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile},
+	}}, ScopeOf(pod))
+	return resp.GetBarred().GetRejections(), err
+}
+
+// Rebuild tells the current replica that it has answered wrongly. It then ends
+// the stream, and the link moves on.
+func (l *Link) Rebuild() {
+	if s := l.current(); s != nil {
+		_, _ = l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Rebuild{Rebuild: &berthv1.Rebuild{}}}, WithoutStorage, nil)
+	}
+}
+
+// post is a call that waits its turn, behind the changes that came before it.
+type post struct {
+	changes []*change
+	request func() *berthv1.ScheduleRequest
+	done    func(*berthv1.ScheduleResponse, error)
+}
+
+const maxPosts = 4096
+
+// Post queues a call without waiting, and reports whether there was a stream and
+// room. The service sees no change that is made after Post before it answers.
+// done is not called if the stream ends first. Do not mix Post with other calls.
+func (l *Link) Post(request func() *berthv1.ScheduleRequest, done func(*berthv1.ScheduleResponse, error)) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.session == nil || len(l.posts) >= maxPosts {
+		return false
+	}
+	l.posts, l.outbox = append(l.posts, post{append([]*change{}, l.outbox...), request, done}), nil
+	select {
+	case l.posted <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+// flush sends the posted calls, then any changes that no call has carried.
+func (l *Link) flush(s *session) {
+	for s.ctx.Err() == nil {
+		l.mu.Lock()
+		if len(l.posts) == 0 {
+			idle := len(l.outbox) == 0
+			l.mu.Unlock()
+			if !idle {
+				_, _ = l.exchange(s, &berthv1.ScheduleRequest{}, WithoutStorage, nil)
+			}
+			return
+		}
+		next := l.posts[0]
+		l.posts = l.posts[1:]
+		l.mu.Unlock()
+		next.done(l.exchange(s, next.request(), AllKinds, next.changes))
+	}
+}

@@ -1,0 +1,241 @@
+// Package wake sends refused pods back to the scheduling queue when the service
+// says that an event may let them fit. It works off the queue's lock.
+package wake
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-sched/berth/clientshim/internal/link"
+	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// Cause says why a pod was woken.
+type Cause string
+
+// The causes.
+const (
+	// Event means that the service said so.
+	Event Cause = "event"
+	// Unanswered means that the service could not be asked about an event.
+	Unanswered Cause = "unanswered"
+	// Released means that the scheduler gave up a placement, which no watch shows.
+	Released Cause = "released"
+	// Doubt means that the refusal may have come from stale state.
+	Doubt Cause = "doubt"
+)
+
+const (
+	tick = 10 * time.Millisecond
+	// With no cycle for this long the queue is empty. kube-scheduler then ignores
+	// backoff; here it shrinks to a tenth, which still keeps a pod from spinning.
+	idleAfter   = 50 * time.Millisecond
+	idleSpeedUp = 10
+)
+
+// Options configures a Waker.
+type Options struct {
+	Link                       *link.Link
+	Pods                       corelisters.PodLister
+	Activator                  fwk.PodActivator
+	InitialBackoff, MaxBackoff time.Duration
+}
+
+// Refusal is how a pod's last cycle ended.
+type Refusal struct {
+	Profile string
+	Rules   []string
+	// StockHints says that kube-scheduler's own hints stand behind all of Rules,
+	// so that the pod need not wake just because the service is away.
+	StockHints bool
+	// Retry wakes the pod after its backoff, event or not.
+	Retry bool
+}
+
+// Waker is safe for concurrent use.
+type Waker struct {
+	Options
+	started time.Time
+	signal  chan struct{}
+
+	mu     sync.RWMutex
+	pods   map[types.UID]*parked
+	due    map[types.UID]*parked // woken, and waiting out their backoff
+	events eventLog
+	// cycle is the cycle in progress. Events from its start on concern its pod.
+	cycle struct {
+		open     bool
+		began    time.Time
+		first    int
+		refusals int
+		released bool
+	}
+}
+
+type parked struct {
+	Refusal
+	pod      *corev1.Pod
+	question *berthv1.RefusedPod
+	at       time.Time
+	refusals int
+	// next is the first event that the service has not judged for the pod.
+	next    int
+	cause   Cause // empty until the pod is woken
+	active  bool  // handed to the queue
+	recheck time.Time
+}
+
+// New returns a Waker that does nothing until Run.
+func New(options Options) *Waker {
+	return &Waker{Options: options, started: time.Now(), signal: make(chan struct{}, 1), pods: map[types.UID]*parked{}, due: map[types.UID]*parked{}}
+}
+
+// Run wakes pods until ctx ends.
+func (w *Waker) Run(ctx context.Context) {
+	go w.ask(ctx)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			if pods := w.ripe(); len(pods) > 0 {
+				w.Activator.Activate(klog.FromContext(ctx), pods)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Begin notes that pod's cycle starts.
+func (w *Waker) Begin(pod *corev1.Pod) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cycle.open, w.cycle.began, w.cycle.first, w.cycle.refusals, w.cycle.released = true, time.Now(), w.events.end(), 0, false
+	if p := w.pods[pod.UID]; p != nil {
+		w.cycle.refusals = p.refusals
+		w.remove(pod.UID)
+	}
+}
+
+// End notes that the cycle found a node.
+func (w *Waker) End() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cycle.open = false
+}
+
+// Park notes that the cycle refused pod.
+func (w *Waker) Park(pod *corev1.Pod, refusal Refusal) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cycle.open = false
+	// The store runs ahead of the handler that calls Drop, so this misses nothing.
+	latest, err := w.Pods.Pods(pod.Namespace).Get(pod.Name)
+	if err != nil || latest.UID != pod.UID || latest.Spec.NodeName != "" {
+		return
+	}
+	p := &parked{
+		Refusal: refusal, pod: pod, at: time.Now(), refusals: w.cycle.refusals + 1, next: w.cycle.first,
+		question: &berthv1.RefusedPod{
+			Pod:        &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Namespace: pod.Namespace, Name: pod.Name}}},
+			RejectedBy: refusal.Rules,
+		},
+	}
+	w.pods[pod.UID] = p
+	shimmetrics.Parked.Set(float64(len(w.pods)))
+	switch {
+	case w.cycle.released:
+		w.wake(p, Released)
+	case refusal.Retry, Edited(pod, latest):
+		w.wake(p, Doubt)
+	case p.next < w.events.end():
+		w.nudge()
+	}
+	w.doubtEarlyRefusal(p)
+}
+
+// Edited reports whether a pod's spec or labels differ between two versions.
+func Edited(was, now *corev1.Pod) bool {
+	return was.Generation != now.Generation || !maps.Equal(was.Labels, now.Labels)
+}
+
+// Drop forgets a pod that is bound or gone.
+func (w *Waker) Drop(uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.pods[uid] != nil {
+		w.remove(uid)
+	}
+}
+
+func (w *Waker) remove(uid types.UID) {
+	delete(w.pods, uid)
+	delete(w.due, uid)
+	shimmetrics.Parked.Set(float64(len(w.pods)))
+}
+
+// Release wakes every pod, because room was freed that no watch will show.
+func (w *Waker) Release() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cycle.released = true
+	for _, p := range w.pods {
+		w.wake(p, Released)
+	}
+}
+
+// Activated reports whether the pod has been handed to the queue and has not
+// been tried since, as happens while its evictions keep it gated.
+func (w *Waker) Activated(uid types.UID) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.pods[uid] != nil && w.pods[uid].active
+}
+
+// RefusedByStock reports whether the named plugin of the standby refused the pod.
+func (w *Waker) RefusedByStock(uid types.UID, plugin string) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	p := w.pods[uid]
+	return p != nil && p.StockHints && slices.Contains(p.Rules, plugin)
+}
+
+func (w *Waker) wake(p *parked, cause Cause) {
+	if p.cause == "" && w.pods[p.pod.UID] == p {
+		p.cause, w.due[p.pod.UID] = cause, p
+		shimmetrics.WakeUps.WithLabelValues(string(cause)).Inc()
+	}
+}
+
+// ripe takes the woken pods whose backoff has passed.
+func (w *Waker) ripe() (pods map[string]*corev1.Pod) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	idle := !w.cycle.open && now.Sub(w.cycle.began) > idleAfter
+	for uid, p := range w.due {
+		backoff := min(w.InitialBackoff<<min(p.refusals-1, 16), w.MaxBackoff)
+		if idle {
+			backoff /= idleSpeedUp
+		}
+		if now.Sub(p.at) >= backoff {
+			if pods == nil {
+				pods = map[string]*corev1.Pod{}
+			}
+			pods[string(uid)], p.active = p.pod, true
+			delete(w.due, uid)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,110 @@
+package clientshim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/clientshim/internal/link"
+	"github.com/berth-sched/berth/clientshim/internal/wake"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// refuse ends PreFilter for a pod that the service says fits nowhere.
+func (p *plugin) refuse(ctx context.Context, state fwk.CycleState, d *decision, pod *corev1.Pod, nodes []fwk.NodeInfo, answer *berthv1.PlaceResponse) *fwk.Status {
+	survey := p.survey()
+	if survey.otherPostFilters && !answer.GetEvictable() {
+		return p.standIn(ctx, state, d, pod, foreignPlugins)
+	}
+	switch p.audit(ctx, pod, nodes) {
+	case confirmed:
+		p.shim.link.Rebuild()
+		return p.standIn(ctx, state, d, pod, wrongRefusal)
+	case suspected:
+		d.retry = true
+	case upheld:
+	}
+
+	p.shim.countService()
+	d.refusal = answer
+	for _, rejection := range answer.GetRejections() {
+		d.blame(rejection.GetRule())
+	}
+	if answer.GetEvictable() && (survey.otherPostFilters || survey.preempts && mayPreempt(pod)) {
+		// Preemption needs each node's own code, which only Filter can give.
+		d.refused = byNode(answer.GetRejections())
+		return nil
+	}
+	// The framework puts its own "0/N nodes are available:" in front, and a stop behind.
+	_, reasons, _ := strings.Cut(strings.TrimSuffix(answer.GetSummary(), "."), ": ")
+	return fwk.NewStatus(fwk.Unschedulable, reasons)
+}
+
+func mayPreempt(pod *corev1.Pod) bool {
+	return ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
+}
+
+// PostFilter implements fwk.PostFilterPlugin. It parks the pod, then readies the
+// standby for preemption's dry runs or says that there is no point in them.
+func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	d, survey := decisionOf(state), p.survey()
+	p.park(d, pod)
+	goesOn := d.refusal == nil || d.refused != nil
+	if goesOn || pod.Status.NominatedNodeName != "" {
+		p.shim.nominations.refused = pod
+	}
+
+	switch noNomination := framework.NewPostFilterResultWithNominatedNode(""); {
+	case d.refused != nil:
+		d.barred = byNode(d.refusal.GetBarred())
+		if status := p.prepareStandby(ctx, state, d, pod); !status.IsSuccess() {
+			return noNomination, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+		}
+	case !survey.preempts && !survey.otherPostFilters:
+		return noNomination, fwk.NewStatus(fwk.Unschedulable)
+	case !goesOn && mayPreempt(pod):
+		return noNomination, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, nothingToEvict(d.refusal))
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
+}
+
+func (p *plugin) park(d *decision, pod *corev1.Pod) {
+	if !d.byStandby {
+		// Wake-ups name the pod, so the service must have seen this version of it.
+		p.shim.link.Raise(link.Pod, pod.ResourceVersion)
+	} else if len(d.rejectedBy) == 0 {
+		p.shim.waker.End() // other plugins refused it, and have their own hints
+		return
+	}
+	p.shim.waker.Park(pod, wake.Refusal{
+		Profile: p.handle.ProfileName(), Rules: sets.List(d.rejectedBy), Retry: d.retry,
+		StockHints: d.byStandby && !d.rejectedBy.HasAny(ownRuleNames...),
+	})
+}
+
+// nothingToEvict is what DefaultPreemption would say after its dry runs.
+func nothingToEvict(refusal *berthv1.PlaceResponse) string {
+	var all int32
+	counts := map[string]int32{}
+	for _, rejection := range refusal.GetRejections() {
+		all += rejection.GetCount()
+		if rejection.GetCode() == berthv1.Code_CODE_UNSCHEDULABLE {
+			counts["No preemption victims found for incoming pod"] += rejection.GetCount()
+		} else {
+			counts["Preemption is not helpful for scheduling"] += rejection.GetCount()
+		}
+	}
+	var parts []string
+	for text, count := range counts {
+		parts = append(parts, fmt.Sprint(count, " ", text))
+	}
+	slices.Sort(parts)
+	return fmt.Sprintf("preemption: "+framework.NoNodeAvailableMsg+": %s.", all, strings.Join(parts, ", "))
+}

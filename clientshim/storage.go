@@ -1,0 +1,86 @@
+package clientshim
+
+import (
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	storagelisters "k8s.io/client-go/listers/storage/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	csitranslation "k8s.io/csi-translation-lib"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// storage looks up what a pod's volumes are, in the scheduler's own informers.
+type storage struct {
+	claims  corelisters.PersistentVolumeClaimLister
+	volumes corelisters.PersistentVolumeLister
+	classes storagelisters.StorageClassLister
+}
+
+func newStorage(factory informers.SharedInformerFactory) storage {
+	core := factory.Core().V1()
+	return storage{core.PersistentVolumeClaims().Lister(), core.PersistentVolumes().Lister(), factory.Storage().V1().StorageClasses().Lister()}
+}
+
+// claimsOf yields those of pod's claims that exist.
+func (s storage) claimsOf(pod *corev1.Pod) iter.Seq[*corev1.PersistentVolumeClaim] {
+	return func(yield func(*corev1.PersistentVolumeClaim) bool) {
+		for i := range pod.Spec.Volumes {
+			var name string
+			switch volume := &pod.Spec.Volumes[i]; {
+			case volume.PersistentVolumeClaim != nil:
+				name = volume.PersistentVolumeClaim.ClaimName
+			case volume.Ephemeral != nil:
+				name = ephemeral.VolumeClaimName(pod, volume)
+			default:
+				continue
+			}
+			if claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil && !yield(claim) {
+				return
+			}
+		}
+	}
+}
+
+// classesWanted lists the classes of pod's claims that wait for a node.
+func (s storage) classesWanted(pod *corev1.Pod) (classes []string) {
+	for claim := range s.claimsOf(pod) {
+		if delayed, _ := storagehelpers.IsDelayBindingMode(claim, s.classes); delayed && claim.Spec.VolumeName == "" {
+			classes = append(classes, storagehelpers.GetPersistentVolumeClaimClass(claim))
+		}
+	}
+	return classes
+}
+
+// classesTaken lists the classes from which plan takes free volumes.
+func (s storage) classesTaken(pod *corev1.Pod, plan *berthv1.VolumePlan) (classes []string) {
+	for _, step := range plan.GetClaims() {
+		if step.GetVolume() == "" {
+			continue
+		}
+		if claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(step.GetClaim()); err == nil {
+			classes = append(classes, storagehelpers.GetPersistentVolumeClaimClass(claim))
+		}
+	}
+	return classes
+}
+
+// mayUseInTreeDisk reports whether any of pod's volumes is, or may become, a disk of an in-tree plugin.
+func (s storage) mayUseInTreeDisk(pod *corev1.Pod) bool {
+	translator := csitranslation.New()
+	for claim := range s.claimsOf(pod) {
+		if volume, err := s.volumes.Get(claim.Spec.VolumeName); err == nil {
+			if translator.IsPVMigratable(volume) {
+				return true
+			}
+		} else if class, err := s.classes.Get(storagehelpers.GetPersistentVolumeClaimClass(claim)); err == nil && translator.IsMigratableIntreePluginByName(class.Provisioner) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return translator.IsInlineMigratable(&volume) })
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// Review is the engine's opinion of a decision that kube-scheduler made.
+type Review struct {
+	// Objection is empty if the engine could have decided the same.
+	Objection string
+	// Barred says that the objection is from a rule that kube-scheduler lacks.
+	Barred bool
+	// AlreadyBound says that the pod counted against itself, so the objection means nothing.
+	AlreadyBound bool
+}
+
+// Review judges kube-scheduler's choice of node, or its refusal if node is
+// empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
+func (e *Engine) Review(q Query, node string) (Review, error) {
+	scored := len(q.Nodes) > 0
+	if !scored && node != "" {
+		q.Nodes = []string{node}
+	}
+	return decide(e, q, func(c *cycle) Review {
+		review := c.review(c.Cluster.NodeNamed(node), scored)
+		stored := c.Cluster.Lookup(cluster.KindPod, c.Pod.Key).Pod()
+		review.AlreadyBound = stored != nil && stored.NodeName != ""
+		return review
+	})
+}
+
+func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
+	if chosen == nil {
+		if c.Feasible.Empty() {
+			return Review{}
+		}
+		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", c.rank(1, false)[0].Node, c.summary())}
+	}
+	refusals := c.verdicts.Refusals
+	if at := slices.IndexFunc(refusals, func(r rule.Refusal) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
+		r := refusals[at]
+		return Review{Objection: fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", ")), Barred: isOwn(r.Rule)}
+	}
+	// Once Berth's own rules have had a say, the two ranked different things.
+	if !scored || slices.ContainsFunc(refusals, func(r rule.Refusal) bool { return isOwn(r.Rule) }) ||
+		slices.ContainsFunc(c.profile.scorers, func(s weightedScorer) bool { return isOwn(s.Name()) }) {
+		return Review{}
+	}
+	if len(refusals) > 0 {
+		return Review{Objection: "not all of the scored nodes are feasible: " + c.summary()}
+	}
+	sheet := c.score()
+	best := sheet.winner(c.FeasibleIDs)
+	if lead := sheet.totals[best] - sheet.totals[chosen.ID]; lead > 0 {
+		return Review{Objection: fmt.Sprintf("%s scores %d more than %s", c.Cluster.Node(best).Name, lead, chosen.Name)}
+	}
+	return Review{}
+}
+
+func isOwn(name string) bool {
+	entry, _ := registered(name)
+	return entry.own
+}

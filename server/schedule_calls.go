@@ -1,0 +1,139 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// answer fills in resp for the call in req, once its barrier is met.
+func (s *session) answer(ctx context.Context, req *berthv1.ScheduleRequest, resp *berthv1.ScheduleResponse) (err error) {
+	defer s.survive(&err)
+	waited, err := s.await(ctx, req.GetBarrier())
+	if resp.BarrierWaitMicros = waited.Microseconds(); err != nil {
+		return err
+	}
+	switch call := req.GetCall().(type) {
+	case *berthv1.ScheduleRequest_Hello:
+		resp.Answer = &berthv1.ScheduleResponse_Welcome{Welcome: &berthv1.Welcome{KubernetesVersion: engine.KubernetesVersion}}
+	case *berthv1.ScheduleRequest_Place:
+		answer := &berthv1.ScheduleResponse_Place{}
+		answer.Place, err = s.place(call.Place)
+		resp.Answer = answer
+	case *berthv1.ScheduleRequest_Barred:
+		answer := &berthv1.ScheduleResponse_Barred{}
+		answer.Barred, err = s.barred(call.Barred)
+		resp.Answer = answer
+	case *berthv1.ScheduleRequest_Review:
+		answer := &berthv1.ScheduleResponse_Review{}
+		answer.Review, err = s.review(call.Review)
+		resp.Answer = answer
+	case *berthv1.ScheduleRequest_Score:
+		answer := &berthv1.ScheduleResponse_Score{}
+		answer.Score, err = s.rank(call.Score)
+		resp.Answer = answer
+	case *berthv1.ScheduleRequest_ShouldRequeue:
+		answer := &berthv1.ScheduleResponse_ShouldRequeue{}
+		answer.ShouldRequeue, err = s.wake(call.ShouldRequeue)
+		resp.Answer = answer
+	}
+	return err
+}
+
+// query is Service.query over the stream's own profiles. The scheduler knows
+// what its third-party plugins do, and does not ask if they filter or score.
+func (s *session) query(pod *berthv1.Pod, profile string) (engine.Query, error) {
+	found, err := findProfile(s.profiles, profile)
+	if err != nil {
+		return engine.Query{}, err
+	}
+	candidate, err := s.candidate(pod, "pod")
+	return engine.Query{Pod: candidate, Profile: found}, err
+}
+
+func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
+	query, err := s.query(req.GetPod(), req.GetProfile())
+	if s.lastPlaced = query.Pod; err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	placement, err := s.engine.Place(query)
+	if err != nil {
+		return nil, err
+	}
+	s.metrics.observeDecision("Place", time.Since(start), placement.Rejections)
+	return &berthv1.PlaceResponse{
+		Node:       placement.Node,
+		Volumes:    planToProto(placement.Volumes),
+		Rejections: rejectionsToProto(placement.Rejections),
+		Summary:    placement.Summary,
+		Evictable:  placement.Evictable,
+		Barred:     rejectionsToProto(placement.Barred),
+	}, nil
+}
+
+func (s *session) barred(req *berthv1.PlaceRequest) (*berthv1.BarredResponse, error) {
+	query, err := s.query(req.GetPod(), req.GetProfile())
+	if err != nil {
+		return nil, err
+	}
+	return &berthv1.BarredResponse{Rejections: rejectionsToProto(s.engine.Barred(query))}, nil
+}
+
+func (s *session) rank(req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+	if err := (request{req}).Validate(); err != nil {
+		return nil, err
+	}
+	query, err := s.query(req.GetPod(), req.GetProfile())
+	if err != nil {
+		return nil, err
+	}
+	query.Nodes = req.GetNodes()
+	return s.score(query, req)
+}
+
+func (s *session) wake(req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
+	profile, err := findProfile(s.profiles, req.GetProfile())
+	if err != nil {
+		return nil, err
+	}
+	return s.shouldRequeue(profile, req, true)
+}
+
+func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {
+	if len(plans) == 0 {
+		return nil
+	}
+	out := &berthv1.VolumePlan{}
+	for _, p := range plans {
+		out.Claims = append(out.Claims, &berthv1.ClaimPlan{Claim: p.Claim, ClaimVersion: p.ClaimVersion, Volume: p.Volume, VolumeVersion: p.VolumeVersion})
+	}
+	return out
+}
+
+func planFromProto(plan *berthv1.VolumePlan) []cluster.ClaimPlan {
+	var out []cluster.ClaimPlan
+	for _, p := range plan.GetClaims() {
+		out = append(out, cluster.ClaimPlan{Claim: p.GetClaim(), ClaimVersion: p.GetClaimVersion(), Volume: p.GetVolume(), VolumeVersion: p.GetVolumeVersion()})
+	}
+	return out
+}
+
+// minRepairInterval keeps a scheduler that is itself wrong from making a
+// replica list the cluster over and over.
+const minRepairInterval = time.Minute
+
+// repair rebuilds the service's state after a scheduler has proved an answer wrong.
+func (s *Service) repair() {
+	now, last := time.Now().UnixNano(), s.lastRepair.Load()
+	if now-last < int64(minRepairInterval) || !s.lastRepair.CompareAndSwap(last, now) {
+		return
+	}
+	s.log.Warn("A scheduler proved an answer wrong; rebuilding the state")
+	s.metrics.rebuilds.Inc()
+	s.rebuild()
+	s.engine.Reindex()
+}
