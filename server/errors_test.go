@@ -114,6 +114,8 @@ func FuzzRequests(f *testing.F) {
 		seed(&berthv1.ScoreRequest{Pod: pod, Nodes: []string{"big"}, Limit: 1, Breakdown: true})
 		seed(&berthv1.ShouldRequeueRequest{Event: typed(f, &berthv1.Event{}, untainted), Pods: []*berthv1.RefusedPod{{Pod: pod}}})
 	}
+	// The smallest pod there is: no namespace, no name, no container.
+	seed(typed(f, &berthv1.ShouldRequeueRequest{}, `{"event": `+untainted+`, "pods": [{"pod": {"encoded": ""}}]}`))
 	for _, req := range badScores {
 		seed(typed(f, &berthv1.ScoreRequest{}, req))
 	}

@@ -112,7 +112,7 @@ func TestAPanicFailsOneCall(t *testing.T) {
 	if got := testutil.ToFloat64(service.metrics.panics); got != float64(panics) {
 		t.Errorf("counted %v panics, want %d", got, panics)
 	}
-	if logs := service.logs.String(); !strings.Contains(logs, "findProfile") {
+	if logs := service.logs.String(); !strings.Contains(logs, "(*Service).Filter") {
 		t.Errorf("the log lacks the stack:\n%s", logs)
 	}
 }
