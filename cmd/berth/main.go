@@ -27,6 +27,6 @@ to the cluster makes a refused pod worth another try. It reads a live cluster or
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newCertsCommand(), newVersionCommand())
 	return root
 }
