@@ -12,7 +12,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/wake"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
@@ -78,7 +77,7 @@ func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 func (p *plugin) park(d *decision, pod *corev1.Pod) {
 	if !d.byStandby {
 		// Wake-ups name the pod, so the service must have seen this version of it.
-		p.shim.link.Raise(link.Pod, pod.ResourceVersion)
+		p.shim.link.Require(pod)
 	} else if len(d.rejectedBy) == 0 {
 		p.shim.waker.End() // other plugins refused it, and have their own hints
 		return

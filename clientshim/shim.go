@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -132,12 +133,17 @@ func (s *Shim) start(ctx context.Context, handle fwk.Handle) (err error) {
 		MaxBackoff:     time.Duration(s.config.PodMaxBackoffSeconds) * time.Second,
 	})
 	s.nominations = nominations{link: s.link, handle: handle}
-	if s.watch, err = newWatcher(handle.SharedInformerFactory(), s.link, s.waker); err != nil {
+	if s.watch, err = newWatcher(handle.SharedInformerFactory(), s.link, s.waker, s.expects); err != nil {
 		return err
 	}
 	go s.link.Run(ctx)
 	go s.waker.Run(ctx)
 	return nil
+}
+
+func (s *Shim) expects(pod *corev1.Pod) bool {
+	_, ours := s.profiles[pod.Spec.SchedulerName]
+	return ours && s.mode == Enforce && len(pod.Spec.SchedulingGates) == 0
 }
 
 // Ready waits until a stream to a service is open.

@@ -23,8 +23,10 @@ import (
 // could notice, it raises the barrier and only then queues the wake-up, so that
 // no retry is answered from older state.
 type watcher struct {
-	link     *link.Link
-	waker    *wake.Waker
+	link  *link.Link
+	waker *wake.Waker
+	// expects reports whether a pending pod is on its way into the queue.
+	expects  func(*corev1.Pod) bool
 	handlers []cache.DoneChecker
 	synced   bool
 }
@@ -42,8 +44,8 @@ type event[T object] struct {
 	version  string
 }
 
-func newWatcher(factory informers.SharedInformerFactory, service *link.Link, waker *wake.Waker) (*watcher, error) {
-	w := &watcher{link: service, waker: waker}
+func newWatcher(factory informers.SharedInformerFactory, service *link.Link, waker *wake.Waker, expects func(*corev1.Pod) bool) (*watcher, error) {
+	w := &watcher{link: service, waker: waker, expects: expects}
 	core, apps, storage := factory.Core().V1(), factory.Apps().V1(), factory.Storage().V1()
 	return w, errors.Join(
 		listen(w, link.Pod, core.Pods().Informer(), w.onPod),
@@ -71,6 +73,9 @@ func never[T object](_, _ T) bool  { return false }
 
 func nodeChanged(a, b *corev1.Node) bool {
 	return !maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) ||
+		!slices.EqualFunc(a.Status.Images, b.Status.Images, func(x, y corev1.ContainerImage) bool {
+			return x.SizeBytes == y.SizeBytes && slices.Equal(x.Names, y.Names)
+		}) ||
 		!equality.Semantic.DeepEqual(a.Spec, b.Spec) || !equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }
 
@@ -139,6 +144,9 @@ func (e event[T]) change() wake.Change {
 func (w *watcher) onPod(e event[*corev1.Pod]) {
 	was, now, change := e.was, e.now, e.change()
 	raise := func() { w.link.Raise(link.Pod, e.version) }
+	if now != nil && now.Spec.NodeName == "" && w.expects(now) {
+		w.link.Expect(now, was == nil || len(was.Spec.SchedulingGates) > 0)
+	}
 	switch {
 	case now == nil:
 		w.waker.Drop(was.UID)

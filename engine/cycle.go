@@ -32,14 +32,18 @@ type cycle struct {
 
 // decide filters the nodes for q, and hands the result to conclude while the
 // state still holds.
-func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (T, error) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return decideLocked(e, q, conclude)
+}
+
+func decideLocked[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
 	c, _ := e.cycles.Get().(*cycle)
 	if c == nil {
 		c = &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
 	}
 	defer e.cycles.Put(c)
-	e.mu.RLock()
-	defer e.mu.RUnlock()
 
 	if err := c.begin(e.cluster, q); err != nil {
 		return result, err

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"iter"
+
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/rule"
 	"github.com/berth-sched/berth/engine/rules/volumebinding"
@@ -23,6 +25,37 @@ type Placement struct {
 
 // Place picks the pod's nominated node if it is feasible, and else the best one.
 func (e *Engine) Place(q Query) (Placement, error) { return decide(e, q, (*cycle).place) }
+
+// PlaceInTurn answers Place for each query as if every earlier answer had been
+// assumed, and leaves the state as it was. It stops early where it cannot know
+// what follows, as after a refusal that may lead to preemption. Only an error
+// about the first query is reported. Other calls wait until queries ends.
+func (e *Engine) PlaceInTurn(queries iter.Seq[Query]) (placements []Placement, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var last *cluster.Candidate
+	for q := range queries {
+		if last != nil && placements[len(placements)-1].Node != "" {
+			previous := placements[len(placements)-1]
+			if !e.cluster.Suppose(last, previous.Node, previous.Volumes) {
+				break
+			}
+			defer e.cluster.Forget(last.UID)
+		}
+		placement, err := decideLocked(e, q, (*cycle).place)
+		if err != nil && last == nil {
+			return nil, err
+		}
+		if err != nil {
+			break
+		}
+		placements, last = append(placements, placement), q.Pod
+		if placement.Node == "" && (placement.Evictable || q.Pod.NominatedNode != "") {
+			break
+		}
+	}
+	return placements, nil
+}
 
 func (c *cycle) place() Placement {
 	if c.Feasible.Empty() {

@@ -34,8 +34,9 @@ type session struct {
 
 	profiles       map[string]*engine.Profile // nil until hello
 	barrierTimeout time.Duration
-	// lastPlaced spares the scheduler sending a pod again to assume it.
-	lastPlaced *cluster.Candidate
+	// answered holds the pods of the last place call, to spare the scheduler
+	// sending them again.
+	answered   []*cluster.Candidate
 	background chan struct{}
 
 	sending sync.Mutex
@@ -112,6 +113,9 @@ func (s *session) handle(req *berthv1.ScheduleRequest) error {
 
 	switch req.GetCall().(type) {
 	case nil:
+		if req.GetId() != 0 {
+			s.respond(req)
+		}
 	case *berthv1.ScheduleRequest_Rebuild:
 		s.repair()
 		return reasonNotSynced.errorf("the service is rebuilding its state")
@@ -147,12 +151,9 @@ func (s *session) greet(hello *berthv1.Hello) error {
 func (s *session) apply(change *berthv1.Change) error {
 	switch kind := change.GetKind().(type) {
 	case *berthv1.Change_Assume:
-		pod := s.lastPlaced
-		if kind.Assume.GetPod() != nil || pod == nil {
-			var err error
-			if pod, err = s.candidate(kind.Assume.GetPod(), "changes.assume.pod"); err != nil {
-				return err
-			}
+		pod, err := s.assumedPod(kind.Assume)
+		if err != nil {
+			return err
 		}
 		if kind.Assume.GetNode() == "" {
 			return invalid("changes.assume.node", "is required")
@@ -170,6 +171,18 @@ func (s *session) apply(change *berthv1.Change) error {
 		return invalid("changes", "each needs one of assume, forget and nominate")
 	}
 	return nil
+}
+
+func (s *session) assumedPod(assumption *berthv1.Assumption) (*cluster.Candidate, error) {
+	if assumption.GetUid() == "" {
+		return s.candidate(assumption.GetPod(), "changes.assume.pod")
+	}
+	for _, pod := range s.answered {
+		if pod.UID == types.UID(assumption.GetUid()) {
+			return pod, nil
+		}
+	}
+	return nil, invalid("changes.assume.uid", "is not a pod of the last place call")
 }
 
 // respond answers one call. Its failure, even by a panic, fails that call alone.

@@ -54,25 +54,56 @@ func (s *session) query(pod *berthv1.Pod, profile string) (engine.Query, error) 
 	return engine.Query{Pod: candidate, Profile: found}, err
 }
 
+const (
+	maxPodsAhead = 256
+	// aheadBudget bounds how long answering ahead keeps events and other calls waiting.
+	aheadBudget = 5 * time.Millisecond
+)
+
 func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
+	s.answered = nil
 	query, err := s.query(req.GetPod(), req.GetProfile())
-	if s.lastPlaced = query.Pod; err != nil {
-		return nil, err
-	}
-	start := time.Now()
-	placement, err := s.engine.Place(query)
 	if err != nil {
 		return nil, err
 	}
-	s.metrics.observeDecision("Place", time.Since(start), placement.Rejections)
-	return &berthv1.PlaceResponse{
-		Node:       placement.Node,
-		Volumes:    planToProto(placement.Volumes),
-		Rejections: rejectionsToProto(placement.Rejections),
-		Summary:    placement.Summary,
-		Evictable:  placement.Evictable,
-		Barred:     rejectionsToProto(placement.Barred),
-	}, nil
+	if err := atMost("next", len(req.GetNext()), maxPodsAhead); err != nil {
+		return nil, err
+	}
+	pods := []*cluster.Candidate{query.Pod}
+	for _, next := range req.GetNext() {
+		pod, err := s.resolvePod(next)
+		if err != nil {
+			break // its own call will say why
+		}
+		pods = append(pods, pod)
+	}
+
+	start := time.Now()
+	placements, err := s.engine.PlaceInTurn(func(yield func(engine.Query) bool) {
+		for _, query.Pod = range pods {
+			if !yield(query) || time.Since(start) > aheadBudget {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.answered = pods[:len(placements)]
+	each, answers := time.Since(start)/time.Duration(len(placements)), make([]*berthv1.PlaceResponse, len(placements))
+	for i, placement := range placements {
+		s.metrics.observeDecision("Place", each, placement.Rejections)
+		answers[i] = &berthv1.PlaceResponse{
+			Node:       placement.Node,
+			Volumes:    planToProto(placement.Volumes),
+			Rejections: rejectionsToProto(placement.Rejections),
+			Summary:    placement.Summary,
+			Evictable:  placement.Evictable,
+			Barred:     rejectionsToProto(placement.Barred),
+		}
+	}
+	answers[0].Ahead = answers[1:]
+	return answers[0], nil
 }
 
 func (s *session) barred(req *berthv1.PlaceRequest) (*berthv1.BarredResponse, error) {

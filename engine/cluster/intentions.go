@@ -78,6 +78,22 @@ func (c *Cluster) Assume(owner Owner, pod *Candidate, node string, volumes []Cla
 	}
 }
 
+// Suppose is Assume, if Forget could undo that without a trace. It reports whether it could.
+func (c *Cluster) Suppose(pod *Candidate, node string, volumes []ClaimPlan) bool {
+	_, assumed := c.assumed[pod.UID]
+	_, nominated := c.nominated[pod.UID]
+	if assumed || nominated || len(c.holdsByPod[pod.UID]) > 0 {
+		return false
+	}
+	for _, plan := range volumes {
+		if c.heldVolumes[plan.Volume] != nil || c.heldClaims[Key{Namespace: pod.Namespace, Name: plan.Claim}] != nil {
+			return false
+		}
+	}
+	c.Assume(0, pod, node, volumes)
+	return true
+}
+
 // Forget withdraws a pod's assumption and frees its planned volumes.
 func (c *Cluster) Forget(uid types.UID) {
 	for len(c.holdsByPod[uid]) > 0 {

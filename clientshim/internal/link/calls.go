@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -32,27 +33,40 @@ func (l *Link) call(req *berthv1.ScheduleRequest, scope Scope) (resp *berthv1.Sc
 		if s = l.current(); s == nil {
 			break
 		}
-		resp, err = l.exchange(s, req, scope, nil)
+		resp, err = l.exchange(s, req, scope)
 	}
 	return resp, s, err
 }
 
 // Place asks for one cycle's outcome. Only the scheduling goroutine may call it.
 func (l *Link) Place(ctx context.Context, profile string, pod *corev1.Pod) (*berthv1.PlaceResponse, error) {
-	req := &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}}}
+	answer, next := l.lookAhead(pod)
+	if answer != nil {
+		return answer, nil
+	}
+	place := &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}
+	scope, size := ScopeOf(pod), 0
+	for _, other := range next {
+		encoded := Encode(other)
+		if size += len(encoded.GetEncoded()); size > maxChangeBytes {
+			break
+		}
+		place.Next, scope = append(place.Next, encoded), scope || ScopeOf(other)
+	}
+	req := &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}
 	if l.options.Tracer != nil {
 		ctx, span := l.options.Tracer.Start(ctx, "Place", trace.WithSpanKind(trace.SpanKindClient),
 			trace.WithAttributes(attribute.Stringer("pod", klog.KObj(pod)), attribute.String("profile", profile)))
 		defer span.End()
 		req.Traceparent = tracing.Traceparent(ctx)
 	}
-	resp, s, err := l.call(req, ScopeOf(pod))
+	resp, s, err := l.call(req, scope)
 	if err != nil {
 		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.lastPlaced = pod.UID
+	s.ahead.keep(pod, next, resp.GetPlace())
 	return resp.GetPlace(), nil
 }
 
@@ -68,13 +82,12 @@ func (l *Link) Barred(profile string, pod *corev1.Pod) ([]*berthv1.Rejection, er
 // the stream, and the link moves on.
 func (l *Link) Rebuild() {
 	if s := l.current(); s != nil {
-		_, _ = l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Rebuild{Rebuild: &berthv1.Rebuild{}}}, WithoutStorage, nil)
+		_, _ = l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Rebuild{Rebuild: &berthv1.Rebuild{}}}, WithoutStorage)
 	}
 }
 
-// post is a call that waits its turn, behind the changes that came before it.
+// post is a call that waits its turn in the outbox.
 type post struct {
-	changes []*change
 	request func() *berthv1.ScheduleRequest
 	done    func(*berthv1.ScheduleResponse, error)
 }
@@ -87,10 +100,11 @@ const maxPosts = 4096
 func (l *Link) Post(request func() *berthv1.ScheduleRequest, done func(*berthv1.ScheduleResponse, error)) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.session == nil || len(l.posts) >= maxPosts {
+	if l.session == nil || l.posts >= maxPosts {
 		return false
 	}
-	l.posts, l.outbox = append(l.posts, post{append([]*change{}, l.outbox...), request, done}), nil
+	l.posts++
+	l.report(&change{post: &post{request, done}})
 	select {
 	case l.posted <- struct{}{}:
 	default:
@@ -98,21 +112,43 @@ func (l *Link) Post(request func() *berthv1.ScheduleRequest, done func(*berthv1.
 	return true
 }
 
-// flush sends the posted calls, then any changes that no call has carried.
+// flush empties the outbox, of posted calls and of changes that no call has carried.
 func (l *Link) flush(s *session) {
 	for s.ctx.Err() == nil {
 		l.mu.Lock()
-		if len(l.posts) == 0 {
-			idle := len(l.outbox) == 0
-			l.mu.Unlock()
-			if !idle {
-				_, _ = l.exchange(s, &berthv1.ScheduleRequest{}, WithoutStorage, nil)
-			}
+		at := slices.IndexFunc(l.outbox, func(c *change) bool { return c.post != nil })
+		var next *change
+		if at >= 0 {
+			next = l.outbox[at]
+		}
+		l.mu.Unlock()
+		if next == nil {
+			_ = l.flushChanges(s) // an error has ended the stream
 			return
 		}
-		next := l.posts[0]
-		l.posts = l.posts[1:]
+		next.post.done(l.exchange(s, next.post.request(), AllKinds))
+		l.mu.Lock()
+		if len(l.outbox) > 0 && l.outbox[0] == next {
+			l.outbox, l.posts = l.outbox[1:], l.posts-1
+		}
 		l.mu.Unlock()
-		next.done(l.exchange(s, next.request(), AllKinds, next.changes))
+	}
+}
+
+// flushChanges sends the changes that are waiting now, a message at a time.
+func (l *Link) flushChanges(s *session) error {
+	l.mu.Lock()
+	goal := l.sent + len(l.outbox)
+	l.mu.Unlock()
+	for {
+		l.mu.Lock()
+		done := l.sent >= goal || len(l.outbox) == 0 || l.outbox[0].post != nil
+		l.mu.Unlock()
+		if done {
+			return nil
+		}
+		if _, err := l.exchange(s, &berthv1.ScheduleRequest{}, WithoutStorage); err != nil {
+			return err
+		}
 	}
 }

@@ -50,10 +50,12 @@ type ledger struct {
 	// assumed and nominated hold until the scheduler's watch shows the outcome.
 	// A new stream replays them.
 	assumed, nominated map[types.UID]*change
-	// outbox holds the changes that stream has not been sent.
-	stream *session
-	outbox []*change
-	posts  []post
+	// outbox holds what stream has not been sent, of which posts are calls.
+	// sent counts the changes that have left it.
+	stream      *session
+	outbox      []*change
+	posts, sent int
+	epochs      epochs
 
 	barrier map[Kind]string
 	// covered is the newest pod event left out of the barrier because an
@@ -67,6 +69,10 @@ type change struct {
 	pod     *corev1.Pod
 	node    string
 	volumes *berthv1.VolumePlan
+	// known says that the stream has carried the pod already.
+	known bool
+	// post is set for a call, and then nothing else is.
+	post *post
 }
 
 type changeKind uint8
@@ -77,7 +83,7 @@ const (
 	nominate
 )
 
-func (c *change) message(known types.UID) *berthv1.Change {
+func (c *change) message() *berthv1.Change {
 	switch c.kind {
 	case forget:
 		return &berthv1.Change{Kind: &berthv1.Change_Forget{Forget: string(c.pod.UID)}}
@@ -85,7 +91,9 @@ func (c *change) message(known types.UID) *berthv1.Change {
 		return &berthv1.Change{Kind: &berthv1.Change_Nominate{Nominate: &berthv1.Nomination{Pod: Encode(c.pod), Node: c.node}}}
 	default:
 		assumption := &berthv1.Assumption{Node: c.node, Volumes: c.volumes}
-		if known == "" || c.pod.UID != known {
+		if c.known {
+			assumption.Uid = string(c.pod.UID)
+		} else {
 			assumption.Pod = Encode(c.pod)
 		}
 		return &berthv1.Change{Kind: &berthv1.Change_Assume{Assume: assumption}}
@@ -96,6 +104,25 @@ func (l *ledger) report(c *change) {
 	if l.stream != nil {
 		l.outbox = append(l.outbox, c)
 	}
+}
+
+// takeChanges takes a message's worth from the outbox, stopping at a posted
+// call. more says that it stopped for size.
+func (l *ledger) takeChanges(s *session) (changes []*change, more bool) {
+	if l.stream != s {
+		return nil, false
+	}
+	count := 0
+	for size := 0; count < len(l.outbox) && l.outbox[count].post == nil; count++ {
+		if more = size > maxChangeBytes; more {
+			break
+		}
+		if size += 64; !l.outbox[count].known {
+			size += l.outbox[count].pod.Size()
+		}
+	}
+	changes, l.outbox, l.sent = l.outbox[:count], l.outbox[count:], l.sent+count
+	return changes, more
 }
 
 func (l *ledger) replay() {
@@ -140,6 +167,18 @@ func (l *Link) Raise(kind Kind, version string) {
 	defer l.mu.Unlock()
 	raise(l.barrier, kind, version)
 	l.lastEvent = time.Now()
+	if slices.Contains(storageKinds, kind) {
+		l.epochs.storage++
+	} else {
+		l.epochs.other++
+	}
+}
+
+// Require makes later answers reflect a version of pod that changed nothing.
+func (l *Link) Require(pod *corev1.Pod) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	raise(l.barrier, Pod, pod.ResourceVersion)
 }
 
 // Barrier returns the versions that answers must reflect, and when it last rose.
@@ -153,10 +192,13 @@ func (l *Link) Barrier() (versions map[string]string, raised time.Time) {
 func (l *Link) Assume(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := &change{assume, pod, node, volumes}
-	l.assumed[pod.UID] = c
+	c := change{kind: assume, pod: pod, node: node, volumes: volumes}
+	l.assumed[pod.UID] = new(c)
 	delete(l.nominated, pod.UID)
-	l.report(c)
+	if c.known = l.session != nil && l.session.ahead.taken(pod, node, volumes); !c.known {
+		l.epochs.other++
+	}
+	l.report(&c)
 }
 
 // Forget reports that pod's binding failed.
@@ -164,6 +206,7 @@ func (l *Link) Forget(pod *corev1.Pod) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.assumed, pod.UID)
+	l.epochs.other++
 	l.report(&change{kind: forget, pod: pod})
 }
 
@@ -176,6 +219,7 @@ func (l *Link) Nominate(pod *corev1.Pod, node string) {
 		return
 	}
 	l.nominated[pod.UID] = &change{kind: nominate, pod: pod, node: node}
+	l.epochs.other++
 	l.report(l.nominated[pod.UID])
 }
 
@@ -196,6 +240,7 @@ func (l *Link) Settle(pod *corev1.Pod, gone bool) (asAssumed, held bool) {
 	asAssumed = !gone && assumption != nil && assumption.node == pod.Spec.NodeName
 	delete(l.assumed, pod.UID)
 	delete(l.nominated, pod.UID)
+	l.lineup.remove(pod.UID)
 	if asAssumed && newer(pod.ResourceVersion, l.covered) {
 		l.covered = pod.ResourceVersion
 	}

@@ -7,6 +7,7 @@
 package link
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"sync"
@@ -69,6 +70,7 @@ type Link struct {
 	downSince time.Time
 	graceEnds time.Time
 	ledger
+	lineup lineup
 }
 
 // New returns a link that is not yet connected.
@@ -88,6 +90,7 @@ func New(options Options) (*Link, error) {
 	return &Link{
 		options: options, posted: make(chan struct{}, 1), up: make(chan struct{}), downSince: now, graceEnds: now.Add(options.Timeout),
 		ledger: ledger{assumed: map[types.UID]*change{}, nominated: map[types.UID]*change{}, barrier: map[Kind]string{}},
+		lineup: lineup{places: map[types.UID]*list.Element{}, byPriority: map[int32]*list.List{}},
 	}, nil
 }
 
@@ -150,7 +153,10 @@ func (l *Link) greet(s *session) error {
 	l.mu.Unlock()
 	resp, err := l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: &berthv1.Hello{
 		Configuration: l.options.Configuration, BarrierTimeoutMillis: int32(l.options.Timeout.Milliseconds() / 2),
-	}}}, AllKinds, nil)
+	}}}, AllKinds)
+	if err == nil {
+		err = l.flushChanges(s)
+	}
 	if err != nil {
 		return err
 	}
@@ -170,7 +176,7 @@ func (l *Link) drop(s *session, cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stream == s {
-		l.stream, l.outbox, l.posts = nil, nil, nil
+		l.stream, l.outbox, l.posts = nil, nil, 0
 	}
 	if l.session == s {
 		l.session, l.up, l.downSince = nil, make(chan struct{}), time.Now()

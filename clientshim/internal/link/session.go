@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -31,8 +30,8 @@ type session struct {
 	lastID  uint64
 
 	// These belong to Link.mu.
-	reached    map[Kind]string // the barrier that the service has confirmed
-	lastPlaced types.UID       // the pod that the service need not be sent again
+	reached map[Kind]string // the barrier that the service has confirmed
+	ahead   ahead
 
 	waitingMu sync.Mutex
 	waiting   map[uint64]chan *berthv1.ScheduleResponse
@@ -82,15 +81,12 @@ func (l *Link) receive(s *session) {
 	}
 }
 
-// exchange sends req with the barrier for scope and waits for the answer, if req
-// has a call. It carries the given changes or, if they are nil, the outbox.
-func (l *Link) exchange(s *session, req *berthv1.ScheduleRequest, scope Scope, changes []*change) (*berthv1.ScheduleResponse, error) {
+// exchange sends req, with the changes before it and the barrier for scope, and
+// waits for the answer.
+func (l *Link) exchange(s *session, req *berthv1.ScheduleRequest, scope Scope) (*berthv1.ScheduleResponse, error) {
 	defer l.deadline(s).Stop()
 	start := time.Now()
-	answer := l.send(s, req, scope, changes)
-	if answer == nil {
-		return nil, nil
-	}
+	answer := l.send(s, req, scope)
 	var resp *berthv1.ScheduleResponse
 	select {
 	case resp = <-answer:
@@ -124,35 +120,43 @@ func (l *Link) exchange(s *session, req *berthv1.ScheduleRequest, scope Scope, c
 	return resp, nil
 }
 
-// send returns where the answer will arrive, or nil if req has no call.
-func (l *Link) send(s *session, req *berthv1.ScheduleRequest, scope Scope, changes []*change) (answer chan *berthv1.ScheduleResponse) {
+// maxChangeBytes keeps a message well within what a service accepts and can
+// apply in time. A replay can hold tens of thousands of pods.
+const maxChangeBytes = 1 << 20
+
+// send returns where the answer will arrive.
+func (l *Link) send(s *session, req *berthv1.ScheduleRequest, scope Scope) <-chan *berthv1.ScheduleResponse {
 	s.sending.Lock()
 	defer s.sending.Unlock()
+	for {
+		l.mu.Lock()
+		changes, more := l.takeChanges(s)
+		if req.GetCall() != nil {
+			req.Barrier = l.outstanding(s.reached, scope)
+		}
+		// Only a question must follow all of the changes. The rest can wait for a flush.
+		last := !more || req.GetCall() == nil || req.GetHello() != nil
+		if last && req.GetPlace() != nil {
+			s.ahead = ahead{epochs: l.epochs}
+		}
+		l.mu.Unlock()
 
-	l.mu.Lock()
-	if changes == nil && l.stream == s && len(l.posts) == 0 {
-		changes, l.outbox = l.outbox, nil
+		req.Changes = make([]*berthv1.Change, len(changes))
+		for i, c := range changes {
+			req.Changes[i] = c.message()
+		}
+		if last {
+			break
+		}
+		_ = s.stream.Send(&berthv1.ScheduleRequest{Changes: req.GetChanges()})
 	}
-	known := s.lastPlaced
-	if req.GetCall() != nil {
-		req.Barrier = l.outstanding(s.reached, scope)
-	}
-	if req.GetPlace() != nil {
-		s.lastPlaced = ""
-	}
-	l.mu.Unlock()
 
+	answer := make(chan *berthv1.ScheduleResponse, 1)
 	s.lastID++
-	req.Id, req.Changes = s.lastID, make([]*berthv1.Change, len(changes))
-	for i, c := range changes {
-		req.Changes[i] = c.message(known)
-	}
-	if req.GetCall() != nil {
-		answer = make(chan *berthv1.ScheduleResponse, 1)
-		s.waitingMu.Lock()
-		s.waiting[req.GetId()] = answer
-		s.waitingMu.Unlock()
-	}
+	req.Id = s.lastID
+	s.waitingMu.Lock()
+	s.waiting[req.GetId()] = answer
+	s.waitingMu.Unlock()
 	_ = s.stream.Send(req) // Recv reports why a stream broke
 	return answer
 }

@@ -20,6 +20,8 @@ var (
 	Audits  = counter("refusal_audits_total", "Refusals that the standby checked again, by outcome.", "outcome")
 	Reviews = counter("shadow_reviews_total", "Decisions of kube-scheduler that the service was asked about in shadow mode, by outcome.", "outcome")
 
+	Ahead = counter("answers_ahead_total", "Answers that the service gave before their cycle, by whether they were used or dropped.", "outcome")
+
 	RoundTrip   = histogram("round_trip_seconds", "Time from sending a call to the service until its answer.")
 	BarrierWait = histogram("barrier_wait_seconds", "Time that calls with a barrier waited for the service's watch.")
 
@@ -29,7 +31,7 @@ var (
 
 // Register makes the metrics count. It may be called more than once.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Cycles, Overruled, WakeUps, Audits, Reviews, RoundTrip, BarrierWait, Connected, Parked)
+	legacyregistry.MustRegister(Cycles, Overruled, WakeUps, Audits, Reviews, Ahead, RoundTrip, BarrierWait, Connected, Parked)
 })
 
 func counter(name, help string, labels ...string) *metrics.CounterVec {

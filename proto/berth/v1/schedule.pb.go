@@ -83,7 +83,8 @@ func (Opinion) EnumDescriptor() ([]byte, []int) {
 // waits briefly for the barrier, then answers the call, if there is one.
 type ScheduleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Returned in the response. Responses may overtake each other.
+	// Returned in the response. Responses may overtake each other. A message with
+	// neither a call nor an id gets none.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// What the scheduler did since its last message, in order.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
@@ -726,10 +727,12 @@ func (*Change_Nominate) isChange_Kind() {}
 // outcome, the scheduler forgets it, or the stream ends.
 type Assumption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Absent means the pod of this stream's last place call.
-	Pod           *Pod        `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
-	Node          string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Volumes       *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
+	// Absent if uid is set.
+	Pod     *Pod        `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Node    string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Volumes *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
+	// Names a pod that this stream's last place call answered for.
+	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -783,6 +786,13 @@ func (x *Assumption) GetVolumes() *VolumePlan {
 		return x.Volumes
 	}
 	return nil
+}
+
+func (x *Assumption) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
 }
 
 // Nomination holds room on a node for a pod that waits for evictions.
@@ -841,9 +851,11 @@ func (x *Nomination) GetNode() string {
 
 // PlaceRequest asks for one scheduling cycle's outcome.
 type PlaceRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pod           *Pod                   `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
-	Profile       string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Pod     *Pod                   `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Profile string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
+	// The pods that the scheduler expects to try next, in order; at most 256.
+	Next          []*Pod `protobuf:"bytes,3,rep,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +904,13 @@ func (x *PlaceRequest) GetProfile() string {
 	return ""
 }
 
+func (x *PlaceRequest) GetNext() []*Pod {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
 // PlaceResponse is a node and its volume plan, or else the rejections.
 type PlaceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -905,7 +924,10 @@ type PlaceResponse struct {
 	// Whether a node refused as CODE_UNSCHEDULABLE holds a pod of lower priority.
 	Evictable bool `protobuf:"varint,5,opt,name=evictable,proto3" json:"evictable,omitempty"`
 	// Set if evictable, as in BarredResponse.
-	Barred        []*Rejection `protobuf:"bytes,6,rep,name=barred,proto3" json:"barred,omitempty"`
+	Barred []*Rejection `protobuf:"bytes,6,rep,name=barred,proto3" json:"barred,omitempty"`
+	// Answers for the first few of next. Each is what a fresh call would give once
+	// every earlier answer has been assumed, provided that nothing else has changed.
+	Ahead         []*PlaceResponse `protobuf:"bytes,7,rep,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -978,6 +1000,13 @@ func (x *PlaceResponse) GetEvictable() bool {
 func (x *PlaceResponse) GetBarred() []*Rejection {
 	if x != nil {
 		return x.Barred
+	}
+	return nil
+}
+
+func (x *PlaceResponse) GetAhead() []*PlaceResponse {
+	if x != nil {
+		return x.Ahead
 	}
 	return nil
 }
@@ -1364,19 +1393,21 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x06assume\x18\x01 \x01(\v2\x14.berth.v1.AssumptionH\x00R\x06assume\x12\x18\n" +
 	"\x06forget\x18\x02 \x01(\tH\x00R\x06forget\x122\n" +
 	"\bnominate\x18\x03 \x01(\v2\x14.berth.v1.NominationH\x00R\bnominateB\x06\n" +
-	"\x04kind\"q\n" +
+	"\x04kind\"\x83\x01\n" +
 	"\n" +
 	"Assumption\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12.\n" +
-	"\avolumes\x18\x03 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\"A\n" +
+	"\avolumes\x18\x03 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x12\x10\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\"A\n" +
 	"\n" +
 	"Nomination\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"I\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"l\n" +
 	"\fPlaceRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
-	"\aprofile\x18\x02 \x01(\tR\aprofile\"\xed\x01\n" +
+	"\aprofile\x18\x02 \x01(\tR\aprofile\x12!\n" +
+	"\x04next\x18\x03 \x03(\v2\r.berth.v1.PodR\x04next\"\x9c\x02\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +
@@ -1385,7 +1416,8 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"rejections\x12\x18\n" +
 	"\asummary\x18\x04 \x01(\tR\asummary\x12\x1c\n" +
 	"\tevictable\x18\x05 \x01(\bR\tevictable\x12+\n" +
-	"\x06barred\x18\x06 \x03(\v2\x13.berth.v1.RejectionR\x06barred\"E\n" +
+	"\x06barred\x18\x06 \x03(\v2\x13.berth.v1.RejectionR\x06barred\x12-\n" +
+	"\x05ahead\x18\a \x03(\v2\x17.berth.v1.PlaceResponseR\x05ahead\"E\n" +
 	"\x0eBarredResponse\x123\n" +
 	"\n" +
 	"rejections\x18\x01 \x03(\v2\x13.berth.v1.RejectionR\n" +
@@ -1478,18 +1510,20 @@ var file_berth_v1_schedule_proto_depIdxs = []int32{
 	15, // 19: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
 	22, // 20: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
 	22, // 21: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	15, // 22: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	23, // 23: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	23, // 24: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
-	23, // 25: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
-	22, // 26: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
-	0,  // 27: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
-	16, // 28: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	22, // 22: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
+	15, // 23: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	23, // 24: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	23, // 25: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
+	10, // 26: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
+	23, // 27: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	22, // 28: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	0,  // 29: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
+	16, // 30: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_schedule_proto_init() }
