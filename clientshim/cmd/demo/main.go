@@ -62,7 +62,7 @@ func run(ctx context.Context, opts options, out io.Writer) error {
 		<-ctx.Done()
 		d.say("\nStopping...")
 	case err != nil && ctx.Err() != nil:
-		err = errors.New("interrupted")
+		err = context.Cause(ctx)
 	case err != nil:
 		d.cluster.Stop()
 		return fmt.Errorf("%w\nLogs are in %s", err, d.cluster.Dir)

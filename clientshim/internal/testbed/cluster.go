@@ -21,6 +21,7 @@ package testbed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,6 +45,9 @@ type Options struct {
 	// ControllerResync is how often the PersistentVolume controller revisits every
 	// claim and volume, which is how it recovers from a write conflict. Default 5s.
 	ControllerResync time.Duration
+	// NoControllers leaves every object as it was written: no claim is bound or
+	// provisioned, and a terminating pod stays.
+	NoControllers bool
 	// APIServerFlags are added to kube-apiserver's command line.
 	APIServerFlags []string
 	// Bin is the directory that holds berth and berth-scheduler. It defaults to
@@ -80,6 +84,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	}
 	c := &Cluster{Dir: dir, binaries: newBinaries(cmp.Or(opts.Bin, os.Getenv("BERTH_BIN")), dir)}
 	if err := c.start(ctx, opts); err != nil {
+		if ctx.Err() != nil { // Nothing went wrong that logs would explain.
+			return nil, errors.Join(context.Cause(ctx), c.Remove())
+		}
 		c.Stop()
 		return nil, fmt.Errorf("starting the control plane (logs are in %s): %w", dir, err)
 	}
@@ -105,6 +112,10 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
+	c.provisioner = newProvisioner(c.Client)
+	if opts.NoControllers {
+		return nil
+	}
 	return c.startControllers(ctx, cmp.Or(opts.ControllerResync, 5*time.Second))
 }
 

@@ -14,7 +14,6 @@ import (
 // startControllers starts the PersistentVolume controller and the two stand-ins,
 // on informers that they share.
 func (c *Cluster) startControllers(ctx context.Context, resync time.Duration) error {
-	c.provisioner = newProvisioner(c.Client)
 	factory := informers.NewSharedInformerFactory(c.Client, 0)
 	core := factory.Core().V1()
 	synced := make(chan struct{})
