@@ -26,8 +26,8 @@ type Component struct {
 // and on a binary that was killed or frozen.
 func (c *Component) Stop() { c.task.stop() }
 
-// exec starts one of the project's binaries and waits until probe succeeds.
-func (c *Cluster) exec(ctx context.Context, name string, args []string, probe func(context.Context) error) (Component, error) {
+// Exec starts one of the project's binaries and waits until probe succeeds.
+func (c *Cluster) Exec(ctx context.Context, name string, args []string, probe func(context.Context) error) (Component, error) {
 	path, err := c.Binary(ctx, name)
 	if err != nil {
 		return Component{}, err

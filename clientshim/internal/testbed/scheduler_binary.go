@@ -41,7 +41,7 @@ func (c *Cluster) ExecScheduler(ctx context.Context, opts SchedulerOptions) (*Sc
 		"--berth-mode=" + string(shim.Mode),
 		"--berth-timeout=" + shim.Timeout.String(),
 	}, opts.Flags)
-	component, err := c.exec(ctx, "berth-scheduler", args, func(ctx context.Context) error {
+	component, err := c.Exec(ctx, "berth-scheduler", args, func(ctx context.Context) error {
 		if _, err := endpoint.get(ctx, "/readyz"); err != nil || opts.Offline {
 			return err
 		}

@@ -70,7 +70,7 @@ func (c *Cluster) ExecService(ctx context.Context, opts ServiceOptions) (*Servic
 		}
 	}
 	args := append([]string{"serve", "--listen", service.Address, "--kubeconfig", cmp.Or(opts.Kubeconfig, c.Kubeconfig)}, opts.Flags...)
-	if service.Component, err = c.exec(ctx, "berth", args, service.serving); err != nil {
+	if service.Component, err = c.Exec(ctx, "berth", args, service.serving); err != nil {
 		return nil, err
 	}
 	return service, nil
