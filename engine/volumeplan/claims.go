@@ -48,8 +48,11 @@ type Want struct {
 	// Metered says that a new volume must fit a published pool.
 	Metered bool
 
-	shape    cluster.Shape
-	selector labels.Selector
+	// scoredClass is Class, unless the beta annotation overrides the claim's
+	// spec: kube-scheduler groups claims for scoring by the spec.
+	scoredClass string
+	shape       cluster.Shape
+	selector    labels.Selector
 	// repeat marks a claim that the pod mounts a second time.
 	repeat bool
 }
@@ -120,11 +123,12 @@ func newWant(c *cluster.Cluster, claim *corev1.PersistentVolumeClaim, class *sto
 	size, sized := claim.Spec.Resources.Requests[corev1.ResourceStorage]
 	want := Want{
 		Claim: claim, Class: class.Name, Size: size.Value(), Reserved: c.ReservedFor(claim),
-		Provisions: class.Provisioner != "" && class.Provisioner != storagehelpers.NotSupportedProvisioner,
-		Topology:   cluster.TopologySelector(class.AllowedTopologies),
-		Metered:    sized && PublishesCapacity(c.Driver(class.Provisioner)),
-		shape:      cluster.ShapeOf(claim),
-		selector:   labels.Everything(),
+		Provisions:  class.Provisioner != "" && class.Provisioner != storagehelpers.NotSupportedProvisioner,
+		Topology:    cluster.TopologySelector(class.AllowedTopologies),
+		Metered:     sized && PublishesCapacity(c.Driver(class.Provisioner)),
+		scoredClass: ptr.Deref(claim.Spec.StorageClassName, class.Name),
+		shape:       cluster.ShapeOf(claim),
+		selector:    labels.Everything(),
 	}
 	want.SelectedNode, want.Selected = c.SelectedNode(claim)
 	if claim.Spec.Selector != nil {

@@ -79,7 +79,7 @@ func shapeOf(wants []Want) (string, bool) {
 		if w.Selected || len(w.Reserved) > 0 {
 			return "", false
 		}
-		fmt.Fprintln(&text, w.Class, w.Size, w.Metered, w.repeat, w.shape.Modes, w.shape.Block, w.shape.AttributesClass, cluster.SelectorKey(w.selector))
+		fmt.Fprintln(&text, w.Class, w.scoredClass, w.Size, w.Metered, w.repeat, w.shape.Modes, w.shape.Block, w.shape.AttributesClass, cluster.SelectorKey(w.selector))
 	}
 	return text.String(), true
 }

@@ -202,7 +202,7 @@ func (s *solver) score(curve *rule.Curve) uint8 {
 			u := useOf(c.volume.Spec.StorageClassName)
 			u.requested, u.offered = u.requested+s.wants[i].Size, u.offered+c.volume.Size
 		case c.pool != nil && !static:
-			u := useOf(s.wants[i].Class)
+			u := useOf(s.wants[i].scoredClass)
 			u.requested, u.offered = u.requested+s.wants[i].Size, c.pool.Scored
 		}
 	}

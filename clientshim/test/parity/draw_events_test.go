@@ -45,7 +45,7 @@ var themes = []map[string]float64{
 	roomy(map[string]float64{"claims": 2.8, "ephemeral volumes": 1, "inline disks": 2, "ReadWriteOncePod": 1, "nominations": 2, "attach limits": 2, "in-tree storage": 2, "bound claims": 2}),
 	roomy(map[string]float64{"claims": 2.8, "broken storage": 2, "ReadWriteOncePod": 2, "ephemeral volumes": 1}),
 	roomy(map[string]float64{"spread": 3, "taints": 1, "nominations": 2, "controllers": 2}),
-	roomy(map[string]float64{"required pod affinity": 2, "required pod anti-affinity": 1, "nominations": 2}),
+	roomy(map[string]float64{"required pod affinity": 2, "required pod anti-affinity": 1, "namespaceSelector": 2, "nominations": 2}),
 }
 
 // roomy is a theme with little that refuses nodes, apart from its focus.
@@ -139,7 +139,7 @@ func numbered(namespaces []string, prefix string, count int) func() []types.Name
 func (g *generator) families() []family {
 	return []family{
 		g.nodeFamily(),
-		familyOf(g, 3, 0.85, named(global, namespaces...), g.namespace, func(to, from *corev1.Namespace) { to.Labels = from.Labels }),
+		familyOf(g, 6, 0.85, named(global, namespaces...), g.namespace, func(to, from *corev1.Namespace) { to.Labels = from.Labels }),
 		familyOf(g, 3, 0.3, named(namespaces[:2], groupNames...), g.service, func(to, from *corev1.Service) { to.Spec = from.Spec }),
 		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicationController, func(to, from *corev1.ReplicationController) { to.Spec = from.Spec }),
 		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicaSet, func(to, _ *appsv1.ReplicaSet) { to.Status.Replicas++ }),
@@ -160,7 +160,7 @@ func (g *generator) families() []family {
 		familyOf(g, 5, 0.8, numbered(namespaces[:2], "pool", g.pools), g.pool,
 			func(to, from *storagev1.CSIStorageCapacity) { to.Capacity = from.Capacity },
 			func(to, from *storagev1.CSIStorageCapacity) { to.MaximumVolumeSize = from.MaximumVolumeSize }),
-		familyOf(g, 3, 0.6, numbered(global, "attachment", g.nodes), g.attachment,
+		familyOf(g, 6, 0.7, numbered(global, "attachment", 2*g.nodes), g.attachment,
 			func(to, _ *storagev1.VolumeAttachment) { to.Status.Attached = !to.Status.Attached }),
 	}
 }

@@ -2,6 +2,7 @@ package parity
 
 import (
 	"encoding/json"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,7 @@ var (
 		names.InterPodAffinity, names.NodeResourcesBalancedAllocation, names.ImageLocality,
 	}
 	diskLimitRules = []string{"EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"}
+	everyFilter    = slices.Concat(filterRules, diskLimitRules, []string{volumeSafety, serviceAffinity})
 )
 
 func configuration(profiles ...configv1.KubeSchedulerProfile) *configv1.KubeSchedulerConfiguration {
@@ -56,7 +58,17 @@ func (g *generator) configuration() *configv1.KubeSchedulerConfiguration {
 		"affinityLabels":               distinct(g.dice, 1, 2, corev1.LabelTopologyRegion, corev1.LabelTopologyZone),
 		"antiAffinityLabelsPreference": distinct(g.dice, 1, 2, corev1.LabelTopologyZone, rackLabel),
 	}))
-	return configuration(append(profiles, own)...)
+	profiles = append(profiles, own)
+
+	// Each filter also has a profile of its name, where no other hides what it says.
+	for _, name := range everyFilter {
+		alone := configv1.PluginSet{Disabled: plugins("*"), Enabled: plugins(name)}
+		if name == volumeSafety {
+			alone.Enabled = plugins(names.VolumeBinding, name) // it judges only what VolumeBinding accepts
+		}
+		profiles = append(profiles, configv1.KubeSchedulerProfile{SchedulerName: &name, Plugins: &configv1.Plugins{MultiPoint: alone}, PluginConfig: own.PluginConfig})
+	}
+	return configuration(profiles...)
 }
 
 func plugins(names ...string) []configv1.Plugin {

@@ -118,13 +118,13 @@ func (t *trial) newHold(pod *corev1.Pod, plan cluster.ClaimPlan, node string) ho
 // bind writes the pod and only its first hold, so the other watches lag behind the pod's.
 func (t *trial) bind(pod *corev1.Pod, a *assumption) error {
 	if len(a.holds) > 0 {
-		if err := t.change(step{verb: put, object: a.holds[0].object.DeepCopyObject().(cluster.Object)}); err != nil {
+		if err := t.apply(step{verb: put, object: a.holds[0].object.DeepCopyObject().(cluster.Object)}); err != nil {
 			return err
 		}
 	}
 	pod = pod.DeepCopy()
 	pod.Spec.NodeName = a.node
-	return t.change(step{verb: put, object: pod})
+	return t.apply(step{verb: put, object: pod})
 }
 
 // settle ends what the API server's objects have overtaken.

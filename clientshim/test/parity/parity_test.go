@@ -3,6 +3,7 @@ package parity
 import (
 	"flag"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -23,8 +24,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// runTrials plays seeds 1, 2, 3... on every core until the tally has enough of the goal.
-func runTrials(t *testing.T, goal string, enough int, play func(*trial, *generator) error) tally {
+// runTrials plays seeds 1, 2, 3... on every core until the tally has enough of
+// the goal, and some of all that is required. The rarest may take a few times longer.
+func runTrials(t *testing.T, goal string, enough int, required []string, play func(*trial, *generator) error) tally {
 	var (
 		mu      sync.Mutex
 		workers sync.WaitGroup
@@ -41,7 +43,8 @@ func runTrials(t *testing.T, goal string, enough int, play func(*trial, *generat
 		if *seedFlag != 0 {
 			return *seedFlag, seed == 1
 		}
-		return seed, total[goal] < enough && !t.Failed()
+		short := total[goal] < enough || len(total.lacks(required)) > 0 && total[goal] < 8*enough
+		return seed, short && !t.Failed()
 	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -62,21 +65,23 @@ func runTrials(t *testing.T, goal string, enough int, play func(*trial, *generat
 	if *seedFlag != 0 {
 		t.SkipNow()
 	}
+	for _, what := range total.lacks(required) {
+		t.Errorf("the run never reached: %s", what)
+	}
 	return total
 }
 
 func TestAnswersEqualStocks(t *testing.T) {
-	total := runTrials(t, podsCompared, *podsFlag, playQuestions)
-
-	total.require(t, "", over64Nodes, over128Nodes, podsRefused, podsRebuilt, podsAssumed, volumesHeld, plansCompared)
-	total.require(t, scoredBy, scoreRules...)
-	total.require(t, refusedBy, diskLimitRules...)
-	total.require(t, refusedBy, serviceAffinity)
+	required := slices.Concat(
+		[]string{over64Nodes, over128Nodes, podsRefused, podsRebuilt, podsAssumed, volumesHeld, plansCompared},
+		each(scoredBy, scoreRules...), each(refusedBy, diskLimitRules...), each(refusedBy, serviceAffinity),
+	)
 	for rule, messages := range refusals {
 		for _, message := range messages {
-			total.require(t, "", refusal(rule, message))
+			required = append(required, refusal(rule, message))
 		}
 	}
+	total := runTrials(t, podsCompared, *podsFlag, required, playQuestions)
 	if skipped := total[stockErrors]; skipped*100 > total[verdictsCompared] {
 		t.Errorf("stock failed on %d nodes, more than 1%% of all", skipped)
 	}
@@ -84,7 +89,7 @@ func TestAnswersEqualStocks(t *testing.T) {
 
 // Selectors' counts catch up from a ring of recent pod moves, which only a long life makes wrap.
 func TestAnswersEqualStocksAfterLongChurn(t *testing.T) {
-	total := runTrials(t, clustersTried, 2, func(t *trial, g *generator) error {
+	runTrials(t, clustersTried, 2, each(scoredBy, names.PodTopologySpread, names.InterPodAffinity), func(t *trial, g *generator) error {
 		g.appetite = roomy(map[string]float64{"spread": 2, "preferred pod affinity": 3, "claims": 0, "a scheduler at work": 0})
 		families := g.families()
 		if err := g.population(families, t.do); err != nil {
@@ -97,7 +102,6 @@ func TestAnswersEqualStocksAfterLongChurn(t *testing.T) {
 		}
 		return nil
 	})
-	total.require(t, scoredBy, names.PodTopologySpread, names.InterPodAffinity)
 }
 
 func playQuestions(t *trial, g *generator) error {

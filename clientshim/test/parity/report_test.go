@@ -2,15 +2,38 @@ package parity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/server/files"
 )
+
+func TestReproductionsCanBeServed(t *testing.T) {
+	for seed := range uint64(10) {
+		g := newGenerator(seed, &world{})
+		played := newTrial(t.Context(), g.configuration(), g.world)
+		if err := g.population(g.families(), played.do); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		loaded, err := files.Load("-", strings.NewReader(played.reproduction(errors.New("a failure\nof two lines"))))
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		served := &world{objects: loaded.Objects}
+		for _, object := range g.world.objects {
+			if served.get(object) == nil {
+				t.Errorf("seed %d: %s %s was not loaded", seed, kindOf(object), cluster.KeyOf(object))
+			}
+		}
+	}
+}
 
 // replay returns the trial as it stands at its first failure.
 func replay(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, steps []step) (*trial, error) {

@@ -2,32 +2,40 @@ package parity
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 )
 
 const (
-	hintsAsked    = "hints asked for"
+	parkedPods    = "parked pods asked about"
 	neededWakes   = "wake-ups needed"
 	missedByStock = "wake-ups needed, and missed by stock"
 	futileInBerth = "futile wake-ups by Berth"
 	futileInStock = "futile wake-ups by stock"
-	wokenBy       = "rightly woken by "
-	wokenAfter    = "rightly woken after a change to a "
+	liftedBy      = "refusals lifted by "
+	liftedAfter   = "refusals lifted after a change to a "
 )
 
 // A pod that did not fit before an event and fits after it is woken. So that
 // waking everything cannot pass, stock's hints are the measure for the rest.
 func TestNoWakeUpIsLost(t *testing.T) {
-	total := runTrials(t, hintsAsked, *podsFlag*4, playWakeUps)
-
-	total.require(t, "", missedByStock, futileInStock)
-	total.require(t, wokenBy, append(slices.Clone(filterRules[1:]), volumeSafety, serviceAffinity)...)
+	required := slices.Concat(
+		[]string{missedByStock, futileInStock},
+		// Only a pod with a node has a name for NodeName to check, and that pod does not wait.
+		each(liftedBy, slices.DeleteFunc(slices.Clone(everyFilter), func(rule string) bool { return rule == names.NodeName })...),
+		each(liftedAfter, "Node", "Pod", "Namespace", "Service", "PersistentVolume", "PersistentVolumeClaim",
+			"StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
+	)
+	total := runTrials(t, parkedPods, *podsFlag*4, required, playWakeUps)
 	if berth, stock := total[futileInBerth], total[futileInStock]; berth*10 > stock*11 {
 		t.Errorf("Berth woke %d pods in vain and stock %d; want at most 10%% more", berth, stock)
 	}
@@ -38,8 +46,14 @@ func playWakeUps(t *trial, g *generator) error {
 	if err := g.population(families, t.do); err != nil {
 		return err
 	}
-	for _, profile := range []string{stockProfiles[0], ownProfile} {
-		if err := t.do(step{verb: watchQueue, profile: profile}); err != nil {
+	// The rules that read most get a profile to themselves most often.
+	intricate := []string{names.NodeVolumeLimits, names.VolumeRestrictions, names.PodTopologySpread, names.InterPodAffinity, volumeSafety, serviceAffinity}
+	for _, profile := range sets.List(sets.New(distinct(g.dice, 2, 2, intricate...)...).Insert(pick(g.dice, everyFilter...), stockProfiles[0], ownProfile)) {
+		s := step{verb: watchQueue, profile: profile}
+		if profile != stockProfiles[0] {
+			s.lag = pick(g.dice, 0, 0, 3, 15)
+		}
+		if err := t.do(s); err != nil {
 			return err
 		}
 	}
@@ -51,95 +65,148 @@ func playWakeUps(t *trial, g *generator) error {
 	return nil
 }
 
-// queue follows the pods that one profile refuses.
+// queue follows every waiting pod under one profile.
 type queue struct {
 	profile string
-	parked  map[string]parkedPod // by UID
+	pods    map[types.UID]standing
+	// lag is how many changes may wait in unheard. A scheduler asks about an
+	// event some time after it, when the engine has applied later ones too.
+	lag     int
+	unheard []change
 }
 
-type parkedPod struct {
-	// rejectedBy is from just before the latest event.
-	rejectedBy []string
-	// lastAttempt is what a scheduler would hold: the rules that refused the pod when it was last woken.
+type change struct{ before, after cluster.Object }
+
+// standing is how a pod fares.
+type standing struct {
+	// refusers names the rule that refuses each node; "" if the pod fits there.
+	refusers map[string]string
+	parked   bool
+	// lastAttempt is what a scheduler would hold for a parked pod: the rules that refused it when it was last woken.
 	lastAttempt []string
-	// stockAttempt is the same for stock's queue. It is nil if stock cannot judge the pod.
+	// stockAttempt is the same in stock's queue. It is empty if stock cannot judge the pod.
 	stockAttempt sets.Set[string]
 }
 
-// review checks the hints for a change that has been applied, and parks what does not fit now.
-func (t *trial) review(q *queue, before, after cluster.Object) error {
-	parked := map[string]parkedPod{}
-	for _, pod := range t.world.waiting() {
-		query, err := t.query(step{profile: q.profile, byName: true}, pod)
-		if err != nil {
-			return err
-		}
-		filtered, err := t.engine.Filter(query)
-		if err != nil {
-			return err
-		}
-		fits := len(filtered.Feasible) > 0
-		now := parkedPod{rejectedBy: rejectingRules(filtered)}
-		now.lastAttempt = now.rejectedBy
-
-		was, wasParked := q.parked[string(pod.UID)]
-		stockRetries := !wasParked || was.stockAttempt == nil
-		if wasParked {
-			wakes := t.engine.ShouldRequeue(query.Profile, before, after, []engine.Refused{
-				{Pod: query.Pod, RejectedBy: was.rejectedBy},
-				{Pod: query.Pod, RejectedBy: was.lastAttempt},
-			})
-			t.tally.add(hintsAsked)
-			if fits {
-				if !wakes[0].Requeue || !wakes[1].Requeue {
-					return fmt.Errorf("pod %s/%s now fits %v under profile %s, but is not woken\nrefused by %v just before: %+v\nrefused by %v when last tried: %+v",
-						pod.Namespace, pod.Name, filtered.Feasible, q.profile, was.rejectedBy, wakes[0], was.lastAttempt, wakes[1])
-				}
-				t.tally.add(neededWakes)
-				t.tally.add(wokenBy + wakes[0].Rule)
-				t.tally.add(wokenAfter + string(kindOf(either(before, after))))
-			}
-			if !wakes[1].Requeue {
-				now.lastAttempt = was.lastAttempt
-			}
-			if now.stockAttempt = was.stockAttempt; was.stockAttempt != nil {
-				stockRetries = t.stock().wakes(q.profile, pod, was.stockAttempt, before, after)
-				t.tally.addWake(fits, wakes[1], stockRetries)
-			}
-		}
-		if fits {
-			continue
-		}
-		if stockRetries && q.profile != ownProfile {
-			if now.stockAttempt = t.stock().filter(q.profile, pod).rejectedBy(); now.stockAttempt.Len() == 0 {
-				now.stockAttempt = nil
-			}
-		}
-		parked[string(pod.UID)] = now
+func newStanding(filtered engine.Filtered) standing {
+	s := standing{refusers: map[string]string{}, parked: len(filtered.Feasible) == 0}
+	for _, node := range filtered.Feasible {
+		s.refusers[node] = ""
 	}
-	q.parked = parked
+	for _, rejection := range filtered.Rejections {
+		for _, node := range rejection.Nodes {
+			s.refusers[node] = rejection.Rule
+		}
+	}
+	s.lastAttempt = s.rejectedBy()
+	return s
+}
+
+func (s standing) rejectedBy() []string {
+	return sets.List(sets.New(slices.Collect(maps.Values(s.refusers))...).Delete(""))
+}
+
+// news is the changes that have been applied since a waiting pod was last looked at.
+type news struct {
+	changes []change
+	pod     *corev1.Pod
+	query   engine.Query
+}
+
+// wake returns the first answer that wakes the pod, with the change that did it.
+func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
+	for _, c := range n.changes {
+		if wake := t.engine.ShouldRequeue(n.query.Profile, c.before, c.after, []engine.Refused{{Pod: n.query.Pod, RejectedBy: rejectedBy}})[0]; wake.Requeue {
+			return wake, c
+		}
+	}
+	return engine.Wake{}, change{}
+}
+
+func (t *trial) hear(q *queue, c change) error {
+	if q.unheard = append(q.unheard, c); len(q.unheard) <= q.lag {
+		return nil
+	}
+	return t.review(q)
+}
+
+// review checks the hints for the unheard changes, and notes how each pod fares after them.
+func (t *trial) review(q *queue) error {
+	pods := map[types.UID]standing{}
+	for _, pod := range t.world.waiting() {
+		n := news{q.unheard, pod, must(t.query(step{profile: q.profile, byName: true}, pod))}
+		filtered := must(t.engine.Filter(n.query))
+		was, now := q.pods[pod.UID], newStanding(filtered)
+		if err := t.checkLifted(n, was, filtered.Feasible); err != nil {
+			return fmt.Errorf("pod %s, profile %s: %w", cluster.KeyOf(pod), q.profile, err)
+		}
+		if err := t.checkParked(n, was, &now); err != nil {
+			return fmt.Errorf("pod %s, profile %s: %w", cluster.KeyOf(pod), q.profile, err)
+		}
+		if now.parked && now.stockAttempt == nil && slices.Contains(stockProfiles, q.profile) {
+			now.stockAttempt = t.stock().filter(q.profile, pod).rejectedBy()
+		}
+		pods[pod.UID] = now
+	}
+	q.pods, q.unheard = pods, nil
 	return nil
 }
 
-func (t tally) addWake(fits bool, berth engine.Wake, stock bool) {
-	if fits && !stock {
-		t.add(missedByStock)
-	}
-	if !fits && berth.Requeue {
-		t.add(futileInBerth)
-		if !stock {
-			t.add(futileInBerth + " alone, for " + berth.Rule)
+// checkLifted asks more than the guarantee does. For each node that has become
+// feasible, the very rule that refused it must wake the pod, since in another
+// cluster that rule could be the only one. For a new node, each refusing rule must.
+func (t *trial) checkLifted(n news, was standing, feasible []string) error {
+	for _, node := range feasible {
+		refuser, known := was.refusers[node]
+		rules := []string{refuser}
+		if !known {
+			rules = was.rejectedBy()
+		} else if refuser == "" {
+			continue
+		}
+		for _, rule := range rules {
+			wake, cause := t.wake(n, rule)
+			if !wake.Requeue || wake.Rule != rule || wake.Reason == "" {
+				return fmt.Errorf("it fits node %s now, but %s, which refused it, says %+v", node, rule, wake)
+			}
+			t.tally.add(liftedBy + rule)
+			t.tally.add(liftedAfter + string(kindOf(either(cause.before, cause.after))))
 		}
 	}
-	if !fits && stock {
-		t.add(futileInStock)
-	}
+	return nil
 }
 
-func rejectingRules(filtered engine.Filtered) []string {
-	rules := sets.New[string]()
-	for _, rejection := range filtered.Rejections {
-		rules.Insert(rejection.Rule)
+// checkParked follows a parked pod through a chain of events as both queues
+// would: each remembers the refusing rules until it next wakes the pod.
+func (t *trial) checkParked(n news, was standing, now *standing) error {
+	if !was.parked {
+		return nil
 	}
-	return sets.List(rules)
+	t.tally.add(parkedPods)
+	wake, _ := t.wake(n, was.lastAttempt...)
+	berth := wake.Requeue
+	switch {
+	case !now.parked && !berth:
+		return fmt.Errorf("it fits now, but none of %v, which refused it when it was last tried, wakes it", was.lastAttempt)
+	case !now.parked:
+		t.tally.add(neededWakes)
+	case !berth:
+		now.lastAttempt = was.lastAttempt
+	}
+	if was.stockAttempt.Len() == 0 {
+		return nil
+	}
+
+	stock := slices.ContainsFunc(n.changes, func(c change) bool {
+		return t.stock().wakes(n.query.Profile.Name, n.pod, was.stockAttempt, c.before, c.after)
+	})
+	if !stock {
+		now.stockAttempt = was.stockAttempt
+	}
+	for what, happened := range map[string]bool{missedByStock: !now.parked && !stock, futileInBerth: now.parked && berth, futileInStock: now.parked && stock} {
+		if happened {
+			t.tally.add(what)
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -86,11 +85,14 @@ func (t tally) String() string {
 	return text.String()
 }
 
-func (t tally) require(test *testing.T, prefix string, whats ...string) {
-	test.Helper()
-	for _, what := range whats {
-		if t[prefix+what] == 0 {
-			test.Errorf("the run never reached: %s", prefix+what)
-		}
+func (t tally) lacks(required []string) []string {
+	return slices.DeleteFunc(slices.Clone(required), func(what string) bool { return t[what] > 0 })
+}
+
+func each(prefix string, endings ...string) []string {
+	var whats []string
+	for _, ending := range endings {
+		whats = append(whats, prefix+ending)
 	}
+	return whats
 }

@@ -47,6 +47,8 @@ type step struct {
 	forked bool
 	// relisted delivers a change as a whole new list of its kind.
 	relisted bool
+	// lag is for watchQueue; see queue.
+	lag int
 	// clock is set when the step is first played, so that replays give the same resourceVersions.
 	clock int
 }
@@ -61,6 +63,9 @@ func (s step) String() string {
 	}
 	if s.nodes != nil {
 		text += fmt.Sprintf(", nodes %q", s.nodes)
+	}
+	if s.lag > 0 {
+		text += fmt.Sprintf(", %d events at a time", s.lag+1)
 	}
 	if s.relisted {
 		text += ", by a relist"
@@ -131,14 +136,14 @@ func (t *trial) do(s step) (err error) {
 	pod, _ := s.object.(*corev1.Pod)
 	switch s.verb {
 	case put, remove:
-		return t.change(s)
+		return t.apply(s)
 	case ask:
 		return t.compareWithStock(s, pod)
 	case askRebuilt:
 		return t.compareWithRebuilt(s, pod)
 	case watchQueue:
-		t.queues = append(t.queues, &queue{profile: s.profile})
-		return t.review(t.queues[len(t.queues)-1], nil, nil)
+		t.queues = append(t.queues, &queue{profile: s.profile, lag: s.lag})
+		return t.review(t.queues[len(t.queues)-1])
 	default:
 		defer t.changed()
 		return t.schedule(s, pod)
@@ -147,7 +152,7 @@ func (t *trial) do(s step) (err error) {
 
 func (t *trial) changed() { t.oracleLoaded, t.rebuilt = false, nil }
 
-func (t *trial) change(s step) error {
+func (t *trial) apply(s step) error {
 	before, after := t.world.get(s.object), s.object
 	if s.verb == remove {
 		if before == nil {
@@ -167,7 +172,7 @@ func (t *trial) change(s step) error {
 	t.changed()
 	t.tally.add(eventsApplied)
 	for _, q := range t.queues {
-		if err := t.review(q, before, after); err != nil {
+		if err := t.hear(q, change{before, after}); err != nil {
 			return err
 		}
 	}
