@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -90,13 +91,28 @@ func (l *Link) Rebuild() {
 type post struct {
 	request func() *berthv1.ScheduleRequest
 	done    func(*berthv1.ScheduleResponse, error)
+	once    sync.Once
+}
+
+func (p *post) finish(resp *berthv1.ScheduleResponse, err error) {
+	p.once.Do(func() { p.done(resp, err) })
+}
+
+// abandon fails the posted calls of a stream that has ended.
+func abandon(outbox []*change) {
+	for _, c := range outbox {
+		if c.post != nil {
+			c.post.finish(nil, ErrDown)
+		}
+	}
 }
 
 const maxPosts = 4096
 
 // Post queues a call without waiting, and reports whether there was a stream and
 // room. The service sees no change that is made after Post before it answers.
-// done is not called if the stream ends first. Do not mix Post with other calls.
+// done is called once, with an error if the stream ends first.
+// Do not mix Post with other calls.
 func (l *Link) Post(request func() *berthv1.ScheduleRequest, done func(*berthv1.ScheduleResponse, error)) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -104,7 +120,7 @@ func (l *Link) Post(request func() *berthv1.ScheduleRequest, done func(*berthv1.
 		return false
 	}
 	l.posts++
-	l.report(&change{post: &post{request, done}})
+	l.report(&change{post: &post{request: request, done: done}})
 	select {
 	case l.posted <- struct{}{}:
 	default:
@@ -126,7 +142,7 @@ func (l *Link) flush(s *session) {
 			_ = l.flushChanges(s) // an error has ended the stream
 			return
 		}
-		next.post.done(l.exchange(s, next.post.request(), AllKinds))
+		next.post.finish(l.exchange(s, next.post.request(), AllKinds))
 		l.mu.Lock()
 		if len(l.outbox) > 0 && l.outbox[0] == next {
 			l.outbox, l.posts = l.outbox[1:], l.posts-1

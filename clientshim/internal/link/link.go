@@ -176,6 +176,7 @@ func (l *Link) drop(s *session, cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stream == s {
+		go abandon(l.outbox)
 		l.stream, l.outbox, l.posts = nil, nil, 0
 	}
 	if l.session == s {
