@@ -1,0 +1,116 @@
+package chaos
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// anotherScheduler names the pods that the test binds itself. They are not judged.
+const anotherScheduler = "another-scheduler"
+
+// requestSlack bounds the time between a scheduler's assuming a pod and its
+// request to bind it, and between that request's failure and its forgetting.
+const requestSlack = 3 * time.Second
+
+func foreign(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == anotherScheduler }
+
+// violations judges every binding that the scheduler made, as of its version.
+//
+// kube-scheduler itself races with other writers, so a binding is at fault only
+// if no view that the scheduler can have had allows it. Such a view holds its own
+// placements, and every pod event up to the creation of the pod that it decides.
+func (h history) violations() (found []violation) {
+	for _, p := range h.pods {
+		if p.bound == never || foreign(p.object) {
+			continue
+		}
+		known := h.surelyKnown(p)
+		found = slices.Concat(found, h.clashes(p.object, p.object.Spec.NodeName, known), h.skews(p, known), h.strayVolumes(p.object))
+	}
+	return append(found, h.reusedVolumes()...)
+}
+
+// surelyKnown lists the pods that were in place when p was bound and cannot have
+// been overlooked. Bindings may land out of order, but of the scheduler's own
+// pods, whichever it decided last was decided in view of all the rest.
+func (h history) surelyKnown(p podLife) (known []*corev1.Pod) {
+	for _, other := range h.pods {
+		inPlace := other.bound < p.bound && p.bound < other.left && p.bound < h.nodes[other.object.Spec.NodeName].left
+		if inPlace && (!foreign(other.object) || other.bound < p.created) {
+			known = append(known, other.object)
+		}
+	}
+	return known
+}
+
+// skews compares the fewest peers that p's domain can have had with the most
+// that each other domain can have had.
+func (h history) skews(p podLife, known []*corev1.Pod) (found []violation) {
+	// A dying leader may have counted a peer that it never asked to bind.
+	if slices.ContainsFunc(h.leaderDeaths, func(death time.Time) bool { return p.boundAt.Sub(death).Abs() < requestSlack }) {
+		return nil
+	}
+	for _, constraint := range p.object.Spec.TopologySpreadConstraints {
+		domain := h.domain(p.object.Spec.NodeName, constraint.TopologyKey)
+		here := h.census(constraint, known)[domain] + 1
+		elsewhere := h.census(constraint, h.possiblyCounted(p))
+		if elsewhere[domain] = here; here-fewest(elsewhere) > constraint.MaxSkew {
+			found = append(found, broke(spread, "%s at version %d leaves at best %v", p.object.Name, p.bound, elsewhere))
+		}
+	}
+	return found
+}
+
+// possiblyCounted lists the pods that were placed, or assumed to be, at any
+// time that p was pending.
+func (h history) possiblyCounted(p podLife) (pods []*corev1.Pod) {
+	for _, other := range h.pods {
+		if other.bound < p.bound && p.created < other.left {
+			pods = append(pods, other.object)
+		}
+	}
+	for _, a := range h.attempts {
+		other, recorded := h.pods[a.pod]
+		if !recorded || a.pod == p.object.Name || other.created > p.bound || other.bound < p.created {
+			continue
+		}
+		counted := other.bound < p.bound && other.object.Spec.NodeName == a.node
+		if !counted && a.start.Before(p.boundAt.Add(requestSlack)) && a.end.After(p.createdAt.Add(-requestSlack)) {
+			assumed := other.object.DeepCopy()
+			assumed.Spec.NodeName = a.node
+			pods = append(pods, assumed)
+		}
+	}
+	return pods
+}
+
+// strayVolumes finds the claims that were not bound to a volume on pod's node.
+func (h history) strayVolumes(pod *corev1.Pod) (found []violation) {
+	for _, claim := range claimsOf(pod) {
+		volume := h.volumes[h.claims[claim].object.Spec.VolumeName].object
+		if volume == nil || hostOf(volume) != pod.Spec.NodeName {
+			found = append(found, broke(volumeReach, "%s is on %s, where its claim %s has no volume", pod.Name, pod.Spec.NodeName, claim))
+		}
+	}
+	return found
+}
+
+// reusedVolumes finds the volumes that went to two claims. None is ever recycled.
+func (h history) reusedVolumes() (found []violation) {
+	for volume, claims := range h.promised {
+		if len(claims) > 1 {
+			found = append(found, broke(volumeReuse, "%s was reserved for each of %v", volume, claims))
+		}
+	}
+	users := map[string]string{}
+	for claim, entry := range h.claims {
+		volume := entry.object.Spec.VolumeName
+		if volume != "" && users[volume] != "" {
+			found = append(found, broke(volumeReuse, "%s is bound to both %s and %s", volume, users[volume], claim))
+		}
+		users[volume] = claim
+	}
+	return found
+}
