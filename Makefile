@@ -14,6 +14,7 @@ tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 tool.golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 tool.grpcurl            := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
 tool.ghz                := github.com/bojand/ghz/cmd/ghz@v0.93.0
+tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 
 # Runs a build and counts its packages aloud: a cold one takes minutes.
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
@@ -77,3 +78,5 @@ $(TOOLS)/%:
 
 clean: ## Remove what was built
 	rm -rf bin dist
+
+include deploy/release.mk

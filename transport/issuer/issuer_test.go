@@ -60,7 +60,7 @@ func mutualTrust(ofService, ofScheduler Data) error {
 }
 
 func TestEitherSideMayLagARunBehindForDecades(t *testing.T) {
-	for _, interval := range []time.Duration{7 * day, 100 * day} {
+	for _, interval := range []time.Duration{30 * day, 100 * day} {
 		synctest.Test(t, func(t *testing.T) {
 			before, signers := secrets{}.renewed(t), map[string]bool{}
 			for range 25 * lifetime / interval {

@@ -1,0 +1,62 @@
+# Installing, archives and images. The Makefile includes this file.
+
+.PHONY: install uninstall dist images push-images helm FORCE
+
+# Binaries go to PREFIX/bin, or else where `go install` would put them.
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(GOBIN),$(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
+
+install: build ## Install berth, kubectl-berth and berth-scheduler into PREFIX/bin or GOBIN
+	mkdir -p "$(DESTDIR)$(BINDIR)"
+	install -m 755 "$(BIN)/berth" "$(BIN)/berth-scheduler" "$(DESTDIR)$(BINDIR)"
+	ln -sf berth "$(DESTDIR)$(BINDIR)/kubectl-berth"
+
+uninstall: ## Remove what install added
+	rm -f $(foreach name,berth kubectl-berth berth-scheduler,"$(DESTDIR)$(BINDIR)/$(name)")
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+release   = berth-$(VERSION)-$(subst /,-,$(1))
+archives  = $(foreach platform,$(PLATFORMS),$(call release,$(platform)).tar.gz)
+SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+dist: $(addprefix dist/,$(archives)) ## Write an archive for each of PLATFORMS, and their checksums, into dist
+	cd dist && $(SHA256SUM) $(archives) > SHA256SUMS
+
+dist/%.tar.gz: dist/%/berth
+	cp -R LICENSE $(wildcard README.md) docs examples $(<D)
+	mkdir $(<D)/deploy && cp -R deploy/chart $(<D)/deploy
+	ln -s berth $(<D)/kubectl-berth
+	tar -czf $@ -C dist $*
+
+# The binaries for the stem's OS-ARCH. Only Linux gets the scheduler, which runs in the cluster.
+cross = GOOS=$(firstword $(subst -, ,$*)) GOARCH=$(lastword $(subst -, ,$*)) go -C $(1) build -v -ldflags '$(LDFLAGS)' -o "$(CURDIR)/$(@D)/$(2)" ./cmd/$(2)
+
+.PRECIOUS: dist/berth-$(VERSION)-%/berth
+dist/berth-$(VERSION)-%/berth: FORCE
+	@echo "Building $(@D)"
+	@rm -rf $(@D)
+	@$(call progress,$(call cross,.,berth))
+	@$(if $(filter linux-%,$*),$(call progress,$(call cross,clientshim,berth-scheduler)))
+
+# REGISTRY and TAG default to the chart's image.registry and image.tag.
+REGISTRY   ?= localhost
+TAG        ?= development
+IMAGE_ARCH ?= $(shell go env GOARCH)
+DOCKER     ?= docker
+
+image = $(DOCKER) build --platform linux/$(IMAGE_ARCH) --file deploy/Dockerfile --build-arg VERSION=$(VERSION) \
+	--target $(1) --tag $(REGISTRY)/$(1):$(TAG) $(<D)
+
+images: dist/$(call release,linux/$(IMAGE_ARCH))/berth ## Build the images REGISTRY/berth:TAG and REGISTRY/berth-scheduler:TAG
+	cp LICENSE $(<D)
+	$(call image,berth)
+	$(call image,berth-scheduler)
+
+push-images: images ## Build and push them
+	$(DOCKER) push $(REGISTRY)/berth:$(TAG)
+	$(DOCKER) push $(REGISTRY)/berth-scheduler:$(TAG)
+
+helm: $(TOOLS)/helm ## Install Helm into bin/tools
+
+# clientshim/test/deploy installs the chart with it.
+test: helm
