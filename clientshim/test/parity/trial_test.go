@@ -31,6 +31,7 @@ const (
 
 	ask        verb = "compare with stock"
 	askRebuilt verb = "compare with a rebuilt engine"
+	askInTurn  verb = "place the waiting pods in turn"
 	watchQueue verb = "check wake-ups from now on"
 )
 
@@ -141,6 +142,8 @@ func (t *trial) do(s step) (err error) {
 		return t.compareWithStock(s, pod)
 	case askRebuilt:
 		return t.compareWithRebuilt(s, pod)
+	case askInTurn:
+		return t.compareInTurn(s)
 	case watchQueue:
 		t.queues = append(t.queues, &queue{profile: s.profile, lag: s.lag})
 		return t.review(t.queues[len(t.queues)-1])
