@@ -50,7 +50,7 @@ func resetAfter(t *testing.T) {
 }
 
 // requireServiceDecides fails the test unless, from now until it ends, the
-// service decides some cycles and the standby none.
+// service decides every cycle, and at least one.
 func requireServiceDecides(t *testing.T, scheduler *testbed.Scheduler) {
 	t.Helper()
 	before, err := scheduler.Cycles(t.Context())
@@ -64,6 +64,12 @@ func requireServiceDecides(t *testing.T, scheduler *testbed.Scheduler) {
 		for reason, count := range after.Standby {
 			if count > before.Standby[reason] {
 				t.Errorf("the standby decided %d cycles, for the reason %q", count-before.Standby[reason], reason)
+			}
+		}
+		// A wrong answer can also show as a pod that waits while the service rebuilds.
+		for reason, count := range after.Waited {
+			if count > before.Waited[reason] {
+				t.Errorf("nobody decided %d cycles, for the reason %q", count-before.Waited[reason], reason)
 			}
 		}
 	})
