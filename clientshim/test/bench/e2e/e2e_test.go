@@ -2,6 +2,8 @@ package main
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -21,6 +23,17 @@ func TestKubernetesDefinesEveryCase(t *testing.T) {
 		if params := d.Workloads[0].Params; params["initNodes"] != 5000 || params["measurePods"] == 0 {
 			t.Errorf("%s has parameters %v, want 5,000 nodes and pods to measure", c.name, params)
 		}
+	}
+}
+
+func TestThroughputCountsSecondsWithoutASample(t *testing.T) {
+	dir := t.TempDir()
+	samples := "1.0s 110 110 110 100.000000 5 0 0 0\n4.0s 170 170 170 20.000000 0 0 0 0\n"
+	if err := os.WriteFile(filepath.Join(dir, "run.dat"), []byte(samples), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if rate, err := readThroughput(dir); err != nil || rate != 40 {
+		t.Errorf("readThroughput() = %v, %v; want 40", rate, err)
 	}
 }
 

@@ -75,16 +75,28 @@ func (r perfRun) run(ctx context.Context) error {
 	}
 
 	// scheduler_perf is a Go benchmark, and takes its settings as a test binary's flags.
-	os.Args = []string{os.Args[0], "-test.bench=.", "-test.benchtime=1x", "-data-items-dir=" + r.Scratch}
+	os.Args = []string{os.Args[0], "-test.v", "-test.bench=.", "-test.benchtime=1x", "-data-items-dir=" + r.Scratch}
 	testing.Init()
 	if err := perf.InitTests(); err != nil {
 		return err
 	}
 	benchmark := testing.InternalBenchmark{Name: "BenchmarkPerfScheduling", F: func(b *testing.B) {
-		perf.RunBenchmarkPerfScheduling(b, definitionPath, "berth", plugins, perf.WithPrepareFn(prepare))
+		perf.RunBenchmarkPerfScheduling(b, definitionPath, "berth", plugins, perf.WithPrepareFn(prepare), perf.WithPreRunFn(exitAfterTeardown))
 	}}
 	testing.Main(func(_, _ string) (bool, error) { return true, nil }, nil, []testing.InternalBenchmark{benchmark}, nil)
 	return nil
+}
+
+// exitAfterTeardown ends the process once the API server and etcd have stopped.
+// scheduler_perf would go on to wait for every goroutine to end, which can take
+// minutes when another process has been the API server's client.
+func exitAfterTeardown(tCtx ktesting.TContext, _ *perf.Workload) (cleanup func(), _ error) {
+	return func() {
+		if tCtx.TB().Failed() {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}, nil
 }
 
 func (r perfRun) writeDefinition(cfg *config.KubeSchedulerConfiguration) (string, error) {

@@ -2,19 +2,21 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-
-	perf "k8s.io/kubernetes/test/integration/scheduler_perf"
+	"regexp"
+	"strings"
 
 	"github.com/berth-sched/berth/clientshim/test/bench/child"
 	"github.com/berth-sched/berth/clientshim/test/bench/contestant"
 )
 
 const etcdName = "etcd"
+
+// infoLines are the API server's chatter, which would bury the cause of a failure.
+var infoLines = regexp.MustCompile(`(?m)^ *\S+\.go:\d+: I\d{4} .*\n`)
 
 // throughput runs one contestant on one test case in a fresh process, and
 // returns scheduler_perf's average of pods a second. A failed run leaves its logs.
@@ -61,31 +63,39 @@ func (r perfRun) spawn(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = r.Definitions, log, log
+	cmd.Dir, cmd.Stderr = r.Definitions, log
 	cmd.Env = append(cmd.Environ(), "PATH="+r.Scratch, "TMPDIR="+r.Scratch, "ARTIFACTS="+r.Scratch)
-	if err := errors.Join(cmd.Run(), log.Close()); err != nil {
-		return 0, err
+	output, err := cmd.Output()
+	if err := errors.Join(err, log.Close()); err != nil {
+		return 0, fmt.Errorf("%s%w", infoLines.ReplaceAll(output, nil), err)
 	}
 	return readThroughput(r.Scratch)
 }
 
+// readThroughput averages scheduler_perf's samples over time. Each line of its
+// file has the time, three counts and the rate since the line before.
 func readThroughput(dir string) (float64, error) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*.json"))
-	if err != nil || len(paths) != 1 {
-		return 0, errors.Join(fmt.Errorf("found %d result files, want one", len(paths)), err)
-	}
-	file, err := os.ReadFile(paths[0])
+	paths, err := filepath.Glob(filepath.Join(dir, "*.dat"))
 	if err != nil {
 		return 0, err
 	}
-	var results perf.DataItems
-	if err := json.Unmarshal(file, &results); err != nil {
+	if len(paths) == 0 {
+		return 0, errors.New("the run was too short for scheduler_perf to sample: raise -pods")
+	}
+	samples, err := os.ReadFile(paths[0])
+	if err != nil {
 		return 0, err
 	}
-	for _, item := range results.DataItems {
-		if item.Labels["Metric"] == "SchedulingThroughput" {
-			return item.Data["Average"], nil
+	var pods, elapsed float64
+	for line := range strings.Lines(string(samples)) {
+		var (
+			at, rate float64
+			count    int
+		)
+		if _, err := fmt.Sscanf(line, "%fs %d %d %d %f", &at, &count, &count, &count, &rate); err != nil {
+			return 0, fmt.Errorf("%s: %w", paths[0], err)
 		}
+		pods, elapsed = pods+rate*(at-elapsed), at
 	}
-	return 0, errors.New("the run was too short for scheduler_perf to sample: raise -pods")
+	return pods / elapsed, nil
 }
