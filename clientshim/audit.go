@@ -12,6 +12,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/berth-sched/berth/clientshim/internal/binder"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
@@ -52,6 +53,8 @@ func (p *plugin) audit(ctx context.Context, pod *corev1.Pod, nodes []fwk.NodeInf
 	a, start := &p.audits, time.Now()
 	earlier, again := a.suspects[pod.UID]
 	switch {
+	case !p.shim.turns.Free(binder.Standby, p.storage.classesWanted(pod)):
+		return upheld // the standby would count on volumes that the service has promised
 	case again && start.Sub(earlier.since) < confirmAfter:
 		return suspected
 	case again:

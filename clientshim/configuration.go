@@ -3,6 +3,7 @@ package clientshim
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
@@ -31,6 +32,8 @@ var (
 type configuration struct {
 	// stock is without Berth's own rules, defaulted and validated.
 	stock *config.KubeSchedulerConfiguration
+	// written holds the profiles with those rules, defaulted.
+	written []config.KubeSchedulerProfile
 	// own says which of those rules filter, in the order of the profiles.
 	own []ownRules
 	// forService holds the profiles as they were written, as JSON.
@@ -55,22 +58,36 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 		return loaded, err
 	}
 
-	for i := range written.Profiles {
-		loaded.own = append(loaded.own, takeOwnRules(&written.Profiles[i]))
-	}
-	data, err := json.Marshal(written)
+	whole, err := withDefaults(written)
 	if err != nil {
 		return loaded, err
 	}
-	loaded.stock = &config.KubeSchedulerConfiguration{}
-	if _, _, err := scheme.Codecs.UniversalDecoder().Decode(data, nil, loaded.stock); err != nil {
+	loaded.written = whole.Profiles
+	for i, profile := range whole.Profiles {
+		if slices.Contains(profile.Plugins.Names(), Name) || slices.ContainsFunc(profile.Plugins.MultiPoint.Enabled, func(p config.Plugin) bool { return p.Name == Name }) {
+			return loaded, fmt.Errorf("profile %q names the plugin %s, which adds itself: take it out", profile.SchedulerName, Name)
+		}
+		loaded.own = append(loaded.own, takeOwnRules(&written.Profiles[i]))
+	}
+	if loaded.stock, err = withDefaults(written); err != nil {
 		return loaded, err
 	}
-	loaded.stock.APIVersion = written.APIVersion
 	if invalid := validation.ValidateKubeSchedulerConfiguration(loaded.stock); invalid != nil {
 		return loaded, invalid
 	}
 	return loaded, nil
+}
+
+// withDefaults goes through kube-scheduler's decoder, which also reads plugins' arguments.
+func withDefaults(written *configv1.KubeSchedulerConfiguration) (*config.KubeSchedulerConfiguration, error) {
+	data, err := json.Marshal(written)
+	if err != nil {
+		return nil, err
+	}
+	decoded := &config.KubeSchedulerConfiguration{}
+	_, _, err = scheme.Codecs.UniversalDecoder().Decode(data, nil, decoded)
+	decoded.APIVersion = written.APIVersion
+	return decoded, err
 }
 
 func parseConfiguration(file []byte) (*configv1.KubeSchedulerConfiguration, error) {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
@@ -91,8 +92,7 @@ func surveyProfile(logger klog.Logger, handle fwk.Handle) (s survey) {
 	s.otherPostFilters = len(foreign(plugins.PostFilter)) > 0
 
 	const bypassed = "kube-scheduler's own plugins will decide every pod of this profile, without the Berth service"
-	defaults := utilfeature.DefaultMutableFeatureGate.DeepCopyAndReset()
-	if feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate) != feature.NewSchedulerFeaturesFromGates(defaults) {
+	if !hasDefaultFeatures() {
 		s.bypass = featureGates
 		logger.Error(nil, bypassed, "profile", handle.ProfileName(), "cause", "scheduling feature gates differ from the defaults")
 	} else if others := foreign(plugins.PreFilter, plugins.Filter, plugins.Score); len(others) > 0 {
@@ -102,6 +102,19 @@ func surveyProfile(logger klog.Logger, handle fwk.Handle) (s survey) {
 	return s
 }
 
+// hasDefaultFeatures compares with this release's defaults, not an emulated one's.
+func hasDefaultFeatures() bool {
+	defaults := utilfeature.DefaultMutableFeatureGate.DeepCopyAndReset()
+	return defaults.SetEmulationVersion(utilversion.MustParse(version.DefaultKubeBinaryVersion)) == nil &&
+		feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate) == feature.NewSchedulerFeaturesFromGates(defaults)
+}
+
+// skewed reports whether the connected service matches another Kubernetes version.
+func skewed(service *link.Link) bool {
+	_, serviceVersion := service.Status()
+	return serviceVersion != "" && serviceVersion != version.DefaultKubeBinaryVersion
+}
+
 // gap says why the service cannot decide pod, or "" if it can. To narrow such a
 // cycle to one node would be wrong: if another plugin refused that node, the pod
 // would be called unschedulable, and might evict others.
@@ -109,7 +122,7 @@ func (c coverage) gap(pod *corev1.Pod, service *link.Link) reason {
 	if bypass := c.survey().bypass; bypass != "" {
 		return bypass
 	}
-	if _, serviceVersion := service.Status(); serviceVersion != "" && serviceVersion != version.DefaultKubeBinaryVersion {
+	if skewed(service) {
 		return versionSkew
 	}
 	if len(pod.Spec.ResourceClaims) > 0 || c.wantsDevices(pod) {

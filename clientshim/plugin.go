@@ -86,6 +86,9 @@ func (p *plugin) decide(ctx context.Context, state fwk.CycleState, d *decision, 
 		klog.FromContext(ctx).V(2).Info("The Berth service did not decide", "err", err)
 		return nil, p.standIn(ctx, state, d, pod, reasonFor(err))
 	}
+	if skewed(p.shim.link) { // the stream opened during the call
+		return nil, p.standIn(ctx, state, d, pod, versionSkew)
+	}
 	if answer.GetNode() == "" {
 		return nil, p.refuse(ctx, state, d, pod, nodes, answer)
 	}

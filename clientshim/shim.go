@@ -56,7 +56,7 @@ type Options struct {
 	Transport transport.ClientOptions
 	// Mode defaults to Enforce.
 	Mode Mode
-	// Timeout bounds each call to the service.
+	// Timeout bounds each call to the service. Zero means DefaultTimeout.
 	Timeout time.Duration
 	// TracerProvider turns tracing on.
 	TracerProvider trace.TracerProvider
@@ -66,6 +66,7 @@ type Options struct {
 type Shim struct {
 	mode     Mode
 	config   *config.KubeSchedulerConfiguration
+	written  []config.KubeSchedulerProfile
 	profiles map[string]profile
 	link     *link.Link
 	turns    binder.Turns
@@ -86,11 +87,14 @@ func New(configFile []byte, options Options) (*Shim, error) {
 	if s.mode != Enforce && s.mode != Shadow {
 		return nil, fmt.Errorf("unknown mode %q: want %s or %s", s.mode, Enforce, Shadow)
 	}
+	if options.Timeout < 0 {
+		return nil, fmt.Errorf("the timeout must be positive, and is %v", options.Timeout)
+	}
 	loaded, err := loadConfiguration(configFile)
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration: %w", err)
 	}
-	s.config, s.profiles = loaded.stock, rewrite(loaded, s.mode)
+	s.config, s.written, s.profiles = loaded.stock, loaded.written, rewrite(loaded, s.mode)
 
 	linkOptions := link.Options{
 		Endpoints: options.Endpoints, Transport: options.Transport,
@@ -107,6 +111,10 @@ func New(configFile []byte, options Options) (*Shim, error) {
 // Configuration returns the configuration to run kube-scheduler with: defaulted,
 // and with each profile rewritten around the plugin.
 func (s *Shim) Configuration() *config.KubeSchedulerConfiguration { return s.config }
+
+// WrittenProfiles returns the profiles as the file had them, with their defaults.
+// Unlike Configuration's, these can be saved and given to New again.
+func (s *Shim) WrittenProfiles() []config.KubeSchedulerProfile { return s.written }
 
 // Factory builds the plugin for one of Configuration's profiles. Register it
 // under Name, for one scheduler only. It connects to the service until ctx ends.

@@ -65,7 +65,7 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	if err != nil {
 		return err
 	}
-	if err := options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, settings, settings.Profiles); err != nil {
+	if err := options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, settings.DeepCopy(), shim.WrittenProfiles()); err != nil {
 		return err
 	}
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
