@@ -16,6 +16,8 @@ type Owner uint64
 type ClaimPlan struct {
 	Claim, ClaimVersion   string
 	Volume, VolumeVersion string
+	// ClaimUID tells the claim from a later one of its name. Empty means the present one.
+	ClaimUID types.UID
 }
 
 // intentions are what schedulers have decided and no watch has shown yet.
@@ -39,12 +41,13 @@ type intention struct {
 }
 
 type hold struct {
-	owner   Owner
-	pod     types.UID
-	claim   Key
-	volume  string // empty if the claim is to be provisioned
-	node    string
-	version string // of the volume if there is one, else of the claim
+	owner    Owner
+	pod      types.UID
+	claim    Key
+	claimUID types.UID // empty if unknown
+	volume   string    // empty if the claim is to be provisioned
+	node     string
+	version  string // of the volume if there is one, else of the claim
 }
 
 func newIntentions() intentions {
@@ -62,7 +65,10 @@ func newIntentions() intentions {
 func (c *Cluster) Assume(owner Owner, pod *Candidate, node string, volumes []ClaimPlan) {
 	c.Forget(pod.UID)
 	for _, plan := range volumes {
-		h := &hold{owner, pod.UID, Key{Namespace: pod.Namespace, Name: plan.Claim}, plan.Volume, node, plan.VolumeVersion}
+		h := &hold{owner, pod.UID, Key{Namespace: pod.Namespace, Name: plan.Claim}, plan.ClaimUID, plan.Volume, node, plan.VolumeVersion}
+		if claim := c.Claim(h.claim); claim != nil && h.claimUID == "" {
+			h.claimUID = claim.UID
+		}
 		if plan.Volume == "" {
 			h.version = plan.ClaimVersion
 		}

@@ -87,7 +87,11 @@ func (c *Cluster) SelectedNode(claim *corev1.PersistentVolumeClaim) (string, boo
 func (c *Cluster) ReservedFor(claim *corev1.PersistentVolumeClaim) []*Volume {
 	var volumes []*Volume
 	for _, v := range c.reserved[KeyOf(claim)] {
-		forThisClaim := v.Spec.ClaimRef == nil || storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
+		forThisClaim := storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
+		if v.Spec.ClaimRef == nil {
+			heldFor := c.heldVolumes[v.Name].claimUID
+			forThisClaim = heldFor == "" || heldFor == claim.UID
+		}
 		if forThisClaim && v.DeletionTimestamp == nil && v.Class == storagehelpers.GetPersistentVolumeClaimClass(claim) {
 			volumes = append(volumes, v)
 		}

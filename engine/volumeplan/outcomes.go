@@ -117,7 +117,7 @@ func (p *Planner) Plan(c *rule.Cycle, node *cluster.Node) []cluster.ClaimPlan {
 		if want.repeat {
 			continue
 		}
-		plan := cluster.ClaimPlan{Claim: want.Claim.Name, ClaimVersion: want.Claim.ResourceVersion}
+		plan := cluster.ClaimPlan{Claim: want.Claim.Name, ClaimUID: want.Claim.UID, ClaimVersion: want.Claim.ResourceVersion}
 		if volume := s.choices[i].volume; volume != nil {
 			plan.Volume, plan.VolumeVersion = volume.Name, volume.ResourceVersion
 		}
