@@ -4,6 +4,8 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -32,6 +34,12 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	must(t, endLease(ctx))
 	must(t, r.addScheduler(ctx))
 	must(t, r.addFollower(ctx))
+
+	t.Cleanup(func() {
+		if t.Failed() {
+			must(t, os.WriteFile(filepath.Join(cluster.Dir, "history.txt"), []byte(r.recorder.soFar().String()), 0o600))
+		}
+	})
 
 	var h history
 	struck, crowdedRounds := map[string]int{}, 0
@@ -70,7 +78,7 @@ func strike(t *testing.T, s *saboteur, w *workload, round []fault) {
 	defer func() { must(t, stopChurn()) }()
 	for _, f := range round {
 		time.Sleep(s.between(500*time.Millisecond, 1500*time.Millisecond))
-		t.Logf("%s %s", time.Now().Format("15:04:05.000"), f.name)
+		t.Logf("%s %s", time.Now().Format(clock), f.name)
 		must(t, f.strike(s, t.Context()))
 	}
 	time.Sleep(s.between(0, time.Second))

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,6 +26,16 @@ import (
 type version int64
 
 const never version = math.MaxInt64
+
+func (v version) String() string {
+	if v == never {
+		return "never"
+	}
+	return strconv.FormatInt(int64(v), 10)
+}
+
+// clock matches the times in the binaries' logs.
+const clock = "15:04:05.000"
 
 func versionOf(object metav1.Object) version {
 	v, _ := strconv.ParseInt(object.GetResourceVersion(), 10, 64) // The API server wrote it.
@@ -125,6 +137,22 @@ func (h *history) seeVolume(volume *corev1.PersistentVolume, deleted bool) {
 	if ref := volume.Spec.ClaimRef; ref != nil && !slices.Contains(h.promised[volume.Name], ref.Name) {
 		h.promised[volume.Name] = append(h.promised[volume.Name], ref.Name)
 	}
+}
+
+// String lists the pods and the attempts to bind them, to explain a failure.
+func (h history) String() string {
+	var text strings.Builder
+	for _, p := range slices.SortedFunc(maps.Values(h.pods), func(a, b podLife) int { return cmp.Compare(a.created, b.created) }) {
+		fmt.Fprintf(&text, "%s of %s: created %v at %s, bound %v to %q, left %v\n", p.object.Name, p.object.Spec.SchedulerName,
+			p.created, p.createdAt.Format(clock), p.bound, p.object.Spec.NodeName, p.left)
+	}
+	for name, n := range h.nodes {
+		fmt.Fprintf(&text, "%s in %s: created %v, left %v\n", name, h.domain(name, corev1.LabelTopologyZone), n.created, n.left)
+	}
+	for _, a := range h.attempts {
+		fmt.Fprintf(&text, "%s to %s: asked to bind %s to %s\n", a.start.Format(clock), a.end.Format(clock), a.pod, a.node)
+	}
+	return text.String()
 }
 
 // recorder writes the history from watches of its own, which no fault touches.

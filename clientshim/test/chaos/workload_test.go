@@ -10,10 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/clientshim/internal/testbed"
 )
@@ -24,7 +26,7 @@ const (
 	spotPrefix, mostSpotNodes    = "spot-", 3
 	// backlog is how many pods the workload tries to keep pending.
 	backlog  = 10
-	stepTime = 100 * time.Millisecond
+	stepTime = 40 * time.Millisecond
 )
 
 // workload keeps a cluster full and changing. Only one goroutine may use it at a time.
@@ -85,23 +87,43 @@ func (w *workload) step(ctx context.Context, h history) error {
 		return w.turnSpotNode(ctx, h)
 	case roll < 20:
 		return w.intrude(ctx, h)
-	case roll < 35 || len(h.pending()) > backlog:
+	case roll < 26:
+		return w.rollOut(ctx, h, pick(w.random, apps))
+	case roll < 36 || len(h.pending()) > backlog:
 		return w.shrink(ctx, h)
 	default:
 		return w.grow(ctx, h, pick(w.random, apps), 1+w.random.IntN(8))
 	}
 }
 
-// grow adds a run of identical pods.
-func (w *workload) grow(ctx context.Context, h history, a app, count int) (err error) {
-	for range min(count, a.most-len(podsOf(h, a))) {
+func (w *workload) grow(ctx context.Context, h history, a app, count int) error {
+	return w.addRun(ctx, a, min(count, a.most-len(podsOf(h, a))))
+}
+
+// addRun creates identical pods all at once, so that they queue behind each other.
+func (w *workload) addRun(ctx context.Context, a app, count int) error {
+	var run errgroup.Group
+	for range count {
 		pod := a.pod(w.next())
-		for _, claim := range claimsOf(pod) {
-			err = errors.Join(err, cluster.Create(ctx, testbed.Claim(claim, localClass)))
-		}
-		err = errors.Join(err, cluster.Create(ctx, pod))
+		run.Go(func() error {
+			var objects []runtime.Object
+			for _, claim := range claimsOf(pod) {
+				objects = append(objects, testbed.Claim(claim, localClass))
+			}
+			return cluster.Create(ctx, append(objects, pod)...)
+		})
 	}
-	return err
+	return run.Wait()
+}
+
+// rollOut replaces all of an app's pods.
+func (w *workload) rollOut(ctx context.Context, h history, a app) error {
+	var deletions errgroup.Group
+	pods := podsOf(h, a)
+	for _, pod := range pods {
+		deletions.Go(func() error { return deletePod(ctx, pod) })
+	}
+	return errors.Join(deletions.Wait(), w.addRun(ctx, a, min(len(pods), a.most)))
 }
 
 func podsOf(h history, a app) []*corev1.Pod {
@@ -120,7 +142,9 @@ func (w *workload) shrink(ctx context.Context, h history) (err error) {
 // intrude has another scheduler place a pod, then adds pods that must heed it.
 // Only the barrier tells a lagging service of it.
 func (w *workload) intrude(ctx context.Context, h history) error {
-	a := pick(w.random, []app{heavy, ingress, store, quorum, web})
+	// No host ports: kube-scheduler keeps a node's as a set. If a race books one
+	// twice, the first pod to leave frees it, and the standby books it again.
+	a := pick(w.random, []app{heavy, store, quorum, web})
 	pod := a.pod(w.next())
 	// The scheduler could hear of the pod before it hears of a new node.
 	nodes := slices.DeleteFunc(h.roomFor(pod), isSpot)
