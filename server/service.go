@@ -51,7 +51,8 @@ type Service struct {
 	profiles       map[string]*engine.Profile
 	profileOptions engine.ProfileOptions
 
-	feed feed
+	feed   feed
+	origin origin
 	// rebuild reads the cluster afresh, for when the engine has proved wrong.
 	rebuild    func()
 	lastRepair atomic.Int64 // Unix nanoseconds
@@ -59,6 +60,7 @@ type Service struct {
 	transport  transport.ServerOptions
 	schedulers []string
 	admission  *admission
+	copies     atomic.Int32 // see enterCopy
 
 	log            *slog.Logger
 	metrics        *metrics
@@ -78,6 +80,7 @@ func New(source Source, config Config) (*Service, error) {
 	}
 	s := &Service{
 		engine:         engine.New(),
+		origin:         origin{config: source.Cluster},
 		profiles:       profiles,
 		profileOptions: config.ProfileOptions,
 		transport:      config.Transport,

@@ -102,8 +102,14 @@ func ParsePreferences(terms []corev1.PreferredSchedulingTerm) ([]WeightedSelecto
 
 // TopologySelector converts a StorageClass's allowed topologies.
 func TopologySelector(terms []corev1.TopologySelectorTerm) NodeSelector {
+	selector, _ := ParseNodeSelector(NodeSelectorOf(terms))
+	return selector
+}
+
+// NodeSelectorOf writes allowed topologies as a node selector, which is nil if all are allowed.
+func NodeSelectorOf(terms []corev1.TopologySelectorTerm) *corev1.NodeSelector {
 	if len(terms) == 0 {
-		return NodeSelector{}
+		return nil
 	}
 	converted := make([]corev1.NodeSelectorTerm, len(terms))
 	for i, term := range terms {
@@ -112,8 +118,7 @@ func TopologySelector(terms []corev1.TopologySelectorTerm) NodeSelector {
 				corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: e.Values})
 		}
 	}
-	selector, _ := ParseNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: converted})
-	return selector
+	return &corev1.NodeSelector{NodeSelectorTerms: converted}
 }
 
 // labelSelector converts a label selector. Nil and broken ones match nothing.

@@ -36,8 +36,9 @@ func trim(object Object) Object {
 	case *corev1.PersistentVolumeClaim:
 		return trimClaim(meta, o)
 	case *storagev1.StorageClass:
+		meta.CreationTimestamp = o.CreationTimestamp // the newest default counts
 		return &storagev1.StorageClass{
-			ObjectMeta:        withAnnotations(meta, o, DefaultClassAnnotation),
+			ObjectMeta:        withAnnotations(meta, o, DefaultClassAnnotation, BetaDefaultClassAnnotation),
 			Provisioner:       o.Provisioner,
 			VolumeBindingMode: o.VolumeBindingMode,
 			AllowedTopologies: o.AllowedTopologies,
@@ -74,8 +75,11 @@ func trim(object Object) Object {
 	return object
 }
 
-// DefaultClassAnnotation marks the StorageClass of claims that name none.
-const DefaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
+// Either annotation marks the StorageClass of claims that name none.
+const (
+	DefaultClassAnnotation     = "storageclass.kubernetes.io/is-default-class"
+	BetaDefaultClassAnnotation = "storageclass.beta.kubernetes.io/is-default-class"
+)
 
 func withAnnotations(meta metav1.ObjectMeta, from Object, keys ...string) metav1.ObjectMeta {
 	for _, key := range keys {

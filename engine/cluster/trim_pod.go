@@ -45,6 +45,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),
 		},
 	}
+	trimmed.ObjectMeta = withAnnotations(trimmed.ObjectMeta, pod, corev1.MirrorPodAnnotationKey)
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodResizePending {
 			trimmed.Status.Conditions = append(trimmed.Status.Conditions,

@@ -5,7 +5,6 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +18,7 @@ import (
 // admit does what a cluster's admission plugins and controllers would have done
 // with the help of other objects, and returns the objects.
 func (c *collection) admit() []cluster.Object {
-	priorities, defaultClass := indexPriorities(c.priorityClasses), c.defaultStorageClass()
+	priorities, defaultClass := manifest.NewPriorities(c.priorityClasses), c.defaultStorageClass()
 	objects := make([]cluster.Object, len(c.entries))
 	undeclared := sets.New[string]()
 	for i, e := range c.entries {
@@ -50,12 +49,12 @@ func (c *collection) find(kind cluster.Kind, namespace, name string) cluster.Obj
 	return nil
 }
 
-func (c *collection) admitPod(pod *corev1.Pod, at Place, classes priorities) {
+func (c *collection) admitPod(pod *corev1.Pod, at Place, classes manifest.Priorities) {
 	if manifest.Stored(pod) {
 		return
 	}
 	pod.UID = podUID(pod)
-	if !classes.resolve(pod) {
+	if !classes.Resolve(pod) {
 		c.warnings.add(at, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0", pod.Spec.PriorityClassName))
 	}
 	if c.skipped["LimitRange"] > 0 {
@@ -74,60 +73,14 @@ func podUID(pod cluster.Object) types.UID {
 	return types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte(pod.GetNamespace()+"/"+pod.GetName())).String())
 }
 
-// priorities are the priority classes by name, with the global default under "".
-type priorities map[string]*schedulingv1.PriorityClass
-
-func indexPriorities(classes []*schedulingv1.PriorityClass) priorities {
-	byName := priorities{}
-	// Every API server creates these two.
-	for name, value := range map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000} {
-		byName[name] = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
-	}
-	for _, class := range classes {
-		if class.Name != "" {
-			byName[class.Name] = class
-		}
-	}
-	for _, class := range classes {
-		if lowest := byName[""]; class.GlobalDefault && byName[class.Name] == class && (lowest == nil || class.Value < lowest.Value) {
-			byName[""] = class
-		}
-	}
-	return byName
-}
-
-// resolve gives a pod its class's priority, and reports false if the class is missing.
-func (p priorities) resolve(pod *corev1.Pod) bool {
-	if pod.Spec.Priority != nil {
-		return true
-	}
-	class := p[pod.Spec.PriorityClassName]
-	if class == nil {
-		return pod.Spec.PriorityClassName == ""
-	}
-	pod.Spec.PriorityClassName, pod.Spec.Priority = class.Name, new(class.Value)
-	if pod.Spec.PreemptionPolicy == nil && class.PreemptionPolicy != nil {
-		pod.Spec.PreemptionPolicy = new(*class.PreemptionPolicy)
-	}
-	return true
-}
-
-// defaultStorageClass is the newest class marked as the default, or the first by
-// name of equally new ones, or nil.
 func (c *collection) defaultStorageClass() *storagev1.StorageClass {
-	var best *storagev1.StorageClass
+	var classes []*storagev1.StorageClass
 	for _, e := range c.entries {
-		class, ok := e.object.(*storagev1.StorageClass)
-		if !ok || class.Annotations[cluster.DefaultClassAnnotation] != "true" &&
-			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] != "true" {
-			continue
-		}
-		if best == nil || best.CreationTimestamp.Before(&class.CreationTimestamp) ||
-			best.CreationTimestamp.Equal(&class.CreationTimestamp) && class.Name < best.Name {
-			best = class
+		if class, ok := e.object.(*storagev1.StorageClass); ok {
+			classes = append(classes, class)
 		}
 	}
-	return best
+	return manifest.DefaultClass(classes)
 }
 
 func (c *collection) admitClaim(claim *corev1.PersistentVolumeClaim, defaultClass *storagev1.StorageClass) {

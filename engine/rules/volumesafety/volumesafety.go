@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/nodeset"
 	"github.com/berth-sched/berth/engine/rule"
 	"github.com/berth-sched/berth/engine/rules/volumebinding"
 	"github.com/berth-sched/berth/engine/volumeplan"
@@ -54,15 +55,21 @@ func (r Rule) Filter(c *rule.Cycle, v *rule.Verdicts) {
 		v.Refuse(outcomes.Nodes[volumeplan.SpacePromised], rule.Unresolvable, SpacePromised)
 	}
 
-	state := c.Cluster
-	for _, disk := range SingleNodeDisks(state, c.Pod.Pod) {
-		inventory := state.Inventory(r.Name(), func(node *cluster.Node) []cluster.DiskID {
-			return SingleNodeDisks(state, slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return pod.Terminating })...)
-		})
-		if holders := inventory.Holders(disk); !holders.Empty() && needsAttaching(state.Driver(disk.Driver)) {
+	for _, disk := range SingleNodeDisks(c.Cluster, c.Pod.Pod) {
+		if holders := r.holders(c.Cluster, disk); !holders.Empty() {
 			v.Keep(c.Expand(holders), rule.Unresolvable, AttachedElsewhere)
 		}
 	}
+}
+
+// holders returns the nodes that have a single-node disk attached for a live pod.
+func (r Rule) holders(c *cluster.Cluster, disk cluster.DiskID) *nodeset.Posting {
+	if !needsAttaching(c.Driver(disk.Driver)) {
+		return nil
+	}
+	return c.Inventory(r.Name(), func(node *cluster.Node) []cluster.DiskID {
+		return SingleNodeDisks(c, slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return pod.Terminating })...)
+	}).Holders(disk)
 }
 
 // SingleNodeDisks lists the pods' disks that only one node can attach.

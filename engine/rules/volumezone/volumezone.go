@@ -11,6 +11,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/nodeset"
 	"github.com/berth-sched/berth/engine/rule"
 )
 
@@ -86,22 +87,29 @@ func (Rule) Filter(c *rule.Cycle, v *rule.Verdicts) {
 	}
 	for _, volume := range volumes {
 		for _, label := range zoneLabels {
-			zones := zonesOf(volume, label.key)
-			if zones == nil {
-				continue
+			if zonesOf(volume, label.key) != nil {
+				v.Refuse(outside(c, volume, label.key, label.fallback), rule.Unresolvable, "node(s) had no available volume zone")
 			}
-			outside, direct, indirect := c.Set(), c.Set(), c.Set()
-			for _, other := range zoneLabels {
-				outside.Include(c.Cluster.WithLabelKey(other.key))
-			}
-			for _, zone := range zones {
-				direct.Include(c.Cluster.Labelled(label.key, zone))
-				indirect.Include(c.Cluster.Labelled(label.fallback, zone))
-			}
-			indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(label.key)))
-			v.Refuse(outside.Subtract(direct).Subtract(indirect), rule.Unresolvable, "node(s) had no available volume zone")
 		}
 	}
+}
+
+// outside lends the set of nodes that one of volume's labels rules out.
+func outside(c *rule.Cycle, volume *cluster.Volume, key, fallback string) nodeset.Set {
+	zones, zoned := zonesOf(volume, key), c.Set()
+	if zones == nil {
+		return zoned
+	}
+	for _, other := range zoneLabels {
+		zoned.Include(c.Cluster.WithLabelKey(other.key))
+	}
+	direct, indirect := c.Set(), c.Set()
+	for _, zone := range zones {
+		direct.Include(c.Cluster.Labelled(key, zone))
+		indirect.Include(c.Cluster.Labelled(fallback, zone))
+	}
+	indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(key)))
+	return zoned.Subtract(direct).Subtract(indirect)
 }
 
 // Hint implements rule.Waker.

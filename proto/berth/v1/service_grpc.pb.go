@@ -22,6 +22,9 @@ const (
 	DecisionService_Filter_FullMethodName        = "/berth.v1.DecisionService/Filter"
 	DecisionService_Score_FullMethodName         = "/berth.v1.DecisionService/Score"
 	DecisionService_ShouldRequeue_FullMethodName = "/berth.v1.DecisionService/ShouldRequeue"
+	DecisionService_Explain_FullMethodName       = "/berth.v1.DecisionService/Explain"
+	DecisionService_Simulate_FullMethodName      = "/berth.v1.DecisionService/Simulate"
+	DecisionService_Snapshot_FullMethodName      = "/berth.v1.DecisionService/Snapshot"
 	DecisionService_Schedule_FullMethodName      = "/berth.v1.DecisionService/Schedule"
 )
 
@@ -47,7 +50,15 @@ type DecisionServiceClient interface {
 	// ShouldRequeue says which refused pods a cluster change makes worth another
 	// try. It may wake a pod that still does not fit, but never misses one that does.
 	ShouldRequeue(ctx context.Context, in *ShouldRequeueRequest, opts ...grpc.CallOption) (*ShouldRequeueResponse, error)
-	// Schedule is the scheduler's own channel. It carries the calls above along
+	// Explain gives every rule its say on every node, names what is responsible,
+	// and suggests the smallest change that would make a pod fit.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// Simulate places pods on a copy of the cluster. It sends progress while it
+	// works, and the result last.
+	Simulate(ctx context.Context, in *SimulateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SimulateResponse], error)
+	// Snapshot sends every object as of one moment, cut down to what decisions read.
+	Snapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotResponse], error)
+	// Schedule is the scheduler's own channel. It carries a scheduler's calls along
 	// with what only the scheduler knows, and so changes the service's state.
 	Schedule(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ScheduleRequest, ScheduleResponse], error)
 }
@@ -90,9 +101,57 @@ func (c *decisionServiceClient) ShouldRequeue(ctx context.Context, in *ShouldReq
 	return out, nil
 }
 
+func (c *decisionServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainResponse)
+	err := c.cc.Invoke(ctx, DecisionService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) Simulate(ctx context.Context, in *SimulateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SimulateResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &DecisionService_ServiceDesc.Streams[0], DecisionService_Simulate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SimulateRequest, SimulateResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_SimulateClient = grpc.ServerStreamingClient[SimulateResponse]
+
+func (c *decisionServiceClient) Snapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &DecisionService_ServiceDesc.Streams[1], DecisionService_Snapshot_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SnapshotRequest, SnapshotResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_SnapshotClient = grpc.ServerStreamingClient[SnapshotResponse]
+
 func (c *decisionServiceClient) Schedule(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ScheduleRequest, ScheduleResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &DecisionService_ServiceDesc.Streams[0], DecisionService_Schedule_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &DecisionService_ServiceDesc.Streams[2], DecisionService_Schedule_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +184,15 @@ type DecisionServiceServer interface {
 	// ShouldRequeue says which refused pods a cluster change makes worth another
 	// try. It may wake a pod that still does not fit, but never misses one that does.
 	ShouldRequeue(context.Context, *ShouldRequeueRequest) (*ShouldRequeueResponse, error)
-	// Schedule is the scheduler's own channel. It carries the calls above along
+	// Explain gives every rule its say on every node, names what is responsible,
+	// and suggests the smallest change that would make a pod fit.
+	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// Simulate places pods on a copy of the cluster. It sends progress while it
+	// works, and the result last.
+	Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error
+	// Snapshot sends every object as of one moment, cut down to what decisions read.
+	Snapshot(*SnapshotRequest, grpc.ServerStreamingServer[SnapshotResponse]) error
+	// Schedule is the scheduler's own channel. It carries a scheduler's calls along
 	// with what only the scheduler knows, and so changes the service's state.
 	Schedule(grpc.BidiStreamingServer[ScheduleRequest, ScheduleResponse]) error
 	mustEmbedUnimplementedDecisionServiceServer()
@@ -146,6 +213,15 @@ func (UnimplementedDecisionServiceServer) Score(context.Context, *ScoreRequest) 
 }
 func (UnimplementedDecisionServiceServer) ShouldRequeue(context.Context, *ShouldRequeueRequest) (*ShouldRequeueResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ShouldRequeue not implemented")
+}
+func (UnimplementedDecisionServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedDecisionServiceServer) Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error {
+	return status.Error(codes.Unimplemented, "method Simulate not implemented")
+}
+func (UnimplementedDecisionServiceServer) Snapshot(*SnapshotRequest, grpc.ServerStreamingServer[SnapshotResponse]) error {
+	return status.Error(codes.Unimplemented, "method Snapshot not implemented")
 }
 func (UnimplementedDecisionServiceServer) Schedule(grpc.BidiStreamingServer[ScheduleRequest, ScheduleResponse]) error {
 	return status.Error(codes.Unimplemented, "method Schedule not implemented")
@@ -225,6 +301,46 @@ func _DecisionService_ShouldRequeue_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DecisionService_Simulate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SimulateRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(DecisionServiceServer).Simulate(m, &grpc.GenericServerStream[SimulateRequest, SimulateResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_SimulateServer = grpc.ServerStreamingServer[SimulateResponse]
+
+func _DecisionService_Snapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SnapshotRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(DecisionServiceServer).Snapshot(m, &grpc.GenericServerStream[SnapshotRequest, SnapshotResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_SnapshotServer = grpc.ServerStreamingServer[SnapshotResponse]
+
 func _DecisionService_Schedule_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(DecisionServiceServer).Schedule(&grpc.GenericServerStream[ScheduleRequest, ScheduleResponse]{ServerStream: stream})
 }
@@ -251,8 +367,22 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ShouldRequeue",
 			Handler:    _DecisionService_ShouldRequeue_Handler,
 		},
+		{
+			MethodName: "Explain",
+			Handler:    _DecisionService_Explain_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Simulate",
+			Handler:       _DecisionService_Simulate_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Snapshot",
+			Handler:       _DecisionService_Snapshot_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Schedule",
 			Handler:       _DecisionService_Schedule_Handler,

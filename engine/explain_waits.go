@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/volumeplan"
+)
+
+// Wait is a reason, other than the lack of a node, for a pod to be pending.
+type Wait struct {
+	Reason WaitReason
+	Text   string
+}
+
+// WaitReason is a kind of Wait that programs can tell apart.
+type WaitReason string
+
+// The reasons to wait.
+const (
+	WaitTerminating    WaitReason = "Terminating"
+	WaitGated          WaitReason = "SchedulingGated"
+	WaitOtherScheduler WaitReason = "OtherScheduler"
+	WaitProvisioning   WaitReason = "Provisioning"
+	WaitPreemption     WaitReason = "Preemption"
+)
+
+// explainSettled answers for a pod of the cluster that has its node.
+func (c *cycle) explainSettled() (Explanation, bool) {
+	stored := c.Cluster.Lookup(cluster.KindPod, c.Pod.Key).Pod()
+	if stored == nil || stored.UID != c.Pod.UID {
+		return Explanation{}, false
+	}
+	if node := stored.NodeName; node != "" {
+		gone := rule.If(c.Cluster.NodeNamed(node) == nil, ", which is gone")
+		return Explanation{Node: node, Headline: "the pod is already bound to " + node + gone}, true
+	}
+	node := c.Cluster.AssumedNode(stored.UID)
+	return Explanation{Node: node, Headline: "the scheduler has chosen " + node + " and is binding the pod", Waits: c.provisioning()}, node != ""
+}
+
+func (c *cycle) waits() []Wait {
+	var waits []Wait
+	add := func(reason WaitReason, format string, args ...any) {
+		waits = append(waits, Wait{reason, fmt.Sprintf(format, args...)})
+	}
+	if c.Pod.Terminating {
+		add(WaitTerminating, "the pod is being deleted, so no scheduler will place it")
+	}
+	var gates []string
+	for _, gate := range c.Pod.Object.Spec.SchedulingGates {
+		gates = append(gates, gate.Name)
+	}
+	if len(gates) > 0 {
+		add(WaitGated, "no scheduler will try the pod until its scheduling gates are removed: %s", rule.List(gates))
+	}
+	if !slices.Contains(c.profile.siblings, c.Pod.SchedulerName) {
+		add(WaitOtherScheduler, "the pod's schedulerName is %q, which is not in this configuration; it waits unless such a scheduler runs", c.Pod.SchedulerName)
+	}
+	if node := c.Cluster.NodeNamed(c.Pod.NominatedNode); node != nil {
+		if leaving := c.Occupants(node, func(pod *cluster.Pod) bool { return pod.Terminating && pod.Priority < c.Pod.Priority }); len(leaving) > 0 {
+			add(WaitPreemption, "the pod is nominated to %s, and waits for %s to terminate", node.Name, c.NamePods(leaving))
+		}
+	}
+	return append(waits, c.provisioning()...)
+}
+
+func (c *cycle) provisioning() []Wait {
+	var waits []Wait
+	for _, want := range volumeplan.Of(&c.Cycle).Wants {
+		if want.Selected && c.Cluster.NodeNamed(want.SelectedNode) != nil {
+			waits = append(waits, Wait{WaitProvisioning, fmt.Sprintf("claim %s waits for %s to provision its volume for %s",
+				want.Claim.Name, c.Cluster.Class(want.Class).Provisioner, want.SelectedNode)})
+		}
+	}
+	return slices.Compact(waits)
+}

@@ -1,0 +1,41 @@
+package volumerestrictions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/volumeplan"
+)
+
+// Explain implements rule.Explainer.
+func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
+	if _, refusal := r.PreFilter(c); refusal != "" {
+		findings = volumeplan.ExplainUnusable(c)
+	}
+	if holders := c.Occupants(node, func(pod *cluster.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
+		findings = append(findings, rule.Finding{
+			Text: "has one of the pod's inline disks in use by " + c.NamePods(holders), Objects: rule.PodRefs(holders), Changes: c.Move(holders),
+		})
+	}
+	for _, use := range c.Pod.Claims {
+		if !singlePod(c.Cluster, use) {
+			continue
+		}
+		var users []*cluster.Pod
+		for user := range c.Cluster.ClaimUsers(use.Key) {
+			if slices.Contains(user.Claims, use) {
+				users = append(users, user)
+			}
+		}
+		if len(users) > 0 {
+			findings = append(findings, rule.Finding{
+				Text: fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)), WholePod: true,
+				Objects: append(rule.PodRefs(users), rule.Ref{Kind: cluster.KindPersistentVolumeClaim, Key: use.Key}),
+				Changes: c.Stop(users),
+			})
+		}
+	}
+	return findings
+}
