@@ -205,6 +205,10 @@ func (l *Link) Assume(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan)
 func (l *Link) Forget(pod *corev1.Pod) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.assumed[pod.UID] == nil {
+		// The pod may be bound after all, and no assumption will stand for it now.
+		raise(l.barrier, Pod, l.covered)
+	}
 	delete(l.assumed, pod.UID)
 	l.epochs.other++
 	l.report(&change{kind: forget, pod: pod})

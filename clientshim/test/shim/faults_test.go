@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -259,4 +261,63 @@ func TestStandbySurvivesAPoolWithoutACapacityFigure(t *testing.T) {
 	r := start(t, setup{config: "profiles: [{plugins: {multiPoint: {disabled: [{name: VolumeSafety}]}}}]", endpoints: nowhere(t), offline: true})
 	awaitSelected(t, "data")
 	r.wantDeciders("service_down")
+}
+
+// The binding takes effect, the scheduler's watch shows it, and only then does
+// its request fail. The service's watch has not shown it.
+func TestBindingThatOnlySeemedToFailStillCounts(t *testing.T) {
+	given(t, node("a"), pod("first", "1", app("db")))
+	var blindfold sync.RWMutex
+	service := startService(t, testbed.ServiceOptions{Kubeconfig: intercept(t, "/pods", func(w http.ResponseWriter, req *http.Request, apiServer http.Handler) {
+		apiServer.ServeHTTP(gatedWriter{w, &blindfold}, req)
+	})})
+	fail := make(chan struct{})
+	r := prepare(t, setup{endpoints: []string{service.Address}, timeout: 4 * time.Second,
+		kubeconfig: intercept(t, "/pods/first/binding", func(w http.ResponseWriter, req *http.Request, apiServer http.Handler) {
+			apiServer.ServeHTTP(httptest.NewRecorder(), req)
+			select {
+			case <-fail:
+			case <-req.Context().Done():
+			}
+			http.Error(w, "the answer was lost", http.StatusBadGateway)
+		})})
+	blindfold.Lock()
+	t.Cleanup(blindfold.Unlock)
+
+	r.ScheduleOne(r.ctx)
+	awaitBound(t, "first")
+	create(t, pod("second", "1", avoiding("db")))
+	eventually(t, func() error {
+		if len(r.active()) == 0 {
+			return errors.New("the scheduler has not seen the second pod")
+		}
+		return nil
+	})
+	close(fail)
+	r.awaitLog("Error scheduling pod")
+	r.ScheduleOne(r.ctx)
+	awaitPod(t, "second", func(p *corev1.Pod) error {
+		if testbed.Scheduled(p).Status == "" {
+			return errors.New("it has no condition")
+		}
+		return nil
+	})
+	if second := getPod(t, "second"); second.Spec.NodeName != "" {
+		t.Error("The second pod was placed beside the one that it must avoid")
+	}
+	r.wantDeciders(theService, "service_behind")
+}
+
+// gatedWriter holds a response back while its gate is locked.
+type gatedWriter struct {
+	http.ResponseWriter
+	gate *sync.RWMutex
+}
+
+func (w gatedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w gatedWriter) Write(data []byte) (int, error) {
+	w.gate.RLock()
+	defer w.gate.RUnlock()
+	return w.ResponseWriter.Write(data)
 }
