@@ -17,24 +17,33 @@ type nominations struct {
 	refused *corev1.Pod
 }
 
-// report tells the service what became of the last refused pod. The framework
-// says who is nominated on a node but not where a pod is, hence the search.
+// report tells the service what became of the last refused pod.
 func (n *nominations) report(nodes []fwk.NodeInfo) {
 	pod := n.refused
-	if n.refused = nil; pod == nil {
+	if n.refused = nil; pod == nil || !n.pending(pod) {
 		return
 	}
+	n.link.Nominate(pod, n.find(pod, nodes))
+	// If the watch settled the pod meanwhile, nothing else would free that room.
+	if !n.pending(pod) {
+		n.link.Nominate(pod, "")
+		n.link.Settle(pod, true)
+	}
+}
+
+func (n *nominations) pending(pod *corev1.Pod) bool {
 	latest, err := n.handle.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
-	if err != nil || latest.UID != pod.UID || latest.Spec.NodeName != "" {
-		return
-	}
+	return err == nil && latest.UID == pod.UID && latest.Spec.NodeName == ""
+}
+
+// find searches, because the framework says who is nominated on a node but not where a pod is.
+func (n *nominations) find(pod *corev1.Pod, nodes []fwk.NodeInfo) string {
 	for _, node := range nodes {
 		for _, nominee := range n.handle.NominatedPodsForNode(node.Node().Name) {
 			if nominee.GetPod().UID == pod.UID {
-				n.link.Nominate(pod, node.Node().Name)
-				return
+				return node.Node().Name
 			}
 		}
 	}
-	n.link.Nominate(pod, "")
+	return ""
 }

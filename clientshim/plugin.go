@@ -61,7 +61,7 @@ func (*plugin) Name() string { return Name }
 
 // PreFilter implements fwk.PreFilterPlugin. It is where a cycle is decided.
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	p.shim.watch.await(ctx)
+	p.shim.watch.await(ctx, pod)
 	p.shim.nominations.report(nodes)
 	p.shim.waker.Begin(pod)
 	d := &decision{}

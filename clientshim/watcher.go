@@ -5,12 +5,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -29,6 +31,8 @@ type watcher struct {
 	expects  func(*corev1.Pod) bool
 	handlers []cache.DoneChecker
 	synced   bool
+	// handled is the newest version that onPod has finished with.
+	handled atomic.Pointer[string]
 }
 
 type object interface {
@@ -48,7 +52,11 @@ func newWatcher(factory informers.SharedInformerFactory, service *link.Link, wak
 	w := &watcher{link: service, waker: waker, expects: expects}
 	core, apps, storage := factory.Core().V1(), factory.Apps().V1(), factory.Storage().V1()
 	return w, errors.Join(
-		listen(w, link.Pod, core.Pods().Informer(), w.onPod),
+		listen(w, link.Pod, core.Pods().Informer(), func(e event[*corev1.Pod]) {
+			if w.onPod(e); e.now != nil && !w.hasHandled(e.now.ResourceVersion) {
+				w.handled.Store(&e.now.ResourceVersion)
+			}
+		}),
 		follow(w, "Node", core.Nodes().Informer(), nodeChanged),
 		follow(w, "Namespace", core.Namespaces().Informer(), func(a, b *corev1.Namespace) bool { return !maps.Equal(a.Labels, b.Labels) }),
 		follow(w, "Service", core.Services().Informer(), func(a, b *corev1.Service) bool { return !maps.Equal(a.Spec.Selector, b.Spec.Selector) }),
@@ -79,10 +87,23 @@ func nodeChanged(a, b *corev1.Node) bool {
 		!equality.Semantic.DeepEqual(a.Spec, b.Spec) || !equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }
 
-// await returns once the handlers have seen what the informers first listed.
-// Only the scheduling goroutine may call it.
-func (w *watcher) await(ctx context.Context) {
+// await makes the barrier cover what the informers first listed, and every pod
+// event up to pod's own: the scheduler's handlers may be ahead of these. Only
+// the scheduling goroutine may call it.
+func (w *watcher) await(ctx context.Context, pod *corev1.Pod) {
 	w.synced = w.synced || cache.WaitFor(ctx, "", w.handlers...)
+	if !w.hasHandled(pod.ResourceVersion) {
+		w.link.Raise(link.Pod, pod.ResourceVersion)
+	}
+}
+
+func (w *watcher) hasHandled(version string) bool {
+	handled := w.handled.Load()
+	if handled == nil {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(version, *handled)
+	return err != nil || order <= 0
 }
 
 func follow[T object](w *watcher, kind link.Kind, informer cache.SharedIndexInformer, matters func(was, now T) bool) error {
