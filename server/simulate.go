@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -118,7 +119,8 @@ func decodeManifests(message *berthv1.Manifests) (simulation.Manifests, error) {
 		if err := checkObjectSize(path, data); err != nil {
 			return manifests, err
 		}
-		if _, err := manifests.Add(data); err != nil {
+		meta := metav1.TypeMeta{APIVersion: fields.GetFields()["apiVersion"].GetStringValue(), Kind: fields.GetFields()["kind"].GetStringValue()}
+		if _, err := manifests.Add(meta, data); err != nil {
 			return manifests, within(path, violationsOf(err))
 		}
 	}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -9,8 +10,19 @@ import (
 )
 
 func main() {
-	if err := newRootCommand().Execute(); err != nil {
-		os.Exit(1) // cobra has printed it
+	root := newRootCommand()
+	runAs(root, os.Args[0], os.Args[1:])
+	os.Exit(exitStatus(root.Execute())) // cobra has printed the error
+}
+
+func exitStatus(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errDoesNotFit):
+		return 3 // Go exits with 2 on a crash
+	default:
+		return 1
 	}
 }
 
@@ -18,8 +30,8 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "berth",
 		Short: "Answer Kubernetes scheduling questions as kube-scheduler would",
-		Long: `Berth says which nodes can take a pod, which of them is best, and whether a change
-to the cluster makes a refused pod worth another try. It reads a live cluster or files.`,
+		Long: `Berth says why a pod is pending, whether a workload or a drain would fit, and serves the
+same decisions to a scheduler. It reads a live cluster or files.`,
 		Version:      buildVersion(),
 		SilenceUsage: true,
 	}
@@ -27,6 +39,6 @@ to the cluster makes a refused pod worth another try. It reads a live cluster or
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newCertsCommand(), newVersionCommand())
+	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(), newServeCommand(), newCertsCommand(), newVersionCommand())
 	return root
 }

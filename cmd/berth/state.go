@@ -82,11 +82,15 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 	return server.Source{Objects: contents.Objects}, nil
 }
 
-func (f *stateFlags) restConfig() (*rest.Config, error) {
+func (f *stateFlags) kubeClientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+func (f *stateFlags) restConfig() (*rest.Config, error) {
+	config, err := f.kubeClientConfig().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: give --kubeconfig, or --from to read files")
 	}

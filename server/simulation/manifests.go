@@ -25,13 +25,14 @@ type Manifests struct {
 	priorities []*schedulingv1.PriorityClass
 }
 
-// Add reads one JSON manifest, and reports whether it can affect scheduling.
+// Add reads one JSON manifest of a type, and reports whether it can affect scheduling.
 // Unknown fields are errors, since ignoring one would answer another question.
-func (m *Manifests) Add(data []byte) (counts bool, err error) {
+func (m *Manifests) Add(meta metav1.TypeMeta, data []byte) (counts bool, err error) {
 	var header metav1.PartialObjectMetadata
 	if _, err := manifest.Unmarshal(data, &header); err != nil {
 		return false, err
 	}
+	header.TypeMeta = meta
 	// helm template also prints hooks that an installation does not run, such as tests.
 	if hook, ok := header.Annotations["helm.sh/hook"]; ok && !strings.Contains(hook, "install") {
 		return false, nil

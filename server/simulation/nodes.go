@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
 	"github.com/berth-sched/berth/engine/rules/taints"
 )
 
@@ -56,19 +57,19 @@ func (w *world) drain() (displaced []*corev1.Pod) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 		w.put(node)
 	}
-	bare := 0
+	var bare []string
 	for _, record := range w.pods(func(pod *cluster.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }) {
 		w.delete(record)
 		if pod := record.Object().(*corev1.Pod); pod.DeletionTimestamp == nil {
 			displaced = append(displaced, pod)
 			w.names.Insert(record.Key())
 			if len(pod.OwnerReferences) == 0 {
-				bare++
+				bare = append(bare, record.Key().String())
 			}
 		}
 	}
-	if bare > 0 {
-		w.warn("%d of the displaced pods have no controller, so after a real drain nothing would recreate them", bare)
+	if len(bare) > 0 {
+		w.warn("after a real drain, nothing would recreate pods without a controller: %s", rule.List(bare))
 	}
 	return displaced
 }

@@ -174,7 +174,7 @@ func (w *world) pendingGroups(req Request) []*group {
 	records := w.pods(func(pod *cluster.Pod) bool { return pod.NodeName == "" && !pod.Terminating })
 	if !req.Pending {
 		if len(records) > 0 {
-			w.warn("the cluster's %d pending pods are left out, though they may take some of the room", len(records))
+			w.warn("pending pods (%d) may take some of the room; --pending places them too", len(records))
 		}
 		return nil
 	}

@@ -180,7 +180,7 @@ func (w *workload) fromDaemonSet(set *appsv1.DaemonSet) {
 	if w.pod.Spec.HostNetwork {
 		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
 	}
-	w.pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: set.APIVersion, Kind: kindDaemonSet, Name: w.Name, Controller: new(true)}}
+	w.pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kindDaemonSet, Name: w.Name, Controller: new(true)}}
 }
 
 func (w *workload) count(override *int32) int { return int(ptr.Deref(override, int32(w.replicas))) }

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/yaml"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+type snapshotFlags struct {
+	client clientFlags
+	output format
+}
+
+func newSnapshotCommand() *cobra.Command {
+	f := snapshotFlags{output: format{name: "yaml"}}
+	cmd := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Write the cluster's scheduling state, for a bug report or to ask later",
+		Long: `Write a List of ordinary Kubernetes objects, which --from reads back with the same answers.
+
+It holds only what decisions read: no env values, args, secret references or unrelated
+annotations. Names, labels, image names and volume IDs remain.`,
+		Example: `  berth snapshot > cluster.yaml
+  berth explain shop/ledger --from cluster.yaml
+
+  # JSON is much quicker for a large cluster
+  berth snapshot -o json > cluster.json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	cmd.Flags().SortFlags = false
+	f.output.addTo(cmd, "yaml", "json")
+	f.client.addTo(cmd)
+	cobra.CheckErr(cmd.Flags().MarkHidden("config")) // profiles are no part of the state
+	return cmd
+}
+
+// run writes nothing until it has everything, so that a broken stream cannot
+// leave a file that reads as a smaller cluster.
+func (f *snapshotFlags) run(cmd *cobra.Command) error {
+	c := newConsole(cmd)
+	var items [][]byte
+	err := f.client.ask(cmd, c, func(ctx context.Context, client berthv1.DecisionServiceClient) error {
+		stream, err := client.Snapshot(ctx, &berthv1.SnapshotRequest{})
+		for err == nil {
+			var batch *berthv1.SnapshotResponse
+			batch, err = stream.Recv()
+			c.warn(batch.GetWarnings()...)
+			for _, object := range batch.GetObjects() {
+				items = append(items, []byte(object))
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	layout := listLayouts[f.output.name]
+	if err := convertAll(items, layout.item, c); err != nil {
+		return err
+	}
+
+	out := bufio.NewWriter(cmd.OutOrStdout()) // it keeps its first error for Flush
+	_, _ = out.WriteString(layout.head)
+	for i, item := range items {
+		if i > 0 {
+			_, _ = out.WriteString(layout.separator)
+		}
+		_, _ = out.Write(item)
+	}
+	_, _ = out.WriteString(layout.tail)
+	return out.Flush()
+}
+
+// listLayouts write a List item by item, so that items can be converted in parallel.
+var listLayouts = map[string]struct {
+	head, separator, tail string
+	item                  func(json []byte) ([]byte, error)
+}{
+	"yaml": {"apiVersion: v1\nitems:\n", "", "kind: List\n", func(json []byte) ([]byte, error) {
+		return yaml.JSONToYAML(fmt.Appendf(nil, "[%s]", json))
+	}},
+	"json": {"{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n    ", ",\n    ", "\n  ],\n  \"kind\": \"List\"\n}\n", func(json []byte) ([]byte, error) {
+		return indent(json, "    ")
+	}},
+}
+
+func convertAll(items [][]byte, convert func([]byte) ([]byte, error), c *console) error {
+	const batchSize = 5000
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range items {
+		if i > 0 && i%batchSize == 0 {
+			c.progress(fmt.Sprintf("Converted %d of %d objects...", i, len(items)))
+		}
+		workers.Go(func() (err error) {
+			items[i], err = convert(items[i])
+			return err
+		})
+	}
+	defer c.clearProgress()
+	return workers.Wait()
+}
