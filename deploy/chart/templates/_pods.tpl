@@ -62,6 +62,7 @@ metadata: {{- include "berth.metadata" $self | nindent 2 }}
 spec:
   replicas: {{ $values.replicas }}
   strategy:
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {{- include "berth.selector" $self | nindent 6 }}

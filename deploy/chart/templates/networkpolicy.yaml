@@ -10,12 +10,12 @@ spec:
     matchLabels: {{- include "berth.selector" (list $ $component) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: metrics}]
+    - ports: [{port: metrics, protocol: TCP}]
       {{- with $.Values.networkPolicy.scrapers }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- if eq $component "service" }}
-    - ports: [{port: grpc}]
+    - ports: [{port: grpc, protocol: TCP}]
       from:
         - podSelector:
             matchLabels: {{- include "berth.selector" (list $ "scheduler") | nindent 14 }}
