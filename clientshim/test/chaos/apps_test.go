@@ -75,6 +75,17 @@ func (a app) pod(serial int) *corev1.Pod {
 	return pod
 }
 
+// cell's pods are tiny and come in cohorts that want a zone each. So a decision
+// that misses a recent placement is likely to break a rule, however full the nodes.
+var cell = app{name: "cell", cpu: "1m", memory: "1Mi", avoids: "cell", within: corev1.LabelTopologyZone, most: 10 * zones}
+
+func cellPod(serial int) *corev1.Pod {
+	pod := cell.pod(serial)
+	pod.Labels["cohort"] = fmt.Sprint(serial / zones)
+	pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchLabels = pod.Labels
+	return pod
+}
+
 func zonedNode(name string, zone int) *corev1.Node {
 	node := testbed.Node(name)
 	node.Labels[corev1.LabelTopologyZone] = fmt.Sprint("zone-", zone%zones)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"time"
@@ -18,9 +19,6 @@ import (
 
 // bindProxy stands between the schedulers and the API server. It slows and fails
 // their bindings of pods and volumes, and records each attempt to bind a pod.
-//
-// A failed write never reaches the API server. One that landed and seemed to
-// fail would let kube-scheduler itself overbook a node.
 type bindProxy struct {
 	recorder *recorder
 
@@ -99,13 +97,23 @@ func (p *bindProxy) write(apiServer http.Handler, w http.ResponseWriter, r *http
 			return
 		case held:
 		case fails:
-			refuse(w, apierrors.NewInternalError(errors.New("the test fails this write")))
+			p.fail(apiServer, w, r)
 			return
 		default:
 			apiServer.ServeHTTP(w, r)
 			return
 		}
 	}
+}
+
+// fail lets one write in four take effect before it seems to fail. That error
+// waits for the scheduler's watch, or kube-scheduler itself could overbook a node.
+func (p *bindProxy) fail(apiServer http.Handler, w http.ResponseWriter, r *http.Request) {
+	if _, failed := p.counts(); failed%4 == 0 {
+		apiServer.ServeHTTP(httptest.NewRecorder(), r)
+		time.Sleep(requestSlack)
+	}
+	refuse(w, apierrors.NewInternalError(errors.New("the test fails this write")))
 }
 
 func (p *bindProxy) addWriting(delta int) {

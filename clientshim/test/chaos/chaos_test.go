@@ -114,7 +114,7 @@ func requireWorkDone(t *testing.T, r *rig, h history) {
 	relists := r.replicas[0].watch.relisted() + r.replicas[1].watch.relisted()
 	t.Logf("%d of %d pods bound: %v", total(bound), len(h.pods), bound)
 	t.Logf("%d nodes, %d volumes taken, %d writes failed, %d resources listed again", len(h.nodes), len(h.promised), failed, relists)
-	for _, a := range apps {
+	for _, a := range append(apps, cell) {
 		if bound[a.name] == 0 {
 			t.Errorf("no pod of %s was bound", a.name)
 		}

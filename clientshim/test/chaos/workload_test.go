@@ -25,8 +25,8 @@ const (
 	lastingNodes, volumesPerNode = 9, 2
 	spotPrefix, mostSpotNodes    = "spot-", 3
 	// backlog is how many pods the workload tries to keep pending.
-	backlog  = 10
-	stepTime = 40 * time.Millisecond
+	backlog  = 12
+	stepTime = 100 * time.Millisecond
 )
 
 // workload keeps a cluster full and changing. Only one goroutine may use it at a time.
@@ -34,6 +34,7 @@ type workload struct {
 	recorder *recorder
 	random   *rand.Rand
 	serial   int
+	cells    int
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -79,7 +80,7 @@ func (w *workload) churn(ctx context.Context) (stop func() error) {
 }
 
 func (w *workload) step(ctx context.Context, h history) error {
-	if err := w.tidy(ctx, h); err != nil {
+	if err := errors.Join(w.tidy(ctx, h), w.trickle(ctx, h)); err != nil {
 		return err
 	}
 	switch roll := w.random.IntN(100); {
@@ -94,6 +95,21 @@ func (w *workload) step(ctx context.Context, h history) error {
 	default:
 		return w.grow(ctx, h, pick(w.random, apps), 1+w.random.IntN(8))
 	}
+}
+
+// trickle replaces the oldest cell with a new one. Another scheduler starts every other cohort.
+func (w *workload) trickle(ctx context.Context, h history) error {
+	pod, oldest := cellPod(w.cells), cellPod(w.cells-cell.most)
+	intrudes := w.cells%(2*zones) == 0
+	if w.cells++; w.cells > cell.most {
+		if err := deletePod(ctx, oldest); err != nil {
+			return err
+		}
+	}
+	if nodes := slices.DeleteFunc(h.roomFor(pod), isSpot); intrudes && len(nodes) > 0 {
+		return placeAsAnother(ctx, pod, pick(w.random, nodes))
+	}
+	return cluster.Create(ctx, pod)
 }
 
 func (w *workload) grow(ctx context.Context, h history, a app, count int) error {
