@@ -18,14 +18,14 @@ type decision struct {
 	node    string
 	volumes *berthv1.VolumePlan
 
-	// refusal is the service's "no", and refused says so by node if it listed them.
+	// refusal is the service's "no".
 	refusal *berthv1.PlaceResponse
-	refused map[string]*berthv1.Rejection
 
 	byStandby bool
 	// stockRuns says that Filter goes to the standby: in its own cycles, and in
 	// preemption's dry runs after a refusal.
 	stockRuns bool
+	filters   []fwk.FilterPlugin // those that have something to check for the pod
 	skips     skips
 	// barred are the nodes that the standby must refuse for Berth's own rules.
 	barred map[string]*berthv1.Rejection

@@ -137,7 +137,7 @@ func (p *plugin) standIn(ctx context.Context, state fwk.CycleState, d *decision,
 // prepareStandby runs stock's PreFilter plugins, after which Filter goes to the standby.
 func (p *plugin) prepareStandby(ctx context.Context, state fwk.CycleState, d *decision, pod *corev1.Pod) *fwk.Status {
 	result, status, narrowers := p.standby.RunPreFilterPlugins(ctx, d.standbyState(state), pod)
-	d.stockRuns = true
+	d.stockRuns, d.filters = true, p.standby.filtersExcept(d.skips.filters)
 	if d.blame(sets.List(narrowers)...); !status.IsSuccess() {
 		d.blame(status.Plugin())
 		return status
@@ -161,12 +161,8 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 		return status
 	case name == d.node:
 		return nil
-	case d.refused[name] != nil:
-		return statusOf(d.refused[name])
 	default:
-		// A nominated node that lost to the service's choice, or one that the
-		// service has not heard of yet. Its event will wake the pod.
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were not offered by the Berth service")
+		return notOffered()
 	}
 }
 
@@ -175,11 +171,15 @@ func (p *plugin) filterByStandby(ctx context.Context, state fwk.CycleState, d *d
 	if d.narrowed != nil && !d.narrowed.NodeNames.Has(name) && name != pod.Status.NominatedNodeName {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", d.narrowers))
 	}
-	status := p.standby.RunFilterPlugins(ctx, d.standbyState(state), pod, node)
-	if barred := d.barred[name]; status.IsSuccess() && barred != nil {
+	for _, filter := range d.filters {
+		if status := filter.Filter(ctx, state, pod, node); !status.IsSuccess() {
+			return status.WithPlugin(filter.Name())
+		}
+	}
+	if barred := d.barred[name]; barred != nil {
 		return statusOf(barred)
 	}
-	return status
+	return nil
 }
 
 // PreFilterExtensions implements fwk.PreFilterPlugin.

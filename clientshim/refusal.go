@@ -36,12 +36,8 @@ func (p *plugin) refuse(ctx context.Context, state fwk.CycleState, d *decision, 
 	for _, rejection := range answer.GetRejections() {
 		d.blame(rejection.GetRule())
 	}
-	if answer.GetEvictable() && (survey.otherPostFilters || survey.preempts && mayPreempt(pod)) {
-		// Preemption needs each node's own code, which only Filter can give.
-		d.refused = byNode(answer.GetRejections())
-		return nil
-	}
-	// The framework puts its own "0/N nodes are available:" in front, and a stop behind.
+	// Refusing here spares a pass over every node; PostFilter fills in their
+	// statuses if need be. The framework puts its own "0/N nodes are available:" in front, and a stop behind.
 	_, reasons, _ := strings.Cut(strings.TrimSuffix(answer.GetSummary(), "."), ": ")
 	return fwk.NewStatus(fwk.Unschedulable, reasons)
 }
@@ -52,18 +48,19 @@ func mayPreempt(pod *corev1.Pod) bool {
 
 // PostFilter implements fwk.PostFilterPlugin. It parks the pod, then readies the
 // standby for preemption's dry runs or says that there is no point in them.
-func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	d, survey := decisionOf(state), p.survey()
 	p.park(d, pod)
-	goesOn := d.refusal == nil || d.refused != nil
+	dryRuns := d.refusal.GetEvictable() && (survey.otherPostFilters || survey.preempts && mayPreempt(pod))
+	goesOn := d.byStandby || dryRuns
 	if goesOn || pod.Status.NominatedNodeName != "" {
 		p.shim.nominations.refused = pod
 	}
 
 	switch noNomination := framework.NewPostFilterResultWithNominatedNode(""); {
-	case d.refused != nil:
+	case dryRuns:
 		d.barred = byNode(d.refusal.GetBarred())
-		if status := p.prepareStandby(ctx, state, d, pod); !status.IsSuccess() {
+		if !spellOut(d.refusal, statuses) || !p.prepareStandby(ctx, state, d, pod).IsSuccess() {
 			return noNomination, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 		}
 	case !survey.preempts && !survey.otherPostFilters:
@@ -72,6 +69,30 @@ func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		return noNomination, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, nothingToEvict(d.refusal))
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
+}
+
+// spellOut gives each node its own status, which preemption needs. A refusal in
+// PreFilter leaves all of them the same one.
+func spellOut(refusal *berthv1.PlaceResponse, reader fwk.NodeToStatusReader) bool {
+	statuses, ok := reader.(*framework.NodeToStatus)
+	if !ok {
+		return false
+	}
+	byName := map[string]*fwk.Status{}
+	for _, rejection := range refusal.GetRejections() {
+		status := statusOf(rejection)
+		for _, node := range rejection.GetNodes() {
+			byName[node] = status
+		}
+	}
+	*statuses = *framework.NewNodeToStatus(byName, notOffered())
+	return true
+}
+
+// notOffered is for a nominated node that lost to the service's choice, and for
+// one that the service has not heard of yet, whose event will wake the pod.
+func notOffered() *fwk.Status {
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were not offered by the Berth service")
 }
 
 func (p *plugin) park(d *decision, pod *corev1.Pod) {

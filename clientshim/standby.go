@@ -30,6 +30,7 @@ type oneNodeRule interface {
 // standby is a second framework that holds a profile's stock filters.
 type standby struct {
 	framework.Framework
+	filters []fwk.FilterPlugin
 	oneNode []oneNodeRule
 	// volumeScore is nil unless the profile has VolumeBinding.
 	volumeScore fwk.ScorePlugin
@@ -60,12 +61,19 @@ func newStandby(ctx context.Context, profile config.KubeSchedulerProfile, handle
 		return nil, err
 	}
 	for _, filter := range s.ListPlugins().Filter.Enabled {
+		s.filters = append(s.filters, built[filter.Name].(fwk.FilterPlugin))
 		if rule, ok := built[filter.Name].(oneNodeRule); ok && slices.Contains(oneNodeRules, filter.Name) {
 			s.oneNode = append(s.oneNode, rule)
 		}
 	}
 	s.volumeScore, _ = built[names.VolumeBinding].(fwk.ScorePlugin)
 	return s, nil
+}
+
+// filtersExcept lists the filters in order. Calling them from such a list, and
+// not through the framework, keeps dry runs from paying for two frameworks.
+func (s *standby) filtersExcept(skipped sets.Set[string]) []fwk.FilterPlugin {
+	return slices.DeleteFunc(slices.Clone(s.filters), func(filter fwk.FilterPlugin) bool { return skipped.Has(filter.Name()) })
 }
 
 // objection names the cheap rule that refuses the node on the scheduler's own
