@@ -42,7 +42,7 @@ demo-stay: ## The same, then stay up for kubectl and grpcurl
 	@$(MAKE) --no-print-directory demo DEMO_FLAGS=--stay
 
 test: test-quick test-race build tools ## Run every test, of both modules
-	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -p 1 -timeout 30m ./...
+	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -count=1 -p 1 -timeout 30m ./...
 
 test-quick: ## Test the engine, the service and the command line
 	go test ./...
@@ -53,6 +53,18 @@ test-race: ## Test the engine and the service under the race detector
 
 parity: ## Compare 100,000 pods with kube-scheduler's own plugins
 	go -C clientshim test -vet=off -count=1 -timeout 2h -v ./test/parity -parity.pods=100000
+
+chaos: build ## Pack a cluster under 200 faults
+	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -count=1 -timeout 1h -v ./test/chaos -run Faults -chaos.faults=200
+
+bench: berth ## Time the scheduling cycle beside kube-scheduler
+	go -C clientshim run ./test/bench/cycle -bin $(BIN) $(BENCH_FLAGS)
+
+bench-e2e: berth ## Run Kubernetes' scheduler_perf with and without Berth
+	go -C clientshim run ./test/bench/e2e -bin $(BIN) $(BENCH_FLAGS)
+
+load: berth $(TOOLS)/ghz ## Measure the service alone
+	go -C clientshim run ./test/bench/load -bin $(BIN) -tools $(TOOLS) $(BENCH_FLAGS)
 
 lint: $(TOOLS)/golangci-lint ## Run golangci-lint and go vet
 	$(TOOLS)/golangci-lint run ./...
