@@ -3,20 +3,16 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/rule"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
 	"github.com/berth-sched/berth/server/simulation"
 )
 
@@ -141,30 +137,4 @@ func missToProto(miss engine.Miss) (*berthv1.Miss, error) {
 
 func refToProto(ref rule.Ref) *berthv1.ObjectRef {
 	return &berthv1.ObjectRef{Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}
-}
-
-func editToProto(e rule.Edit) (*berthv1.Edit, error) {
-	edit, fields := &berthv1.Edit{Object: refToProto(rule.RefTo(cmp.Or(e.Old, e.New)))}, &structpb.Struct{}
-	if e.New == nil {
-		edit.Action = &berthv1.Edit_Delete{Delete: true}
-		return edit, nil
-	}
-	if e.Old == nil {
-		created := e.New.DeepCopyObject().(cluster.Object)
-		manifest.Default(created)
-		data, err := json.Marshal(created)
-		if err != nil {
-			return nil, err
-		}
-		edit.Action = &berthv1.Edit_Create{Create: fields}
-		return edit, fields.UnmarshalJSON(data)
-	}
-	before, errBefore := json.Marshal(e.Old)
-	after, errAfter := json.Marshal(e.New)
-	patch, err := strategicpatch.CreateTwoWayMergePatch(before, after, e.Old)
-	if err := errors.Join(errBefore, errAfter, err); err != nil {
-		return nil, err
-	}
-	edit.Action = &berthv1.Edit_Patch{Patch: fields}
-	return edit, fields.UnmarshalJSON(patch)
 }

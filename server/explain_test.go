@@ -191,6 +191,12 @@ var loneFaults = []fault{
 	{rule: "TaintToleration", nodeSpec: "taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]", says: "not-ready"},
 	{rule: "PodTopologySpread", podSpec: "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}]", says: "lacks the label rack"},
 	{
+		rule: "PodTopologySpread", says: "past maxSkew 1",
+		podSpec: "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}, " +
+			"{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]",
+		objects: "{apiVersion: v1, kind: Pod, metadata: {name: twin, labels: {app: web}}, spec: {nodeName: node, containers: [{name: c}]}}",
+	},
+	{
 		rule: "NodeAffinity", says: "zone In (b, c); it has zone=a",
 		podSpec: "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [b, c]}]}]}}}",
 	},

@@ -113,6 +113,17 @@ func (c *Cycle) remove(format string, pods []*cluster.Pod) []Change {
 	return []Change{change}
 }
 
+// CanSpare reports whether other can move, and without taking away a companion
+// or an attached disk that the pod needs.
+func (c *Cycle) CanSpare(other *cluster.Pod) bool {
+	companion := slices.ContainsFunc(c.Pod.Terms, func(t *cluster.Term) bool { return t.Role == cluster.Requires && c.Cluster.Picks(t.Pods, other) })
+	disks := slices.Collect(c.Cluster.DisksOf(c.Pod.Pod))
+	for disk := range c.Cluster.DisksOf(other) {
+		companion = companion || disk != (cluster.Disk{}) && slices.Contains(disks, disk)
+	}
+	return !companion && !other.BelongsToNode()
+}
+
 // PodRefs names the first MaxMoves of pods, in order of name.
 func PodRefs(pods []*cluster.Pod) []Ref {
 	refs := make([]Ref, len(pods))

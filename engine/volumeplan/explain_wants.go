@@ -81,7 +81,7 @@ func selectedElsewhere(c *rule.Cycle, want Want) rule.Finding {
 
 func noVolume(node *cluster.Node, want Want) rule.Finding {
 	finding := rule.Finding{
-		Text:    "has no free volume for claim " + want.Claim.Name,
+		Text:    "has no free volume for " + rule.If(want.repeat, "the pod's second mention of ") + "claim " + want.Claim.Name,
 		Detail:  fmt.Sprintf("needs %s of class %s", bytes(want.Size), want.Class),
 		Objects: want.refs(),
 	}

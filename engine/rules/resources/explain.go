@@ -60,7 +60,7 @@ func (f *Fit) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		figures = append(figures, "room is kept for "+c.NamePods(nominees))
 	}
 
-	changes := slices.Concat(c.Move(victims(node, nominees, short)), lowerRequests(c.Pod, short))
+	changes := slices.Concat(c.Move(victims(c, node, short)), lowerRequests(c.Pod, short))
 	if slight {
 		slices.Reverse(changes)
 	}
@@ -116,7 +116,7 @@ func lowerRequests(pod *cluster.Candidate, short []shortage) []rule.Change {
 }
 
 // victims picks few and small pods that free enough, or returns nil.
-func victims(node *cluster.Node, nominees []*cluster.Pod, short []shortage) (chosen []*cluster.Pod) {
+func victims(c *rule.Cycle, node *cluster.Node, short []shortage) (chosen []*cluster.Pod) {
 	short = slices.Clone(short)
 	// help is how much of what is still missing a pod frees, and size how much it holds.
 	rate := func(pod *cluster.Pod) (help, size float64) {
@@ -128,7 +128,7 @@ func victims(node *cluster.Node, nominees []*cluster.Pod, short []shortage) (cho
 		}
 		return help, size
 	}
-	left := slices.Concat(node.Pods, nominees)
+	left := slices.Concat(node.Pods, c.NomineesOf(node))
 	for slices.ContainsFunc(short, func(s shortage) bool { return s.missing() > 0 }) {
 		if len(left) == 0 || len(chosen) == rule.MaxMoves {
 			return nil
@@ -142,7 +142,7 @@ func victims(node *cluster.Node, nominees []*cluster.Pod, short []shortage) (cho
 		if help, _ := rate(best); help == 0 {
 			return nil
 		}
-		if left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best }); !best.BelongsToNode() {
+		if left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best }); c.CanSpare(best) {
 			chosen = append(chosen, best)
 			for i := range short {
 				short[i].free += best.Usage.Of(short[i].name)

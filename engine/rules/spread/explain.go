@@ -28,9 +28,7 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 
 	for _, k := range constraints {
 		if _, ok := node.Labels[k.TopologyKey]; !ok {
-			for i := range own {
-				own[i].WhenUnsatisfiable, own[i].MinDomains = corev1.ScheduleAnyway, nil
-			}
+			relaxed.Spec.TopologySpreadConstraints = soften(own)
 			return []rule.Finding{{
 				Text:    "lacks the label " + k.TopologyKey + ", which the pod spreads over",
 				Changes: append(suggest("make the pod's spread constraints ScheduleAnyway"), rule.Advise("label %s with its %s", node.Name, k.TopologyKey)...),
@@ -53,6 +51,17 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 		})
 	}
 	return findings
+}
+
+// soften makes every constraint a preference. A pod may have only one for each key.
+func soften(constraints []corev1.TopologySpreadConstraint) (soft []corev1.TopologySpreadConstraint) {
+	for _, k := range constraints {
+		if !slices.ContainsFunc(soft, func(other corev1.TopologySpreadConstraint) bool { return other.TopologyKey == k.TopologyKey }) {
+			k.WhenUnsatisfiable, k.MinDomains = corev1.ScheduleAnyway, nil
+			soft = append(soft, k)
+		}
+	}
+	return soft
 }
 
 // needed is the least maxSkew under which the constraint admits node.

@@ -67,7 +67,7 @@ func explainMissingDriver(node *cluster.Node, csiNode *storagev1.CSINode, driver
 // Explain says how many slots node lacks under limit, if any. raise makes the
 // change that sets a higher limit.
 func (s Slots) Explain(c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID, limit int, raise func(text string, limit int) rule.Change) []rule.Finding {
-	count := func(pods []*cluster.Pod) (held, needed int) {
+	tally := func(pods []*cluster.Pod) (held, needed int) {
 		present := s.List(node, pods)
 		for _, disk := range present {
 			if disk.Driver == s.Driver {
@@ -80,6 +80,13 @@ func (s Slots) Explain(c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID
 			}
 		}
 		return held, needed
+	}
+	// A nominee may bring the pod's disks, but the pod must also fit without it.
+	count := func(pods []*cluster.Pod) (held, needed int) {
+		if held, needed = tally(pods); needed > 0 {
+			return held, needed
+		}
+		return tally(slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return pod.NodeName == "" }))
 	}
 	pods := c.Occupants(node, (*cluster.Pod).HasVolumes)
 	held, needed := count(pods)
@@ -95,7 +102,7 @@ func (s Slots) Explain(c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID
 			break
 		}
 		rest := slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool { return p == pod || slices.Contains(moved, p) })
-		if held, needed := count(rest); held+needed < total && !pod.BelongsToNode() {
+		if held, needed := count(rest); held+needed < total && c.CanSpare(pod) {
 			moved, total = append(moved, pod), held+needed
 		}
 	}

@@ -29,6 +29,9 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 				users = append(users, user)
 			}
 		}
+		if len(users) == 0 && slices.ContainsFunc(c.Pod.InlineDisks, func(disk cluster.InlineDisk) bool { return len(disk.Locks) > 0 }) {
+			users = c.Occupants(node, func(pod *cluster.Pod) bool { return pod.NodeName == "" && namesClaim(pod, use.Name) })
+		}
 		if len(users) > 0 {
 			findings = append(findings, rule.Finding{
 				Text: fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)), WholePod: true,

@@ -411,7 +411,7 @@ func (x *Wait) GetText() string {
 	return ""
 }
 
-// Miss is all that keeps a pod off one node. One change from each finding makes it fit.
+// Miss is all that keeps a pod off one node. Each finding needs one of its changes.
 type Miss struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`

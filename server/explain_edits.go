@@ -1,0 +1,68 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/manifest"
+)
+
+func editToProto(e rule.Edit) (*berthv1.Edit, error) {
+	edit := &berthv1.Edit{Object: refToProto(rule.RefTo(cmp.Or(e.Old, e.New)))}
+	switch {
+	case e.New == nil:
+		edit.Action = &berthv1.Edit_Delete{Delete: true}
+		return edit, nil
+	case e.Old == nil:
+		created := e.New.DeepCopyObject().(cluster.Object)
+		manifest.Default(created)
+		fields, err := structOf(created)
+		edit.Action = &berthv1.Edit_Create{Create: fields}
+		return edit, err
+	default:
+		patch, err := patchBetween(e.Old, e.New)
+		edit.Action = &berthv1.Edit_Patch{Patch: patch}
+		return edit, err
+	}
+}
+
+func structOf(object cluster.Object) (*structpb.Struct, error) {
+	data, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	fields := &structpb.Struct{}
+	return fields, fields.UnmarshalJSON(data)
+}
+
+func patchBetween(was, now cluster.Object) (*structpb.Struct, error) {
+	before, errBefore := structOf(was)
+	after, errAfter := structOf(now)
+	changes, err := strategicpatch.CreateTwoWayMergeMapPatch(before.AsMap(), after.AsMap(), was)
+	if err := errors.Join(errBefore, errAfter, err); err != nil {
+		return nil, err
+	}
+	patch, err := structpb.NewStruct(changes)
+	if _, isPod := was.(*corev1.Pod); err != nil || !isPod {
+		return patch, err
+	}
+	// Patches merge spread constraints by a key that two of them may share, so the list goes whole.
+	const list = "topologySpreadConstraints"
+	specOf := func(pod *structpb.Struct) map[string]*structpb.Value {
+		return pod.GetFields()["spec"].GetStructValue().GetFields()
+	}
+	if spec := specOf(patch); spec[list] != nil || spec["$setElementOrder/"+list] != nil {
+		replace := &structpb.Struct{Fields: map[string]*structpb.Value{"$patch": structpb.NewStringValue("replace")}}
+		spec[list] = structpb.NewListValue(&structpb.ListValue{Values: append(specOf(after)[list].GetListValue().GetValues(), structpb.NewStructValue(replace))})
+		delete(spec, "$setElementOrder/"+list)
+	}
+	return patch, nil
+}
