@@ -121,7 +121,15 @@ func (c *Cycle) CanSpare(other *cluster.Pod) bool {
 	for disk := range c.Cluster.DisksOf(other) {
 		companion = companion || disk != (cluster.Disk{}) && slices.Contains(disks, disk)
 	}
-	return !companion && !other.BelongsToNode()
+	pinned := slices.ContainsFunc(other.Claims, func(use cluster.ClaimUse) bool {
+		claim := c.Cluster.Claim(use.Key)
+		if claim == nil {
+			return false
+		}
+		volume := c.Cluster.Volume(claim.Spec.VolumeName)
+		return volume != nil && volume.Reach.Exact.Restricted() && c.Select(volume.Reach.Exact).Len() == 1
+	})
+	return !companion && !pinned && !other.BelongsToNode()
 }
 
 // PodRefs names the first MaxMoves of pods, in order of name.

@@ -25,7 +25,7 @@ func main() {
 	var opts options
 	flags := pflag.NewFlagSet("demo", pflag.ExitOnError)
 	flags.StringVar(&opts.bin, "bin", "bin", "Directory that holds berth and berth-scheduler.")
-	flags.StringVar(&opts.examples, "examples", "examples/demo", "Directory that holds cluster.yaml, workload.yaml and new-node.yaml.")
+	flags.StringVar(&opts.examples, "examples", "examples/demo", "Directory that holds cluster.yaml, workload.yaml, new-node.yaml and backup.yaml.")
 	flags.BoolVar(&opts.stay, "stay", false, "Keep running for kubectl and grpcurl, until Ctrl-C.")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	if flags.NArg() > 0 {

@@ -22,6 +22,8 @@ func TestDemo(t *testing.T) {
 		`didn't match pod anti-affinity rules`,
 		`db-3 +n4 +zone-c +n4-ssd0`,
 		`service decided [1-9]\d* scheduling cycles, and the standby 0`,
+		`claim db-3 pins the pod to n4, which lacks 500m CPU`,
+		`request to 3 CPU\n`, // db-3 is pinned too, so moving it is no answer
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("the output lacks %q:\n%s", want, &out)

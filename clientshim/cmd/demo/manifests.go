@@ -7,7 +7,7 @@ import (
 
 // manifests are the demo's YAML files, read first so that a wrong path fails at once.
 type manifests struct {
-	cluster, workload, newNode []byte
+	cluster, workload, newNode, backup []byte
 }
 
 func readManifests(dir string) (m manifests, err error) {
@@ -17,6 +17,9 @@ func readManifests(dir string) (m manifests, err error) {
 	if m.workload, err = os.ReadFile(filepath.Join(dir, "workload.yaml")); err != nil {
 		return m, err
 	}
-	m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml"))
+	if m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml")); err != nil {
+		return m, err
+	}
+	m.backup, err = os.ReadFile(filepath.Join(dir, "backup.yaml"))
 	return m, err
 }

@@ -67,5 +67,6 @@ func (d *demo) invite() {
 The cluster stays up until Ctrl-C. In another terminal:
 
   kubectl --kubeconfig %s get pods -o wide
+  berth simulate --kubeconfig %[1]s --drain n1
   grpcurl -plaintext %s describe berth.v1.DecisionService`, d.cluster.Kubeconfig, d.service.Address)
 }

@@ -32,6 +32,7 @@ func (d *demo) play(ctx context.Context) error {
 		d.scheduleWorkload,
 		d.addNode,
 		d.showWhoDecided,
+		d.explainPending,
 	} {
 		if err := step(ctx); err != nil {
 			return err
