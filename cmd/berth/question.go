@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/structpb"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -45,6 +47,7 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 	}
 	message := &berthv1.Manifests{Namespace: f.client.namespace(cmd, f.namespace)}
 	checked := simulation.Manifests{Namespace: message.GetNamespace()}
+	skipped := sets.New[string]()
 	for _, name := range f.filenames {
 		documents, err := files.Read(name, cmd.InOrStdin())
 		if err != nil {
@@ -56,6 +59,7 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 				return nil, &files.Error{Place: document.Place, Err: fmt.Errorf("%s: %w", manifest.Printable(document.Kind), err)}
 			}
 			if fields == nil {
+				skipped.Insert(document.Kind)
 				continue
 			}
 			message.Objects = append(message.Objects, fields)
@@ -63,6 +67,9 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 				c.warn(fmt.Sprintf("key %q is given twice; the last value counts: %s", key, document.Place))
 			}
 		}
+	}
+	if len(skipped) > 0 { // it may be a misspelling, or a custom resource that makes pods
+		c.warn("-f: skipped objects of the kinds " + strings.Join(sets.List(skipped), ", "))
 	}
 	if len(message.GetObjects()) == 0 {
 		return nil, errors.New("-f: found no pod, workload or other object that scheduling reads")

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -76,7 +79,8 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 		log.Warn(warning)
 	}
 	if len(contents.Skipped) > 0 {
-		log.Info("Skipped kinds that do not affect scheduling", "kinds", contents.Skipped)
+		// A misspelt kind looks just like these.
+		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(slices.Sorted(maps.Keys(contents.Skipped)), ", "))
 	}
 	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
 	return server.Source{Objects: contents.Objects}, nil

@@ -79,7 +79,7 @@ const (
 
 var localClass = class("local", "kubernetes.io/no-provisioner", waits)
 
-func prepare(t *testing.T, state, manifests []string, req Request) (*engine.Engine, Request) {
+func prepare(t testing.TB, state, manifests []string, req Request) (*engine.Engine, Request) {
 	t.Helper()
 	live := engine.New()
 	for _, object := range must(files.Load(files.Stdin, yaml(state...))).Objects {
@@ -259,6 +259,21 @@ func TestARunStopsWhenCancelled(t *testing.T) {
 	}
 	if _, err := Run(ctx, live, req); !errors.Is(err, context.Canceled) || last != 5 {
 		t.Errorf("got %v after %d pods, want it cancelled after 5", err, last)
+	}
+}
+
+func BenchmarkTenThousandReplicas(b *testing.B) {
+	state := make([]string, 5000)
+	for i := range state {
+		state[i] = node(fmt.Sprint("n", i), fmt.Sprint("z", i%10), 32)
+	}
+	for b.Loop() {
+		b.StopTimer()
+		live, req := prepare(b, state, []string{controller("Deployment", "web", 10_000, "", "")}, Request{})
+		b.StartTimer()
+		if result := must(Run(b.Context(), live, req)); result.Placed != 10_000 {
+			b.Fatalf("placed %d", result.Placed)
+		}
 	}
 }
 

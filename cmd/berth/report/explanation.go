@@ -123,7 +123,7 @@ func (p *page) obstacles(obstacles []*berthv1.Obstacle) {
 		first := o.GetExample().GetFindings()[0]
 		example := text(first.GetText())
 		if !first.GetWholePod() {
-			example = append(cell{cyan.of("%s ", o.GetExample().GetNode())}, example...)
+			example = append(cell{cyan.of("%s", o.GetExample().GetNode()), plain.of(" ")}, example...)
 		}
 		rows = append(rows, []cell{text(o.GetRule()), number(o.GetCount()), number(o.GetAlone()), example})
 	}
