@@ -9,9 +9,10 @@ install: build ## Install berth, kubectl-berth and berth-scheduler into PREFIX/b
 	mkdir -p "$(DESTDIR)$(BINDIR)"
 	install -m 755 "$(BIN)/berth" "$(BIN)/berth-scheduler" "$(DESTDIR)$(BINDIR)"
 	ln -sf berth "$(DESTDIR)$(BINDIR)/kubectl-berth"
+	ln -sf berth "$(DESTDIR)$(BINDIR)/kubectl_complete-berth"
 
 uninstall: ## Remove what install added
-	rm -f $(foreach name,berth kubectl-berth berth-scheduler,"$(DESTDIR)$(BINDIR)/$(name)")
+	rm -f $(foreach name,berth kubectl-berth kubectl_complete-berth berth-scheduler,"$(DESTDIR)$(BINDIR)/$(name)")
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 

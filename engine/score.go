@@ -64,7 +64,7 @@ func (c *cycle) score() scoreSheet {
 	c.FeasibleIDs = c.List(c.Feasible)
 	sheet := scoreSheet{
 		byRule: make([]rule.Scores, len(c.profile.scorers)), totals: c.Int64s(),
-		podHash: cluster.Hash(c.Pod.Key.String()), nameHashes: c.Cluster.NameHashes(),
+		podHash: cluster.Hash(c.Pod.String()), nameHashes: c.Cluster.NameHashes(),
 	}
 	for i, scorer := range c.profile.scorers {
 		scores := scorer.Score(&c.Cycle)
