@@ -140,7 +140,7 @@ func (*likesBusy) Filter(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, nod
 
 func (p *likesBusy) Score(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	if p.Filter(ctx, state, pod, node).IsSuccess() {
-		return fwk.MaxNodeScore, nil
+		return fwk.MaxScore, nil
 	}
 	return 0, nil
 }
