@@ -157,7 +157,7 @@ func pinDistance(pin rule.Pin) float64 {
 
 // byDistance orders the refused nodes by how much would have to change.
 func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []rule.Pin) []nodeset.ID {
-	distances := c.Floats()
+	distances := make([]float64, c.Cluster.Capacity())
 	for _, o := range objections {
 		distance := func(nodeset.ID) float64 { return 1 }
 		if gauge, ok := o.rule.(rule.Gauge); ok {
@@ -172,7 +172,7 @@ func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []r
 			distances[id] += pinDistance(pin)
 		}
 	}
-	ids := c.List(refused)
+	ids := slices.Collect(refused.All())
 	slices.SortFunc(ids, func(a, b nodeset.ID) int {
 		if distances[a] != distances[b] {
 			return cmp.Compare(distances[a], distances[b])

@@ -63,8 +63,7 @@ func (c *cycle) place() Placement {
 	}
 	node := c.Cluster.NodeNamed(c.Pod.NominatedNode)
 	if node == nil || !c.Feasible.Has(node.ID) {
-		sheet := c.score()
-		node = c.Cluster.Node(sheet.winner(c.FeasibleIDs))
+		node = c.Cluster.Node(c.score().best(c.Feasible, 1)[0].id)
 	}
 	placement := Placement{Node: node.Name}
 	if binding, ok := c.profile.rules["VolumeBinding"].(volumebinding.Rule); ok {

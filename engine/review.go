@@ -55,9 +55,9 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		return Review{Objection: "not all of the scored nodes are feasible: " + c.summary()}
 	}
 	sheet := c.score()
-	best := sheet.winner(c.FeasibleIDs)
-	if lead := sheet.totals[best] - sheet.totals[chosen.ID]; lead > 0 {
-		return Review{Objection: fmt.Sprintf("%s scores %d more than %s", c.Cluster.Node(best).Name, lead, chosen.Name)}
+	best := sheet.best(c.Feasible, 1)[0]
+	if lead := best.total - sheet.total(chosen.ID); lead > 0 {
+		return Review{Objection: fmt.Sprintf("%s scores %d more than %s", c.Cluster.Node(best.id).Name, lead, chosen.Name)}
 	}
 	return Review{}
 }

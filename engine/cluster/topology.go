@@ -15,6 +15,8 @@ type Topology struct {
 	Nodes nodeset.Set
 	// Blank is the domain of the empty value, or NoDomain.
 	Blank int32
+	// Solitary says that each domain is one node, as with hostnames.
+	Solitary bool
 
 	cluster *Cluster
 	key     string
@@ -47,16 +49,16 @@ func (t *Topology) CatchUp(Revision) {
 			t.Blank = domain
 		}
 	}
+	t.Solitary = len(t.Members) == t.Nodes.Len()
 }
 
 // Around returns every node that shares a domain with one of ids.
 func (t *Topology) Around(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Set {
 	around := scratch.Set()
-	alone := len(t.Members) == t.Nodes.Len()
 	for _, id := range ids {
 		switch domain := t.Domain[id]; {
 		case domain == NoDomain || around.Has(id):
-		case alone:
+		case t.Solitary:
 			around.Add(id)
 		default:
 			around.Include(t.Members[domain])

@@ -30,9 +30,9 @@ func TestAllFormsAgreeWithAMap(t *testing.T) {
 		scratch.Reset(capacity)
 		want := slices.Sorted(maps.Keys(model))
 		for form, got := range map[string][]ID{
-			"set":      scratch.List(set),
+			"set":      slices.Collect(set.All()),
 			"posting":  slices.Collect(postings["key"].All()),
-			"expanded": scratch.List(scratch.Expand(postings["key"])),
+			"expanded": slices.Collect(scratch.Expand(postings["key"]).All()),
 			"counts":   counters["key"].IDs(),
 		} {
 			if !slices.Equal(got, want) {

@@ -82,6 +82,14 @@ func (s Set) Intersects(other Set) bool {
 // Empty reports whether the set has no members.
 func (s Set) Empty() bool { return !s.Intersects(s) }
 
+// First returns the lowest member, if there is one.
+func (s Set) First() (ID, bool) {
+	for id := range s.All() {
+		return id, true
+	}
+	return 0, false
+}
+
 // Len counts the members.
 func (s Set) Len() int {
 	n := 0

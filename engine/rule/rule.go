@@ -93,9 +93,8 @@ type Cycle struct {
 	// A filter then judges each as if its own nominees ran there.
 	Nominees []Nominees
 
-	// Feasible and FeasibleIDs hold the same nodes, and are set for scoring.
-	Feasible    nodeset.Set
-	FeasibleIDs []nodeset.ID
+	// Feasible is set for scoring.
+	Feasible nodeset.Set
 
 	// Shared lets rules that read the same things work them out once.
 	Shared map[string]Note

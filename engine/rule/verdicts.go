@@ -71,12 +71,8 @@ func (v *Verdicts) RefuseEach(causes []Cause, hopeless nodeset.Set) {
 		left.Union(cause.Nodes)
 	}
 	left.Intersect(v.Open)
-	for !left.Empty() {
-		// Take one node, and with it all that have exactly its reasons.
-		var sample nodeset.ID
-		for sample = range left.All() {
-			break
-		}
+	// Take one node at a time, and with it all that have exactly its reasons.
+	for sample, found := left.First(); found; sample, found = left.First() {
 		copy(group, left)
 		var reasons []string
 		for _, cause := range causes {

@@ -81,7 +81,7 @@ func plugins(names ...string) []configv1.Plugin {
 
 func (g *generator) weighted(list []configv1.Plugin) []configv1.Plugin {
 	for i := range list {
-		list[i].Weight = maybe[int32](g.dice, 0.8, 0, 1, 2, 7)
+		list[i].Weight = maybe[int32](g.dice, 0.8, 0, 1, 2, 7, 5000)
 	}
 	return list
 }
@@ -91,12 +91,13 @@ func (g *generator) profile(name string) configv1.KubeSchedulerProfile {
 	if g.chance(0.3) {
 		set.MultiPoint.Enabled = g.weighted(plugins(distinct(g.dice, 1, 3, scoreRules...)...))
 	}
-	if g.uses("broken storage", 0.15) {
+	switch {
+	case g.uses("broken storage", 0.15):
 		// Only without these does VolumeZone get to judge a broken claim.
 		set.MultiPoint.Disabled = plugins(distinct(g.dice, 1, 2, names.VolumeBinding, names.VolumeRestrictions)...)
-	} else if g.chance(0.2) {
+	case g.chance(0.2):
 		set.MultiPoint.Disabled = plugins(distinct(g.dice, 1, 3, filterRules...)...)
-	} else if g.chance(0.3) {
+	case g.chance(0.3):
 		set.Filter.Enabled = plugins(distinct(g.dice, 1, 4, filterRules...)...)
 		set.Score.Enabled = g.weighted(plugins(distinct(g.dice, 0, 2, scoreRules...)...))
 	}

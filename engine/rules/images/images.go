@@ -50,7 +50,7 @@ func (Rule) Score(c *rule.Cycle) rule.Scores {
 	if held == nil {
 		return rule.Uniform(0)
 	}
-	return c.Normalize(c.FeasibleIDs, held, func(bytes, _, _ int64) int64 {
+	return c.Normalize(c.Feasible, held, func(bytes, _, _ int64) int64 {
 		return rule.MaxScore * (min(max(bytes, floor), ceiling*images) - floor) / (ceiling*images - floor)
 	})
 }

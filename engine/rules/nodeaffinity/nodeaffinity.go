@@ -101,7 +101,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 			weights[id] += int64(term.Weight)
 		}
 	}
-	return c.Normalize(c.FeasibleIDs, weights, rule.ShareOfHighest)
+	return c.Normalize(c.Feasible, weights, rule.ShareOfHighest)
 }
 
 // Hint implements rule.Waker.

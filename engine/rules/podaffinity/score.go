@@ -1,6 +1,8 @@
 package podaffinity
 
 import (
+	"slices"
+
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/nodeset"
 	"github.com/berth-sched/berth/engine/rule"
@@ -21,20 +23,17 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
 		pulls.add(c, held.TopologyKey, r.weightOf(held.Term), held.Holders)
 	}
-	if len(pulls) == 0 {
+	if pulls.byNode == nil {
 		return rule.Scores{}
 	}
 
-	raw := c.Int64s()
-	for _, p := range pulls {
-		domains := p.topology.Domain
-		for _, id := range c.FeasibleIDs {
-			if domain := domains[id]; domain != cluster.NoDomain {
-				raw[id] += p.byDomain[domain]
-			}
+	for _, p := range pulls.shared {
+		raw := pulls.byNode[:len(p.topology.Domain)]
+		for id, domain := range p.topology.Domain {
+			raw[id] += p.byDomain[domain-cluster.NoDomain]
 		}
 	}
-	return c.Normalize(c.FeasibleIDs, raw, func(value, lowest, highest int64) int64 {
+	return c.Normalize(c.Feasible, pulls.byNode, func(value, lowest, highest int64) int64 {
 		if highest == lowest {
 			return 0
 		}
@@ -48,30 +47,37 @@ func (r *Rule) weightOf(term *cluster.Term) int64 {
 	}[term.Role])
 }
 
-// pulls sums weights by domain, with one entry for each topology key.
-type pulls []pull
+// pulls sums weights by node or, where nodes share domains, first by domain.
+type pulls struct {
+	byNode []int64
+	shared []pull // one for each topology key
+}
 
 type pull struct {
 	key      string
 	topology *cluster.Topology
-	byDomain []int64
+	byDomain []int64 // starts with a zero for NoDomain
 }
 
 func (p *pulls) add(c *rule.Cycle, key string, weight int64, pods nodeset.Counts) {
 	if weight == 0 || len(pods.IDs()) == 0 {
 		return
 	}
-	at := 0
-	for at < len(*p) && (*p)[at].key != key {
-		at++
+	if p.byNode == nil {
+		p.byNode = c.Int64s()
 	}
-	if at == len(*p) {
-		*p = append(*p, pull{key, c.Cluster.Topology(key), c.Int64s()})
+	topology := c.Cluster.Topology(key)
+	at := slices.IndexFunc(p.shared, func(p pull) bool { return p.key == key })
+	if at < 0 && !topology.Solitary {
+		at, p.shared = len(p.shared), append(p.shared, pull{key, topology, make([]int64, 1+len(topology.Members))})
 	}
-	domains, byDomain := (*p)[at].topology.Domain, (*p)[at].byDomain
 	for id, count := range pods.All() {
-		if domain := domains[id]; domain != cluster.NoDomain {
-			byDomain[domain] += weight * int64(count)
+		switch domain := topology.Domain[id]; {
+		case domain == cluster.NoDomain:
+		case at < 0:
+			p.byNode[id] += weight * int64(count)
+		default:
+			p.shared[at].byDomain[domain-cluster.NoDomain] += weight * int64(count)
 		}
 	}
 }

@@ -112,18 +112,18 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	whole, elsewhere := int64(max(all, 1)), c.Int64s()
 	for _, key := range keys {
 		domains, inDomain := c.Cluster.Topology(key).Domain, c.Int32s()
-		for _, id := range c.FeasibleIDs {
+		for id := range c.Feasible.All() {
 			if domains[id] != cluster.NoDomain {
 				inDomain[domains[id]] += onNode[id]
 			}
 		}
-		for _, id := range c.FeasibleIDs {
+		for id := range c.Feasible.All() {
 			if domains[id] != cluster.NoDomain {
 				elsewhere[id] += whole - int64(inDomain[domains[id]])
 			}
 		}
 	}
-	return c.Normalize(c.FeasibleIDs, elsewhere, func(value, _, _ int64) int64 {
+	return c.Normalize(c.Feasible, elsewhere, func(value, _, _ int64) int64 {
 		return rule.MaxScore * value / (whole * int64(len(keys)))
 	})
 }

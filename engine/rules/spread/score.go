@@ -16,41 +16,57 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	if len(constraints) == 0 {
 		return rule.Scores{}
 	}
-	labelled, scored, ids := c.Cluster.Nodes(), c.Feasible, c.FeasibleIDs
+	labelled, scored := c.Cluster.Nodes(), c.Feasible
 	if len(c.Pod.Spread) > 0 || !r.builtIn {
 		labelled = withAllKeys(c, constraints)
-		if scored = c.Copy(scored).Intersect(labelled); scored.Len() < len(ids) {
-			ids = c.List(scored)
-		}
+		scored = c.Copy(scored).Intersect(labelled)
 	}
 
-	crowding := c.Floats()
-	for _, k := range constraints {
+	crowds := make([]crowd, len(constraints))
+	for i, k := range constraints {
 		topology := c.Cluster.Topology(k.TopologyKey)
 		peers, domains := peersByDomain(c, k, topology, labelled, scored)
 		// A peer weighs more where there are more domains to choose from.
-		weight, slack := math.Log(float64(domains+2)), float64(k.MaxSkew-1)
-		byNode := k.TopologyKey == corev1.LabelHostname
-		for _, id := range ids {
-			if at := topology.Domain[id]; at != cluster.NoDomain {
-				if byNode {
-					at = id
-				}
-				crowding[id] += float64(peers[at])*weight + slack
-			}
-		}
+		crowds[i] = crowd{topology.Domain, peers, k.TopologyKey == corev1.LabelHostname, math.Log(float64(domains + 2)), float64(k.MaxSkew - 1)}
 	}
-
 	raw := c.Int64s()
-	for _, id := range ids {
-		raw[id] = roundPositive(crowding[id])
-	}
-	return c.Normalize(ids, raw, func(value, lowest, highest int64) int64 {
+	measureCrowding(raw, crowds, scored)
+	scores := c.Normalize(scored, raw, func(value, lowest, highest int64) int64 {
 		if highest == 0 {
 			return rule.MaxScore
 		}
 		return rule.MaxScore * (highest + lowest - value) / highest
 	})
+	if scores.ByNode != nil {
+		for id := range c.Copy(c.Feasible).Subtract(scored).All() {
+			scores.ByNode[id] = 0
+		}
+	}
+	return scores
+}
+
+// crowd is how one soft constraint's peers weigh on each node.
+type crowd struct {
+	domains, peers []int32
+	// byNode says that peers is a column, not a list by domain.
+	byNode        bool
+	weight, slack float64
+}
+
+func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) {
+	for id := range nodes.All() {
+		var sum float64
+		for i := range crowds {
+			k := &crowds[i]
+			if at := k.domains[id]; at != cluster.NoDomain {
+				if k.byNode {
+					at = id
+				}
+				sum += float64(k.peers[at])*k.weight + k.slack
+			}
+		}
+		raw[id] = roundPositive(sum)
+	}
 }
 
 // roundPositive equals math.Round, at a fraction of the cost, for zero and

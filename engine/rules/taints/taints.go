@@ -69,7 +69,7 @@ func (Rule) Score(c *rule.Cycle) rule.Scores {
 	if untolerated == nil {
 		return rule.Uniform(rule.MaxScore)
 	}
-	return c.Normalize(c.FeasibleIDs, untolerated, func(value, lowest, highest int64) int64 {
+	return c.Normalize(c.Feasible, untolerated, func(value, lowest, highest int64) int64 {
 		return rule.MaxScore - rule.ShareOfHighest(value, lowest, highest)
 	})
 }

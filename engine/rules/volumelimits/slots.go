@@ -28,21 +28,25 @@ type Slots struct {
 func (s Slots) Refuse(c *rule.Cycle, v *rule.Verdicts, nodes nodeset.Set, disks []cluster.DiskID) {
 	inventory := c.Cluster.Inventory(s.Ledger, func(node *cluster.Node) []cluster.DiskID { return s.List(node, node.Pods) })
 	disks = slices.DeleteFunc(slices.Clone(disks), func(disk cluster.DiskID) bool { return disk.Driver != s.Driver })
-	present := c.Int32s()
-	for _, disk := range disks {
-		for id := range inventory.Holders(disk).All() {
-			present[id]++
-		}
-	}
 	exceeds := func(id nodeset.ID, held, present int32) bool {
 		needed := int32(len(disks)) - present
 		return needed > 0 && held+needed > s.Limits[id]
 	}
 
+	// Few nodes are near their limit, so only those are searched for the pod's disks.
 	full, counts := c.Set(), inventory.Counts(s.Driver)
-	for id := range nodes.Intersect(v.Open).All() {
-		if exceeds(id, counts[id], present[id]) {
-			full.Add(id)
+	for id, limit := range s.Limits[:len(counts)] {
+		if counts[id]+int32(len(disks)) > limit {
+			full.Add(nodeset.ID(id))
+		}
+	}
+	if !full.Intersect(nodes.Intersect(v.Open)).Empty() {
+		present := c.Int32s()
+		for _, disk := range disks {
+			for id := range inventory.Holders(disk).All() {
+				present[id]++
+				full.Put(id, full.Has(id) && exceeds(id, counts[id], present[id]))
+			}
 		}
 	}
 	for _, nominees := range c.Nominees {
