@@ -126,7 +126,7 @@ func (c *Cluster) unplace(pod *Pod) {
 
 func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
 	c.indexUsage(node, pod, add)
-	c.moves.record(move{pod, node.ID, sign(add)})
+	c.moves.record(pod, node.ID, sign(add))
 	file(c.podsByNamespace, pod.Namespace, pod, node.ID, add)
 	for key, value := range pod.Labels {
 		file(c.podsByLabel, label{key, value}, pod, node.ID, add)

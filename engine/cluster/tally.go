@@ -89,7 +89,7 @@ func (c *Cluster) Tally(q PodQuery) nodeset.Counts {
 			key.namespaceEpoch = c.namespaceEpoch
 		}
 	}
-	return Derive(c, key, c.moves.now, func() *tally { return &tally{cluster: c, query: q} }).counts
+	return Derive(c, key, c.moves.now, func() *tally { return &tally{cluster: c, query: q, marks: marksOf(q)} }).counts
 }
 
 type tallyKey struct {
@@ -101,6 +101,7 @@ type tallyKey struct {
 type tally struct {
 	cluster *Cluster
 	query   PodQuery
+	marks   marks
 	counts  nodeset.Counts
 	// cost is how many pods the last count from the index had to look at.
 	cost int
@@ -108,10 +109,13 @@ type tally struct {
 
 // CatchUp replays the pods that came and went, or counts afresh if that is less work.
 func (t *tally) CatchUp(seen Revision) {
-	c := t.cluster
-	if behind := int(c.moves.now - seen); seen > 0 && behind <= min(moveLogSize, max(t.cost, 256)) {
+	c, worthReplaying := t.cluster, max(t.cost, 256)
+	if t.marks != anyPod {
+		worthReplaying *= 8
+	}
+	if behind := int(c.moves.now - seen); seen > 0 && behind <= min(moveLogSize, worthReplaying) {
 		for r := seen; r < c.moves.now; r++ {
-			if m := c.moves.ring[r%moveLogSize]; c.Answers(t.query, m.pod) {
+			if m := &c.moves.ring[r%moveLogSize]; m.marks&t.marks != 0 && c.Answers(t.query, m.pod) {
 				t.counts.Add(m.node, m.delta)
 			}
 		}
@@ -123,27 +127,4 @@ func (t *tally) CatchUp(seen Revision) {
 	}
 	t.counts = nodeset.CountsOf(nodes)
 	_, t.cost = c.narrowest(t.query)
-}
-
-const moveLogSize = 8192
-
-// moveLog holds the latest arrivals and departures of placed pods.
-type moveLog struct {
-	now  Revision
-	ring []move
-}
-
-type move struct {
-	pod   *Pod
-	node  nodeset.ID
-	delta int32
-}
-
-func (l *moveLog) record(m move) {
-	if len(l.ring) < moveLogSize {
-		l.ring = append(l.ring, m)
-	} else {
-		l.ring[l.now%moveLogSize] = m
-	}
-	l.now++
 }
