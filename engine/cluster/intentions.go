@@ -198,7 +198,8 @@ func (c *Cluster) holdOvertaken(h *hold) bool {
 	}
 	if stored := c.Lookup(kind, key); stored.Exists() {
 		order, err := resourceversion.CompareResourceVersion(stored.version, h.version)
-		return err == nil && order > 0
+		// A volume that names a claim needs no hold, and no write may come to end one.
+		return err == nil && order > 0 || h.volume != "" && stored.Volume().Spec.ClaimRef != nil
 	}
 	return c.Reflects(kind, h.version)
 }
