@@ -164,7 +164,7 @@ func TestASnapshotGivesTheSameAnswers(t *testing.T) {
 
 func TestASnapshotHoldsOnlyWhatDecisionsRead(t *testing.T) {
 	got := berth(t, "", "snapshot", "--from", "testdata/private.yaml")
-	if got.status != 0 || !strings.HasSuffix(got.stderr, "does not read: Secret\n") || strings.Count(got.stdout, "name: kept") < 9 {
+	if got.status != 0 || !strings.HasSuffix(got.stderr, "does not read: Secret (1)\n") || strings.Count(got.stdout, "name: kept") < 9 {
 		t.Fatalf("got %+v", got)
 	}
 	if leaks := regexp.MustCompile("(?i).*private.*").FindAllString(got.stdout, -1); leaks != nil {

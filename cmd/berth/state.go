@@ -79,8 +79,12 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 		log.Warn(warning)
 	}
 	if len(contents.Skipped) > 0 {
+		var kinds []string
+		for _, kind := range slices.Sorted(maps.Keys(contents.Skipped)) {
+			kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, contents.Skipped[kind]))
+		}
 		// A misspelt kind looks just like these.
-		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(slices.Sorted(maps.Keys(contents.Skipped)), ", "))
+		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(kinds, ", "))
 	}
 	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
 	return server.Source{Objects: contents.Objects}, nil
