@@ -105,7 +105,7 @@ func (p *plugin) park(d *decision, pod *corev1.Pod) {
 	}
 	p.shim.waker.Park(pod, wake.Refusal{
 		Profile: p.handle.ProfileName(), Rules: sets.List(d.rejectedBy), Retry: d.retry,
-		StockHints: d.byStandby && !d.rejectedBy.HasAny(ownRuleNames...),
+		ByStandby: d.byStandby, StockHints: d.byStandby && !d.rejectedBy.HasAny(ownRuleNames...),
 	})
 }
 

@@ -183,6 +183,8 @@ func (w *watcher) onPod(e event[*corev1.Pod]) {
 		asAssumed, held := w.link.Settle(now, false)
 		if !asAssumed || was != nil && wake.Edited(was, now) {
 			raise()
+		} else {
+			change.Arrival = was == nil || !nominatedElsewhere(was, now.Spec.NodeName)
 		}
 		if held && !asAssumed {
 			w.waker.Release()
@@ -193,10 +195,14 @@ func (w *watcher) onPod(e event[*corev1.Pod]) {
 		}
 		raise()
 	case w.link.Assumed(now.UID):
-		if was != nil && wake.Edited(was, now) {
+		// A nomination that moves frees the room that it held.
+		moved := was != nil && nominatedElsewhere(was, now.Status.NominatedNodeName)
+		if moved || was != nil && wake.Edited(was, now) {
 			raise()
 		}
-		return
+		if !moved {
+			return
+		}
 	case was == nil && now.Status.NominatedNodeName != "", was != nil && was.Status.NominatedNodeName != now.Status.NominatedNodeName:
 		w.link.Nominate(now, now.Status.NominatedNodeName)
 		raise()
@@ -208,6 +214,10 @@ func (w *watcher) onPod(e event[*corev1.Pod]) {
 		return
 	}
 	w.waker.Observe(change)
+}
+
+func nominatedElsewhere(pod *corev1.Pod, node string) bool {
+	return pod.Status.NominatedNodeName != "" && pod.Status.NominatedNodeName != node
 }
 
 // placedPodChanged passes over the kubelet's routine status reports.

@@ -26,6 +26,8 @@ type Change struct {
 	Old, New Object
 	// Only names the one pod that the event can concern, if there is just one.
 	Only types.UID
+	// Arrival says that a pod took room on a node, and that none was freed.
+	Arrival bool
 }
 
 // eventLog numbers events, and holds those that some pod has yet to be asked about.
@@ -111,11 +113,11 @@ func (w *Waker) nextEvent() (change Change, batches [][]*parked, found bool) {
 
 	change = w.events.changes[oldest-w.events.first]
 	open := map[string]int{} // each profile's unfilled batch, counting from one
-	for uid, p := range w.pods {
+	for _, p := range w.pods {
 		if p.cause != "" || p.next != oldest {
 			continue
 		}
-		if p.next++; change.Only != "" && change.Only != uid {
+		if p.next++; !change.concerns(p) {
 			continue
 		}
 		if at := open[p.Profile]; at == 0 || len(batches[at-1]) == batchSize {

@@ -55,9 +55,10 @@ type Options struct {
 type Refusal struct {
 	Profile string
 	Rules   []string
-	// StockHints says that kube-scheduler's own hints stand behind all of Rules,
-	// so that the pod need not wake just because the service is away.
-	StockHints bool
+	// ByStandby says that the standby decided. StockHints adds that kube-scheduler's
+	// own hints stand behind all of Rules, so that the pod need not wake just
+	// because the service is away.
+	ByStandby, StockHints bool
 	// Retry wakes the pod after its backoff, event or not.
 	Retry bool
 }
@@ -65,13 +66,14 @@ type Refusal struct {
 // Waker is safe for concurrent use.
 type Waker struct {
 	Options
-	started time.Time
-	signal  chan struct{}
+	signal chan struct{}
 
-	mu     sync.RWMutex
-	pods   map[types.UID]*parked
-	due    map[types.UID]*parked // woken, and waiting out their backoff
-	events eventLog
+	mu sync.RWMutex
+	// started is the time of the first cycle, which a follower may await for days.
+	started time.Time
+	pods    map[types.UID]*parked
+	due     map[types.UID]*parked // woken, and waiting out their backoff
+	events  eventLog
 	// cycle is the cycle in progress. Events from its start on concern its pod.
 	cycle struct {
 		open     bool
@@ -97,7 +99,7 @@ type parked struct {
 
 // New returns a Waker that does nothing until Run.
 func New(options Options) *Waker {
-	return &Waker{Options: options, started: time.Now(), signal: make(chan struct{}, 1), pods: map[types.UID]*parked{}, due: map[types.UID]*parked{}}
+	return &Waker{Options: options, signal: make(chan struct{}, 1), pods: map[types.UID]*parked{}, due: map[types.UID]*parked{}}
 }
 
 // Run wakes pods until ctx ends.
@@ -122,6 +124,9 @@ func (w *Waker) Begin(pod *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cycle.open, w.cycle.began, w.cycle.first, w.cycle.refusals, w.cycle.released = true, time.Now(), w.events.end(), 0, false
+	if w.started.IsZero() {
+		w.started = w.cycle.began
+	}
 	if p := w.pods[pod.UID]; p != nil {
 		w.cycle.refusals = p.refusals
 		w.remove(pod.UID)
@@ -155,7 +160,7 @@ func (w *Waker) Park(pod *corev1.Pod, refusal Refusal) {
 	w.pods[pod.UID] = p
 	shimmetrics.Parked.Set(float64(len(w.pods)))
 	switch {
-	case w.cycle.released:
+	case w.cycle.released && !p.onlyBy(blindToPods):
 		w.wake(p, Released)
 	case refusal.Retry, Edited(pod, latest):
 		w.wake(p, Doubt)
@@ -185,13 +190,15 @@ func (w *Waker) remove(uid types.UID) {
 	shimmetrics.Parked.Set(float64(len(w.pods)))
 }
 
-// Release wakes every pod, because room was freed that no watch will show.
+// Release wakes the pods that could use room which was freed unseen by any watch.
 func (w *Waker) Release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cycle.released = true
 	for _, p := range w.pods {
-		w.wake(p, Released)
+		if !p.onlyBy(blindToPods) {
+			w.wake(p, Released)
+		}
 	}
 }
 
@@ -208,7 +215,7 @@ func (w *Waker) RefusedByStock(uid types.UID, plugin string) bool {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	p := w.pods[uid]
-	return p != nil && p.StockHints && slices.Contains(p.Rules, plugin)
+	return p != nil && p.ByStandby && slices.Contains(p.Rules, plugin)
 }
 
 func (w *Waker) wake(p *parked, cause Cause) {

@@ -1,0 +1,25 @@
+package wake
+
+import "testing"
+
+func TestAnArrivalConcernsOnlyRefusalsThatItCouldLift(t *testing.T) {
+	for _, c := range []struct {
+		rules []string
+		want  bool
+	}{
+		{[]string{"NodeResourcesFit", "TaintToleration"}, false},
+		{[]string{"NodeResourcesFit", "InterPodAffinity"}, true},
+		{[]string{"PodTopologySpread"}, true},
+		{[]string{"NodeVolumeLimits"}, true},
+		{[]string{"ServiceAffinity"}, true},
+		{nil, true},
+	} {
+		p := &parked{Refusal: Refusal{Rules: c.rules}}
+		if got := (Change{Arrival: true}).concerns(p); got != c.want {
+			t.Errorf("an arrival concerns a pod refused by %v: got %t, want %t", c.rules, got, c.want)
+		}
+		if !(Change{}).concerns(p) {
+			t.Errorf("another event does not concern a pod refused by %v", c.rules)
+		}
+	}
+}
