@@ -2,30 +2,15 @@ package clientshim
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
-	"k8s.io/utils/ptr"
-	sigsjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
-)
 
-// The rules that kube-scheduler lacks.
-const (
-	volumeSafety    = "VolumeSafety"
-	serviceAffinity = "ServiceAffinity"
-)
-
-var (
-	diskLimits   = []string{"EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"}
-	ownRuleNames = append([]string{volumeSafety, serviceAffinity}, diskLimits...)
+	"github.com/berth-sched/berth/schedulerconfig"
 )
 
 // configuration is one file as each side needs it.
@@ -91,48 +76,10 @@ func withDefaults(written *configv1.KubeSchedulerConfiguration) (*config.KubeSch
 }
 
 func parseConfiguration(file []byte) (*configv1.KubeSchedulerConfiguration, error) {
-	written, kind := &configv1.KubeSchedulerConfiguration{}, configv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration")
-	if file == nil {
-		written.SetGroupVersionKind(kind)
-		return written, nil
+	if file != nil {
+		return schedulerconfig.Decode(file)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	if err != nil {
-		return nil, err
-	}
-	data, err := yaml.YAMLToJSONStrict(text)
-	if err != nil {
-		return nil, err
-	}
-	strict, err := sigsjson.UnmarshalStrict(data, written)
-	if err == nil && written.GroupVersionKind() != kind {
-		err = errors.New("want apiVersion " + kind.GroupVersion().String() + " and kind " + kind.Kind)
-	}
-	return written, errors.Join(append(strict, err)...)
-}
-
-// ownRules says which of the rules that kube-scheduler lacks filter in a profile.
-type ownRules struct{ volumeSafety, serviceAffinity, diskLimits bool }
-
-// takeOwnRules removes Berth's own rules from a profile, since kube-scheduler
-// would refuse their names.
-func takeOwnRules(profile *configv1.KubeSchedulerProfile) ownRules {
-	plugins := ptr.Deref(profile.Plugins, configv1.Plugins{})
-	lists := func(list []configv1.Plugin, names ...string) bool {
-		return slices.ContainsFunc(list, func(p configv1.Plugin) bool { return slices.Contains(names, p.Name) })
-	}
-	filters := func(name string) bool {
-		common := lists(plugins.MultiPoint.Enabled, name) || name == volumeSafety && !lists(plugins.MultiPoint.Disabled, name, "*")
-		return lists(plugins.Filter.Enabled, name) || common && !lists(plugins.Filter.Disabled, name, "*")
-	}
-	own := ownRules{filters(volumeSafety), filters(serviceAffinity), slices.ContainsFunc(diskLimits, filters)}
-
-	isOwn := func(p configv1.Plugin) bool { return slices.Contains(ownRuleNames, p.Name) }
-	if p := profile.Plugins; p != nil {
-		for _, set := range []*configv1.PluginSet{&p.MultiPoint, &p.PreFilter, &p.Filter, &p.PreScore, &p.Score} {
-			set.Enabled, set.Disabled = slices.DeleteFunc(set.Enabled, isOwn), slices.DeleteFunc(set.Disabled, isOwn)
-		}
-	}
-	profile.PluginConfig = slices.DeleteFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool { return slices.Contains(ownRuleNames, c.Name) })
-	return own
+	defaults := &configv1.KubeSchedulerConfiguration{}
+	defaults.SetGroupVersionKind(schedulerconfig.Kind)
+	return defaults, nil
 }

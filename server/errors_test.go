@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/schedulerconfig"
 )
 
 const oneContainer = `"containers": [{"name": "app"}]`
@@ -60,7 +61,7 @@ func TestBadInputNamesTheField(t *testing.T) {
 }
 
 func TestUnanswerableCalls(t *testing.T) {
-	scheduler, err := decodeConfiguration([]byte(configurationHead + `
+	scheduler, err := schedulerconfig.Decode([]byte(configurationHead + `
 profiles:
 - schedulerName: default-scheduler
 - schedulerName: custom

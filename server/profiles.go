@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,43 +10,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	strictjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/schedulerconfig"
 )
 
-// ReadConfiguration reads a KubeSchedulerConfiguration in YAML or JSON. Like
-// kube-scheduler, it refuses unknown and repeated fields.
+// ReadConfiguration reads a KubeSchedulerConfiguration from a file.
 func ReadConfiguration(path string) (*configv1.KubeSchedulerConfiguration, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	config, err := decodeConfiguration(data)
+	config, err := schedulerconfig.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return config, nil
-}
-
-func decodeConfiguration(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
-	data, err := yaml.YAMLToJSONStrict(data)
-	if err != nil {
-		return nil, err
-	}
-	var config configv1.KubeSchedulerConfiguration
-	unknown, err := strictjson.UnmarshalStrict(data, &config)
-	if err != nil {
-		return nil, err
-	}
-	if want := configv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration"); config.GroupVersionKind() != want {
-		return nil, fmt.Errorf("found kind %q of apiVersion %q; want %s of %s", config.Kind, config.APIVersion, want.Kind, want.GroupVersion())
-	}
-	if len(unknown) > 0 {
-		return nil, errors.Join(unknown...)
-	}
-	return &config, nil
 }
 
 // ProfileOptionsFromEnv reads KUBE_MAX_PD_VOLS. As in kube-scheduler, a value

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/schedulerconfig"
 	"github.com/berth-sched/berth/tracing"
 )
 
@@ -32,11 +33,16 @@ type session struct {
 	stream berthv1.DecisionService_ScheduleServer
 	owner  cluster.Owner
 
+	schedulerID string
+	attempt     uint64
+	applying    sync.Mutex
+	retired     bool
+
 	profiles       map[string]*engine.Profile // nil until hello
 	barrierTimeout time.Duration
-	// answered holds the pods of the last place call, to spare the scheduler
-	// sending them again.
-	answered   []*cluster.Candidate
+	// answered holds the answers that the scheduler has yet to assume, which
+	// spares it sending their pods again.
+	answered   []engine.Answer
 	background chan struct{}
 
 	sending sync.Mutex
@@ -53,7 +59,7 @@ func (s *Service) Schedule(stream berthv1.DecisionService_ScheduleServer) error 
 	// Only returning interrupts Recv, so the stream is read elsewhere.
 	done := make(chan error, 1)
 	go func() {
-		defer s.engine.Release(session.owner)
+		defer s.succession.leave(session)
 		done <- session.serve()
 	}()
 	select {
@@ -105,10 +111,8 @@ func (s *session) handle(req *berthv1.ScheduleRequest) error {
 			return err
 		}
 	}
-	for _, change := range req.GetChanges() {
-		if err := s.apply(change); err != nil {
-			return err
-		}
+	if err := s.applyAll(req.GetChanges()); err != nil {
+		return err
 	}
 
 	switch req.GetCall().(type) {
@@ -136,7 +140,7 @@ func (s *session) greet(hello *berthv1.Hello) error {
 	var err error
 	if len(hello.GetConfiguration()) == 0 {
 		s.profiles, err = engine.NewProfiles(nil, s.profileOptions)
-	} else if config, decodeErr := decodeConfiguration(hello.GetConfiguration()); decodeErr != nil {
+	} else if config, decodeErr := schedulerconfig.Decode(hello.GetConfiguration()); decodeErr != nil {
 		err = decodeErr
 	} else {
 		s.profiles, err = engine.NewProfiles(config, s.profileOptions)
@@ -145,6 +149,20 @@ func (s *session) greet(hello *berthv1.Hello) error {
 		return invalid("hello.configuration", "%v", err)
 	}
 	s.barrierTimeout = min(time.Duration(hello.GetBarrierTimeoutMillis())*time.Millisecond, maxBarrierTimeout)
+	return s.succession.enter(s, hello)
+}
+
+func (s *session) applyAll(changes []*berthv1.Change) error {
+	s.applying.Lock()
+	defer s.applying.Unlock()
+	if s.retired {
+		return errSuperseded
+	}
+	for _, change := range changes {
+		if err := s.apply(change); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -177,12 +195,13 @@ func (s *session) assumedPod(assumption *berthv1.Assumption) (*cluster.Candidate
 	if assumption.GetUid() == "" {
 		return s.candidate(assumption.GetPod(), "changes.assume.pod")
 	}
-	for _, pod := range s.answered {
-		if pod.UID == types.UID(assumption.GetUid()) {
-			return pod, nil
+	for i, answer := range s.answered {
+		if answer.Pod.UID == types.UID(assumption.GetUid()) {
+			s.answered = s.answered[i+1:]
+			return answer.Pod, nil
 		}
 	}
-	return nil, invalid("changes.assume.uid", "is not a pod of the last place call")
+	return nil, invalid("changes.assume.uid", "is not a pod with an open answer")
 }
 
 // respond answers one call. Its failure, even by a panic, fails that call alone.

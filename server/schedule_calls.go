@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/berth-sched/berth/engine"
@@ -61,7 +62,14 @@ const (
 )
 
 func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
-	s.answered = nil
+	if !req.GetContinues() {
+		s.answered = nil
+	}
+	// No assumption will ever take these off the list.
+	s.answered = slices.DeleteFunc(s.answered, engine.Answer.ChangesNothing)
+	if err := atMost("continues", len(s.answered), 2*maxPodsAhead); err != nil {
+		return nil, err
+	}
 	query, err := s.query(req.GetPod(), req.GetProfile())
 	if err != nil {
 		return nil, err
@@ -79,7 +87,7 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	}
 
 	start := time.Now()
-	placements, err := s.engine.PlaceInTurn(func(yield func(engine.Query) bool) {
+	placements, err := s.engine.PlaceInTurn(s.answered, func(yield func(engine.Query) bool) {
 		for _, query.Pod = range pods {
 			if !yield(query) || time.Since(start) > aheadBudget {
 				return
@@ -89,7 +97,7 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	if err != nil {
 		return nil, err
 	}
-	s.answered = pods[:len(placements)]
+	s.answered = append(s.answered, placements...)
 	each, answers := time.Since(start)/time.Duration(len(placements)), make([]*berthv1.PlaceResponse, len(placements))
 	for i, placement := range placements {
 		s.metrics.observeDecision("Place", each, placement.Rejections)

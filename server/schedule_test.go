@@ -135,6 +135,25 @@ func TestEndOfAStreamReleasesWhatItHeld(t *testing.T) {
 	}
 }
 
+func TestAbandonedStreamCannotUndoItsSuccessor(t *testing.T) {
+	service := runService(t, threeNodeSource(t), Config{})
+	abandoned := service.greeted(t, &berthv1.Hello{SchedulerId: "one", Attempt: 1})
+	other := service.greeted(t, &berthv1.Hello{SchedulerId: "two", Attempt: 1})
+	current := service.greeted(t, &berthv1.Hello{SchedulerId: "one", Attempt: 3})
+	current.wantNode("medium", assumeHog, placePending)
+
+	abandoned.send(assumeHog)
+	late := service.connect(t)
+	late.send(`"hello": {"schedulerId": "one", "attempt": 2}`, assumeHog)
+	for _, s := range []*scheduler{abandoned, late} {
+		if _, err := s.Recv(); status.Code(err) != codes.Aborted {
+			t.Errorf("an older stream got %v, want it aborted", err)
+		}
+	}
+	current.wantNode("medium", placePending)
+	other.wantNode("medium", placePending)
+}
+
 func TestCallWaitsForItsBarrier(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
 	s := service.greeted(t, &berthv1.Hello{BarrierTimeoutMillis: 10_000})

@@ -59,6 +59,7 @@ type Service struct {
 
 	transport  transport.ServerOptions
 	schedulers []string
+	succession succession
 	admission  *admission
 	copies     atomic.Int32 // see enterCopy
 
@@ -85,6 +86,7 @@ func New(source Source, config Config) (*Service, error) {
 		profileOptions: config.ProfileOptions,
 		transport:      config.Transport,
 		schedulers:     slices.Clone(config.SchedulerIdentities),
+		succession:     succession{newest: map[string]*session{}},
 		admission:      newAdmission(),
 		log:            cmp.Or(config.Log, slog.Default()),
 		tracerProvider: config.TracerProvider,

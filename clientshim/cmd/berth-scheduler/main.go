@@ -22,6 +22,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/transport"
 )
 
 // version is set when a release is linked.
@@ -62,7 +63,7 @@ func newCommand() *cobra.Command {
 }
 
 func addShimFlags(flags *pflag.FlagSet, shim *clientshim.Options) {
-	flags.StringSliceVar(&shim.Endpoints, "berth-endpoint", []string{"127.0.0.1:7070"},
+	flags.StringSliceVar(&shim.Endpoints, "berth-endpoint", []string{transport.DefaultAddress},
 		"HOST:PORT of the Berth service. Give several to fail over between replicas.")
 	flags.StringVar((*string)(&shim.Mode), "berth-mode", string(clientshim.Enforce),
 		"enforce lets the service decide. shadow lets kube-scheduler decide, and counts where the service disagrees.")

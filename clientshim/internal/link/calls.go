@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -41,20 +42,15 @@ func (l *Link) call(req *berthv1.ScheduleRequest, scope Scope) (resp *berthv1.Sc
 
 // Place asks for one cycle's outcome. Only the scheduling goroutine may call it.
 func (l *Link) Place(ctx context.Context, profile string, pod *corev1.Pod) (*berthv1.PlaceResponse, error) {
-	answer, next := l.lookAhead(pod)
+	if err := l.collectAhead(pod); err != nil {
+		return nil, err
+	}
+	answer, s, next := l.lookAhead(pod)
 	if answer != nil {
+		l.continueAhead(s, profile, next)
 		return answer, nil
 	}
-	place := &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}
-	scope, size := ScopeOf(pod), 0
-	for _, other := range next {
-		encoded := Encode(other)
-		if size += len(encoded.GetEncoded()); size > maxChangeBytes {
-			break
-		}
-		place.Next, scope = append(place.Next, encoded), scope || ScopeOf(other)
-	}
-	req := &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}
+	req, scope := placeRequest(profile, pod, next)
 	if l.options.Tracer != nil {
 		ctx, span := l.options.Tracer.Start(ctx, "Place", trace.WithSpanKind(trace.SpanKindClient),
 			trace.WithAttributes(attribute.Stringer("pod", klog.KObj(pod)), attribute.String("profile", profile)))
@@ -67,8 +63,21 @@ func (l *Link) Place(ctx context.Context, profile string, pod *corev1.Pod) (*ber
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.ahead.keep(pod, next, resp.GetPlace())
-	return resp.GetPlace(), nil
+	s.ahead.keep(next, resp.GetPlace().GetAhead(), time.Now())
+	return s.ahead.handOut(pod, resp.GetPlace()), nil
+}
+
+func placeRequest(profile string, pod *corev1.Pod, next []*corev1.Pod) (*berthv1.ScheduleRequest, Scope) {
+	place := &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}
+	scope, size := ScopeOf(pod), 0
+	for _, other := range next {
+		encoded := Encode(other)
+		if size += len(encoded.GetEncoded()); size > maxChangeBytes {
+			break
+		}
+		place.Next, scope = append(place.Next, encoded), scope || ScopeOf(other)
+	}
+	return &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}, scope
 }
 
 // Barred asks which nodes the rules that kube-scheduler lacks refuse.

@@ -14,8 +14,9 @@ import (
 type lineup struct {
 	byPriority map[int32]*list.List // of *corev1.Pod
 	places     map[types.UID]*list.Element
-	// misses counts the calls since a guess was last of use.
-	misses int
+	// hits counts the answers used since one was dropped, and misses the calls
+	// since a guess was last of use.
+	hits, misses int
 }
 
 // Expect notes the latest version of a pending pod, and its place in line if it
@@ -67,6 +68,9 @@ func (q *lineup) after(pod *corev1.Pod, count int) (next []*corev1.Pod) {
 // reach says how far to ask ahead: further while every answer gets used, and
 // otherwise only as far as the last ones were.
 func (q *lineup) reach(last *ahead) int {
+	if last.used < len(last.pods) || last.following != nil {
+		q.hits = 0
+	}
 	switch {
 	case last.used == 0:
 		if q.misses++; q.misses%probeEvery == 1 {

@@ -9,6 +9,7 @@ package link
 import (
 	"container/list"
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
@@ -62,6 +63,9 @@ type Options struct {
 type Link struct {
 	options Options
 	posted  chan struct{}
+	// id and attempts let a service tell this link's newest stream from its old ones.
+	id       string
+	attempts uint64
 
 	mu      sync.Mutex
 	session *session // nil during an outage
@@ -88,7 +92,7 @@ func New(options Options) (*Link, error) {
 	}
 	now := time.Now()
 	return &Link{
-		options: options, posted: make(chan struct{}, 1), up: make(chan struct{}), downSince: now, graceEnds: now.Add(options.Timeout),
+		options: options, id: rand.Text(), posted: make(chan struct{}, 1), up: make(chan struct{}), downSince: now, graceEnds: now.Add(options.Timeout),
 		ledger: ledger{assumed: map[types.UID]*change{}, nominated: map[types.UID]*change{}, barrier: map[Kind]string{}},
 		lineup: lineup{places: map[types.UID]*list.Element{}, byPriority: map[int32]*list.List{}},
 	}, nil
@@ -151,8 +155,10 @@ func (l *Link) greet(s *session) error {
 	l.mu.Lock()
 	l.replay()
 	l.mu.Unlock()
+	l.attempts++
 	resp, err := l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: &berthv1.Hello{
 		Configuration: l.options.Configuration, BarrierTimeoutMillis: int32(l.options.Timeout.Milliseconds() / 2),
+		SchedulerId: l.id, Attempt: l.attempts,
 	}}}, AllKinds)
 	if err == nil {
 		err = l.flushChanges(s)

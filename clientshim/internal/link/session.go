@@ -86,7 +86,15 @@ func (l *Link) receive(s *session) {
 func (l *Link) exchange(s *session, req *berthv1.ScheduleRequest, scope Scope) (*berthv1.ScheduleResponse, error) {
 	defer l.deadline(s).Stop()
 	start := time.Now()
-	answer := l.send(s, req, scope)
+	resp, err := l.await(s, req, l.send(s, req, scope))
+	if !Unavailable(err) {
+		shimmetrics.RoundTrip.Observe(time.Since(start).Seconds())
+	}
+	return resp, err
+}
+
+// await waits for the answer to req. The caller has set a deadline.
+func (l *Link) await(s *session, req *berthv1.ScheduleRequest, answer <-chan *berthv1.ScheduleResponse) (*berthv1.ScheduleResponse, error) {
 	var resp *berthv1.ScheduleResponse
 	select {
 	case resp = <-answer:
@@ -98,7 +106,6 @@ func (l *Link) exchange(s *session, req *berthv1.ScheduleRequest, scope Scope) (
 		return nil, ErrDown
 	}
 
-	shimmetrics.RoundTrip.Observe(time.Since(start).Seconds())
 	if len(req.GetBarrier()) > 0 {
 		shimmetrics.BarrierWait.Observe(float64(resp.GetBarrierWaitMicros()) / 1e6)
 	}
@@ -136,7 +143,7 @@ func (l *Link) send(s *session, req *berthv1.ScheduleRequest, scope Scope) <-cha
 		}
 		// Only a question must follow all of the changes. The rest can wait for a flush.
 		last := !more || req.GetCall() == nil || req.GetHello() != nil
-		if last && req.GetPlace() != nil {
+		if last && req.GetPlace() != nil && !req.GetPlace().GetContinues() {
 			s.ahead = ahead{epochs: l.epochs}
 		}
 		l.mu.Unlock()

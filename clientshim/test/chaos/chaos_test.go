@@ -69,6 +69,7 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	}
 	requireWorkDone(t, r, h)
 	requireBothDecided(t, r)
+	requireAnswersAhead(t, r)
 }
 
 // strike injects faults while the cluster changes.
@@ -133,5 +134,18 @@ func requireBothDecided(t *testing.T, r *rig) {
 	t.Logf("cycles: service %d, standby %d %v, told to wait %d %v", cycles.Service, standby, cycles.Standby, total(cycles.Waited), cycles.Waited)
 	if standby == 0 || 3*cycles.Service < cycles.Service+standby {
 		t.Errorf("the service decided %d cycles and the standby %d; want a third or more, and some", cycles.Service, standby)
+	}
+}
+
+// requireAnswersAhead makes sure that the faults met answers given ahead, both
+// those that held and those that did not.
+func requireAnswersAhead(t *testing.T, r *rig) {
+	t.Helper()
+	for _, scheduler := range r.schedulers {
+		must(t, r.countAhead(t.Context(), scheduler))
+	}
+	t.Logf("answers ahead: %v", r.ahead)
+	if r.ahead["used"] == 0 || r.ahead["dropped"] == 0 {
+		t.Error("want some answers ahead used, and some dropped")
 	}
 }

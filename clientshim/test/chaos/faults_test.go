@@ -160,7 +160,7 @@ const leaseName = "berth-chaos"
 func (s *saboteur) changeLeader(ctx context.Context) error {
 	leader := s.schedulers[0]
 	cycles, err := leader.Cycles(ctx)
-	if err := errors.Join(err, leader.Process.Kill()); err != nil {
+	if err := errors.Join(err, s.countAhead(ctx, leader), leader.Process.Kill()); err != nil {
 		return err
 	}
 	s.recorder.update(func(h *history) { h.leaderDeaths = append(h.leaderDeaths, time.Now()) })

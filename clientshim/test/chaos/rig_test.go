@@ -52,6 +52,8 @@ type rig struct {
 	schedulers []*testbed.Scheduler
 	// retired holds the cycles of schedulers that are gone.
 	retired []clientshim.Cycles
+	// ahead counts their answers ahead, by outcome.
+	ahead map[string]float64
 }
 
 // newRig starts the replicas, and empties the cluster after the test.
@@ -165,6 +167,18 @@ func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
 		add(cycles)
 	}
 	return all, nil
+}
+
+// countAhead adds a scheduler's answers ahead to the rig's. Call it once for each.
+func (r *rig) countAhead(ctx context.Context, scheduler *testbed.Scheduler) error {
+	metrics, err := scheduler.Metrics(ctx)
+	if r.ahead == nil {
+		r.ahead = map[string]float64{}
+	}
+	for _, sample := range metrics["berth_shim_answers_ahead_total"].GetMetric() {
+		r.ahead[sample.GetLabel()[0].GetValue()] += sample.GetCounter().GetValue()
+	}
+	return err
 }
 
 func total(byReason map[string]int64) (cycles int64) {

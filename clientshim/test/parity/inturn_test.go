@@ -1,6 +1,7 @@
 package parity
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -48,8 +49,15 @@ func (t *trial) compareInTurn(s step) error {
 		queries = append(queries, must(t.query(s, pod)))
 	}
 	untouched, oneByOne := t.engine.Fork(), t.engine.Fork()
-	placements, err := t.engine.PlaceInTurn(slices.Values(queries))
-	if err != nil {
+	// In two calls, the second given the first one's answers, as a busy scheduler asks.
+	half := len(queries) / 2
+	placements, err := t.engine.PlaceInTurn(nil, slices.Values(queries[:half]))
+	if err == nil && len(placements) == half {
+		var rest []engine.Answer
+		rest, err = t.engine.PlaceInTurn(placements, slices.Values(queries[half:]))
+		placements = append(placements, rest...)
+	}
+	if err != nil && !errors.Is(err, engine.ErrCannotLookAhead) {
 		return err
 	}
 	if len(placements) == len(queries) {
@@ -58,8 +66,8 @@ func (t *trial) compareInTurn(s step) error {
 		t.tally.add(stoppedEarly)
 	}
 
-	for i, got := range placements {
-		q := queries[i]
+	for i, answer := range placements {
+		q, got := queries[i], answer.Placement
 		if want := must(oneByOne.Place(q)); !reflect.DeepEqual(got, want) {
 			return fmt.Errorf("answer %d, for pod %s, differs (-one by one +in turn):\n%s", i, q.Pod.Key, cmp.Diff(want, got))
 		}

@@ -473,8 +473,12 @@ type Hello struct {
 	Configuration []byte `protobuf:"bytes,1,opt,name=configuration,proto3" json:"configuration,omitempty"`
 	// How long a call may wait for its barrier. The service caps it at 10 s.
 	BarrierTimeoutMillis int32 `protobuf:"varint,2,opt,name=barrier_timeout_millis,json=barrierTimeoutMillis,proto3" json:"barrier_timeout_millis,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Names the scheduler process, and counts its streams. A stream ends those of
+	// the same scheduler with a lower attempt, whose late changes would undo its own.
+	SchedulerId   string `protobuf:"bytes,3,opt,name=scheduler_id,json=schedulerId,proto3" json:"scheduler_id,omitempty"`
+	Attempt       uint64 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -517,6 +521,20 @@ func (x *Hello) GetConfiguration() []byte {
 func (x *Hello) GetBarrierTimeoutMillis() int32 {
 	if x != nil {
 		return x.BarrierTimeoutMillis
+	}
+	return 0
+}
+
+func (x *Hello) GetSchedulerId() string {
+	if x != nil {
+		return x.SchedulerId
+	}
+	return ""
+}
+
+func (x *Hello) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
 	}
 	return 0
 }
@@ -731,7 +749,7 @@ type Assumption struct {
 	Pod     *Pod        `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Node    string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Volumes *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
-	// Names a pod that this stream's last place call answered for.
+	// Names a pod whose answer from a place call this follows. Answers before it lapse.
 	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -855,7 +873,10 @@ type PlaceRequest struct {
 	Pod     *Pod                   `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Profile string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
 	// The pods that the scheduler expects to try next, in order; at most 256.
-	Next          []*Pod `protobuf:"bytes,3,rep,name=next,proto3" json:"next,omitempty"`
+	Next []*Pod `protobuf:"bytes,3,rep,name=next,proto3" json:"next,omitempty"`
+	// Answer as if all answers since the last place call without this flag had
+	// been assumed. It lets the service work on while the scheduler uses them.
+	Continues     bool `protobuf:"varint,4,opt,name=continues,proto3" json:"continues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,6 +930,13 @@ func (x *PlaceRequest) GetNext() []*Pod {
 		return x.Next
 	}
 	return nil
+}
+
+func (x *PlaceRequest) GetContinues() bool {
+	if x != nil {
+		return x.Continues
+	}
+	return false
 }
 
 // PlaceResponse is a node and its volume plan, or else the rejections.
@@ -1380,10 +1408,12 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x06barred\x18\a \x01(\v2\x18.berth.v1.BarredResponseH\x00R\x06barred\x122\n" +
 	"\x06review\x18\b \x01(\v2\x18.berth.v1.ReviewResponseH\x00R\x06review\x12.\n" +
 	"\x13barrier_wait_micros\x18\t \x01(\x03R\x11barrierWaitMicrosB\b\n" +
-	"\x06answer\"c\n" +
+	"\x06answer\"\xa0\x01\n" +
 	"\x05Hello\x12$\n" +
 	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
-	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\"8\n" +
+	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\x12!\n" +
+	"\fscheduler_id\x18\x03 \x01(\tR\vschedulerId\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x04R\aattempt\"8\n" +
 	"\aWelcome\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\"7\n" +
 	"\aFailure\x12\x12\n" +
@@ -1403,11 +1433,12 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\n" +
 	"Nomination\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"l\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\x8a\x01\n" +
 	"\fPlaceRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12!\n" +
-	"\x04next\x18\x03 \x03(\v2\r.berth.v1.PodR\x04next\"\x9c\x02\n" +
+	"\x04next\x18\x03 \x03(\v2\r.berth.v1.PodR\x04next\x12\x1c\n" +
+	"\tcontinues\x18\x04 \x01(\bR\tcontinues\"\x9c\x02\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +

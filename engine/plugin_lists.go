@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"slices"
+
+	configv1 "k8s.io/kube-scheduler/config/v1"
+)
+
+func named(name string) func(configv1.Plugin) bool {
+	return func(plugin configv1.Plugin) bool { return plugin.Name == name }
+}
+
+func disables(set configv1.PluginSet, name string) bool {
+	return slices.ContainsFunc(set.Disabled, func(plugin configv1.Plugin) bool { return plugin.Name == name || plugin.Name == "*" })
+}
+
+// withDefaults merges a multiPoint list into the default one. A default plugin
+// that is enabled again keeps its place; other plugins follow the defaults.
+func withDefaults(set configv1.PluginSet) []configv1.Plugin {
+	var merged []configv1.Plugin
+	for _, r := range registry {
+		if !r.optIn && !disables(set, r.name) {
+			merged = append(merged, configv1.Plugin{Name: r.name, Weight: &r.weight})
+		}
+	}
+	for _, plugin := range set.Enabled {
+		if at := slices.IndexFunc(merged, named(plugin.Name)); at >= 0 {
+			merged[at] = plugin
+		} else {
+			merged = append(merged, plugin)
+		}
+	}
+	return merged
+}
+
+// enabledAt orders one extension point: its own entries that override common
+// ones, the remaining common ones, then its other entries.
+func enabledAt(set configv1.PluginSet, common []configv1.Plugin) []configv1.Plugin {
+	common = slices.DeleteFunc(slices.Clone(common), func(plugin configv1.Plugin) bool { return disables(set, plugin.Name) })
+	var overrides, extras []configv1.Plugin
+	for _, plugin := range set.Enabled {
+		if at := slices.IndexFunc(common, named(plugin.Name)); at >= 0 {
+			overrides, common = append(overrides, plugin), slices.Delete(common, at, at+1)
+		} else {
+			extras = append(extras, plugin)
+		}
+	}
+	return slices.Concat(overrides, common, extras)
+}
