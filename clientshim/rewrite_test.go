@@ -168,8 +168,8 @@ func TestFilesFromOtherEditorsReadAlike(t *testing.T) {
 
 func TestBadConfigurationsAreRefused(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                                    "want apiVersion",
-		"apiVersion: v1\nkind: Pod":           "want apiVersion",
+		"":                                    "want KubeSchedulerConfiguration of kubescheduler.config.k8s.io/v1",
+		"apiVersion: v1\nkind: Pod":           "want KubeSchedulerConfiguration of kubescheduler.config.k8s.io/v1",
 		header + "profils: []":                `unknown field "profils"`,
 		header + "parallelism: -1":            "parallelism",
 		header + "parallelism: many":          "parallelism",
