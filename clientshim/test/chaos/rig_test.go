@@ -21,14 +21,7 @@ func TestMain(m *testing.M) {
 	if cluster, err = testbed.Start(context.Background(), testbed.Options{ControllerResync: 2 * time.Second}); err != nil {
 		log.Fatal(err)
 	}
-	if code := m.Run(); code != 0 {
-		cluster.Stop()
-		log.Printf("Logs are in %s", cluster.Dir)
-		os.Exit(code)
-	}
-	if err := cluster.Remove(); err != nil {
-		log.Fatal(err)
-	}
+	os.Exit(cluster.Finish(m.Run()))
 }
 
 func must(t *testing.T, err error) {

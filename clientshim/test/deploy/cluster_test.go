@@ -37,14 +37,7 @@ func TestMain(m *testing.M) {
 	if controlPlane, err = testbed.Start(context.Background(), testbed.Options{}); err != nil {
 		log.Fatal(err)
 	}
-	if code := m.Run(); code != 0 {
-		controlPlane.Stop()
-		log.Printf("Logs are in %s", controlPlane.Dir)
-		os.Exit(code)
-	}
-	if err := controlPlane.Remove(); err != nil {
-		log.Fatal(err)
-	}
+	os.Exit(controlPlane.Finish(m.Run()))
 }
 
 // useCluster gives the test a cluster with the nodes n1 and n2, and empties it afterwards.

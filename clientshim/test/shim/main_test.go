@@ -40,14 +40,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	anyKind = dynamic.NewForConfigOrDie(cluster.Config)
-	if code := m.Run(); code != 0 {
-		cluster.Stop()
-		log.Printf("Logs are in %s", cluster.Dir)
-		os.Exit(code)
-	}
-	if err := cluster.Remove(); err != nil {
-		log.Fatal(err)
-	}
+	os.Exit(cluster.Finish(m.Run()))
 }
 
 // given creates objects, and empties the cluster when the test ends.
