@@ -151,10 +151,13 @@ func (e *Engine) Reindex() {
 
 // Candidate returns a pod of the cluster as one to decide on.
 func (e *Engine) Candidate(namespace, name string) (*cluster.Candidate, error) {
-	key := cluster.Key{Namespace: namespace, Name: name}
 	e.mu.RLock()
-	pod := e.cluster.Lookup(cluster.KindPod, key).Pod()
-	e.mu.RUnlock()
+	defer e.mu.RUnlock()
+	return candidateAt(e.cluster, cluster.Key{Namespace: namespace, Name: name})
+}
+
+func candidateAt(c *cluster.Cluster, key cluster.Key) (*cluster.Candidate, error) {
+	pod := c.Lookup(cluster.KindPod, key).Pod()
 	if pod == nil {
 		return nil, fmt.Errorf("pod %q: %w", key, ErrNotFound)
 	}

@@ -34,7 +34,11 @@ func (r request) Validate() error {
 		}
 		return atMost("nodes", len(req.GetNodes()), maxNodeNames)
 	case *berthv1.ShouldRequeueRequest:
-		return atMost("pods", len(req.GetPods()), maxRefusedPods)
+		pods := len(req.GetPods())
+		for _, group := range req.GetGroups() {
+			pods += sizeOfGroup(group)
+		}
+		return atMost("pods", pods, maxRefusedPods)
 	}
 	return nil
 }

@@ -27,6 +27,9 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	_, err = client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{Event: event,
 		Pods: []*berthv1.RefusedPod{{Pod: pendingRef, RejectedBy: make([]string, maxRejectedBy+1)}}})
 	wantInvalid(t, err, "pods[0].rejected_by")
+	_, err = client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{Event: event,
+		Groups: []*berthv1.RefusedGroup{{Pods: strings.Repeat("a/b ", maxRefusedPods) + "a/b"}}})
+	wantInvalid(t, err, "pods")
 
 	_, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: typed(t, &berthv1.Pod{},
 		`{"manifest": {"metadata": {"annotations": {"a": "`+strings.Repeat("x", maxObjectBytes)+`"}}}}`)})

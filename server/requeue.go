@@ -2,11 +2,12 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -16,45 +17,48 @@ func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueReq
 	if err != nil {
 		return nil, err
 	}
-	return s.shouldRequeue(profile, req, false)
+	return s.shouldRequeue(profile, req)
 }
 
-// shouldRequeue answers for a unary call or a stream. A scheduler may know of a
-// pod before the service does, so with wakeUnknown a ref that is not in the
-// cache wakes that pod instead of failing the call.
-func (s *Service) shouldRequeue(profile *engine.Profile, req *berthv1.ShouldRequeueRequest, wakeUnknown bool) (*berthv1.ShouldRequeueResponse, error) {
-	// Messages on a stream pass no interceptor.
-	if err := (request{req}).Validate(); err != nil {
-		return nil, err
-	}
+func (s *Service) shouldRequeue(profile *engine.Profile, req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
 	before, after, err := decodeEvent(req.GetEvent())
 	if err != nil {
 		return nil, statusOf(within("event", err))
 	}
-
 	start := time.Now()
-	pods := req.GetPods()
-	backing := make([]berthv1.RequeueDecision, len(pods)) // one allocation for the whole batch
-	decisions := make([]*berthv1.RequeueDecision, len(pods))
-	asked := make([]engine.Refused, 0, len(pods))
-	answers := make([]*berthv1.RequeueDecision, 0, len(pods)) // answers[i] is for asked[i]
-	for i, pod := range pods {
-		decisions[i] = &backing[i]
-		refused, err := s.refused(pod)
-		switch {
-		case err == nil:
-			asked, answers = append(asked, refused), append(answers, decisions[i])
-		case wakeUnknown && errors.Is(err, engine.ErrNotFound):
-			decisions[i].Requeue, decisions[i].Reason = true, "the service has not seen this pod"
-		default:
-			return nil, statusOf(within(fmt.Sprintf("pods[%d]", i), err))
+	pods, err := resolveEach("pods", req.GetPods(), s.refused)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := resolveEach("groups", req.GetGroups(), refusedGroup)
+	if err != nil {
+		return nil, err
+	}
+
+	resp := &berthv1.ShouldRequeueResponse{}
+	if len(pods) > 0 {
+		for _, wake := range s.engine.ShouldRequeue(profile, before, after, pods) {
+			resp.Decisions = append(resp.Decisions, &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason})
 		}
 	}
-	for i, wake := range s.engine.ShouldRequeue(profile, before, after, asked) {
-		answers[i].Requeue, answers[i].Rule, answers[i].Reason = wake.Requeue, wake.Rule, wake.Reason
+	if len(groups) > 0 {
+		for _, wakes := range s.engine.ShouldRequeueGroups(profile, before, after, groups) {
+			resp.Groups = append(resp.Groups, &berthv1.GroupDecision{Requeue: wakes})
+		}
 	}
 	s.metrics.observeDecision("ShouldRequeue", time.Since(start), nil)
-	return &berthv1.ShouldRequeueResponse{Decisions: decisions}, nil
+	return resp, nil
+}
+
+// resolveEach resolves the items of a request's field. The error has a gRPC status.
+func resolveEach[Item, Resolved any](field string, items []Item, resolve func(Item) (Resolved, error)) (resolved []Resolved, err error) {
+	resolved = make([]Resolved, len(items))
+	for i, item := range items {
+		if resolved[i], err = resolve(item); err != nil {
+			return nil, statusOf(within(fmt.Sprintf("%s[%d]", field, i), err))
+		}
+	}
+	return resolved, nil
 }
 
 func (s *Service) refused(pod *berthv1.RefusedPod) (engine.Refused, error) {
@@ -67,3 +71,21 @@ func (s *Service) refused(pod *berthv1.RefusedPod) (engine.Refused, error) {
 	}
 	return engine.Refused{Pod: candidate, RejectedBy: pod.GetRejectedBy()}, nil
 }
+
+func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
+	if err := atMost("rejected_by", len(group.GetRejectedBy()), maxRejectedBy); err != nil {
+		return engine.RefusedGroup{}, err
+	}
+	if strings.Count(group.GetPods(), "/") != sizeOfGroup(group) {
+		return engine.RefusedGroup{}, invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
+	}
+	return engine.RefusedGroup{RejectedBy: group.GetRejectedBy(), Pods: func(yield func(cluster.Key) bool) {
+		for pod := range strings.SplitSeq(group.GetPods(), " ") {
+			if namespace, name, _ := strings.Cut(pod, "/"); !yield(cluster.Key{Namespace: namespace, Name: name}) {
+				return
+			}
+		}
+	}}, nil
+}
+
+func sizeOfGroup(group *berthv1.RefusedGroup) int { return strings.Count(group.GetPods(), " ") + 1 }

@@ -1,8 +1,9 @@
 package server
 
 import (
-	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
@@ -12,35 +13,31 @@ const untainted = `{
 	"old": {"manifest": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "gpu"}, "spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}},
 	"new": {"manifest": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "gpu"}}}}`
 
-func TestShouldRequeueKeepsOrderAroundUnknownPods(t *testing.T) {
-	service := runService(t, threeNodeSource(t), Config{})
-	req := typed(t, &berthv1.ShouldRequeueRequest{}, `{"event": `+untainted+`, "pods": [
-		{"pod": {"ref": {"name": "pending"}}, "rejectedBy": ["NodePorts"]},
-		{"pod": {"ref": {"name": "unseen"}}, "rejectedBy": ["NodePorts"]},
-		{"pod": {"ref": {"name": "pending"}}, "rejectedBy": ["TaintToleration"]}]}`)
-
-	_, err := service.client(t).ShouldRequeue(t.Context(), req)
+func TestAnUnknownRefFailsShouldRequeue(t *testing.T) {
+	_, err := runService(t, threeNodeSource(t), Config{}).client(t).ShouldRequeue(t.Context(), typed(t, &berthv1.ShouldRequeueRequest{},
+		`{"event": `+untainted+`, "pods": [{"pod": {"ref": {"name": "unseen"}}, "rejectedBy": ["NodePorts"]}]}`))
 	wantReason(t, err, reasonObjectNotFound)
+}
 
-	resp, err := service.shouldRequeue(service.profiles["default-scheduler"], req, true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if d := resp.GetDecisions(); len(d) != 3 || d[0].GetRequeue() || !d[1].GetRequeue() || !d[2].GetRequeue() || d[2].GetRule() != "TaintToleration" {
-		t.Errorf("got %v, want no, yes, and yes by TaintToleration", d)
+func TestAnUnknownPodOfAGroupWakesIfAnyPodCould(t *testing.T) {
+	client := runService(t, threeNodeSource(t), Config{}).client(t)
+	resp, err := client.ShouldRequeue(t.Context(), typed(t, &berthv1.ShouldRequeueRequest{}, `{"event": `+untainted+`, "groups": [
+		{"pods": "default/pending default/unseen", "rejectedBy": ["NodePorts"]},
+		{"pods": "default/pending default/unseen default/pending", "rejectedBy": ["PodTopologySpread"]},
+		{"pods": "default/unseen default/pending", "rejectedBy": ["NodePorts", "TaintToleration"]}]}`))
+	want := typed(t, &berthv1.ShouldRequeueResponse{}, `{"groups": [
+		{"requeue": [false, false]}, {"requeue": [false, true, false]}, {"requeue": [true, true]}]}`)
+	if err != nil || !proto.Equal(resp, want) {
+		t.Errorf("got {%v}, %v; want {%v}", resp, err, want)
 	}
 }
 
-func BenchmarkShouldRequeue10000Refs(b *testing.B) {
-	service := runService(b, threeNodeSource(b), Config{})
-	req := &berthv1.ShouldRequeueRequest{
-		Event: typed(b, &berthv1.Event{}, untainted),
-		Pods:  slices.Repeat([]*berthv1.RefusedPod{{Pod: pendingRef, RejectedBy: []string{"TaintToleration"}}}, 10_000),
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := service.ShouldRequeue(b.Context(), req); err != nil {
-			b.Fatal(err)
-		}
+func TestAGroupIsNamesWithOneSpaceBetween(t *testing.T) {
+	client := runService(t, threeNodeSource(t), Config{}).client(t)
+	for _, pods := range []string{"", "pending", "default/a\ndefault/b", "default/a,default/b", "default/a  default/b", "default/a "} {
+		_, err := client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{
+			Event: typed(t, &berthv1.Event{}, untainted), Groups: []*berthv1.RefusedGroup{{Pods: pods}},
+		})
+		wantInvalid(t, err, "groups[0].pods")
 	}
 }

@@ -27,8 +27,13 @@ func (st stage) checkWakeUps(parked []scenario.Parked, events []scenario.Event) 
 	}
 
 	for i, event := range events {
-		response, err := st.client.ShouldRequeue(st.t.Context(), &berthv1.ShouldRequeueRequest{Event: st.apply(event), Pods: queue})
-		if err != nil || len(response.GetDecisions()) != len(queue) {
+		request := &berthv1.ShouldRequeueRequest{Event: st.apply(event), Pods: queue}
+		for _, refused := range queue {
+			ref := refused.GetPod().GetRef()
+			request.Groups = append(request.Groups, &berthv1.RefusedGroup{Pods: ref.GetNamespace() + "/" + ref.GetName(), RejectedBy: refused.GetRejectedBy()})
+		}
+		response, err := st.client.ShouldRequeue(st.t.Context(), request)
+		if err != nil || len(response.GetDecisions()) != len(queue) || len(response.GetGroups()) != len(queue) {
 			st.t.Fatalf("ShouldRequeue for %d pods at event %d: %v, %v", len(queue), i+1, response, err)
 		}
 		var woken, fitting []string
@@ -36,7 +41,11 @@ func (st stage) checkWakeUps(parked []scenario.Parked, events []scenario.Event) 
 		for j, refused := range queue {
 			name := refused.GetPod().GetRef().GetName()
 			rules, fits := st.try(refused.GetPod())
-			if decision := response.GetDecisions()[j]; decision.GetRequeue() {
+			decision := response.GetDecisions()[j]
+			if inGroup := response.GetGroups()[j].GetRequeue(); !slices.Equal(inGroup, []bool{decision.GetRequeue()}) {
+				st.t.Errorf("Event %d gave %s {%v} alone, but %v in a group", i+1, name, decision, inGroup)
+			}
+			if decision.GetRequeue() {
 				if !slices.Contains(refused.GetRejectedBy(), decision.GetRule()) || decision.GetReason() == "" {
 					st.t.Errorf("Event %d woke %s with {%v}; want a reason from one of %v", i+1, name, decision, refused.GetRejectedBy())
 				}

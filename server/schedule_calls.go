@@ -135,11 +135,14 @@ func (s *session) rank(req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error
 }
 
 func (s *session) wake(req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
+	if err := (request{req}).Validate(); err != nil {
+		return nil, err
+	}
 	profile, err := findProfile(s.profiles, req.GetProfile())
 	if err != nil {
 		return nil, err
 	}
-	return s.shouldRequeue(profile, req, true)
+	return s.shouldRequeue(profile, req)
 }
 
 func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {

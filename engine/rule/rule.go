@@ -51,9 +51,6 @@ type Waker interface {
 	Hint(c *cluster.Cluster, e Event) Hint
 }
 
-// Hint says why an event is worth another try for pod, or "" if it is not.
-type Hint func(pod *cluster.Candidate) string
-
 // SelfWaker is a filter whose refusal a change to the pod itself can lift.
 type SelfWaker interface {
 	Rule

@@ -21,6 +21,4 @@ func (r Refusal) onlyBy(rules []string) bool {
 	return len(r.Rules) > 0 && !slices.ContainsFunc(r.Rules, func(rule string) bool { return !slices.Contains(rules, rule) })
 }
 
-func (c Change) concerns(p *parked) bool {
-	return (c.Only == "" || c.Only == p.pod.UID) && (!c.Arrival || !p.onlyBy(deafToArrivals))
-}
+func (c Change) concerns(r Refusal) bool { return !c.Arrival || !r.onlyBy(deafToArrivals) }

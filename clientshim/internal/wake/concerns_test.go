@@ -14,11 +14,11 @@ func TestAnArrivalConcernsOnlyRefusalsThatItCouldLift(t *testing.T) {
 		{[]string{"ServiceAffinity"}, true},
 		{nil, true},
 	} {
-		p := &parked{Refusal: Refusal{Rules: c.rules}}
-		if got := (Change{Arrival: true}).concerns(p); got != c.want {
+		refusal := Refusal{Rules: c.rules}
+		if got := (Change{Arrival: true}).concerns(refusal); got != c.want {
 			t.Errorf("an arrival concerns a pod refused by %v: got %t, want %t", c.rules, got, c.want)
 		}
-		if !(Change{}).concerns(p) {
+		if !(Change{}).concerns(refusal) {
 			t.Errorf("another event does not concern a pod refused by %v", c.rules)
 		}
 	}

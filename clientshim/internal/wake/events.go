@@ -1,20 +1,20 @@
 package wake
 
 import (
-	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/clientshim/internal/link"
-	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 const (
 	// Beyond either bound, trying the pods again is cheaper than asking about them.
 	maxEvents    = 10_000
-	maxQuestions = 2_000_000 // events times pods
-	batchSize    = 10_000
+	maxQuestions = 10_000_000 // events times pods
+	// maxHold bounds how long events wait for a cycle to end, since one that fails never says so.
+	maxHold = time.Second
 )
 
 // Object is a Kubernetes object of a built-in kind.
@@ -30,7 +30,7 @@ type Change struct {
 	Arrival bool
 }
 
-// eventLog numbers events, and holds those that some pod has yet to be asked about.
+// eventLog numbers events, and holds those that the service has yet to be asked about.
 type eventLog struct {
 	first   int
 	changes []Change
@@ -49,109 +49,70 @@ func (l *eventLog) dropBefore(number int) {
 func (w *Waker) Observe(change Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.pods) == 0 && !w.cycle.open {
-		w.events.dropBefore(w.events.end())
-		return
-	}
 	w.events.changes = append(w.events.changes, change)
-	w.events.dropBefore(w.events.end() - maxEvents)
-	if len(w.pods) > 0 {
-		w.nudge()
+	switch {
+	case len(w.events.changes) > maxEvents:
+		w.skipTo(w.events.end())
+	case len(w.asleep) == 0:
+		w.skipTo(w.askable())
 	}
+	w.nudge()
 }
 
+// askable is where the events that can be asked about end. Later ones wait for
+// the open cycle, which may yet park its pod. No woken pod could be tried sooner.
+func (w *Waker) askable() int {
+	if w.cycle.open && time.Since(w.cycle.began) < maxHold {
+		return w.cycle.first
+	}
+	return w.events.end()
+}
+
+// nudge tells ask if it has work.
 func (w *Waker) nudge() {
-	select {
-	case w.signal <- struct{}{}:
-	default:
-	}
-}
-
-// ask puts each event to the service, with all the pods that it may concern.
-func (w *Waker) ask(ctx context.Context) {
-	recheck := time.NewTicker(time.Second)
-	defer recheck.Stop()
-	for {
+	if len(w.events.changes) > 0 && w.events.first < w.askable() {
 		select {
-		case <-w.signal:
-			if change, batches, found := w.nextEvent(); found {
-				w.askAbout(change, batches)
-				w.nudge()
-			}
-		case <-recheck.C:
-			w.recheck()
-		case <-ctx.Done():
-			return
+		case w.signal <- struct{}{}:
+		default:
 		}
 	}
 }
 
-// nextEvent takes the oldest event that a sleeping pod has not been asked about,
-// with those pods in batches of one profile.
-func (w *Waker) nextEvent() (change Change, batches [][]*parked, found bool) {
+// skipTo gives up asking about the events before end.
+func (w *Waker) skipTo(end int) {
+	for _, c := range w.asleep {
+		for p := range c.pods {
+			if p.since < end {
+				w.unanswered(p)
+			}
+		}
+	}
+	w.events.dropBefore(end)
+}
+
+// nextEvent takes the oldest event, with the questions that it raises.
+func (w *Waker) nextEvent() (change Change, questions []*question) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	oldest, sleeping := w.events.end(), len(w.pods)-len(w.due)
-	for _, p := range w.pods {
-		switch {
-		case p.cause != "":
-		case p.next < w.events.first, (w.events.end()-p.next)*sleeping > maxQuestions:
-			w.unanswered(p)
-			p.next = w.events.end()
-		default:
-			oldest = min(oldest, p.next)
-		}
+	defer w.nudge()
+	number, end := w.events.first, w.askable()
+	if number >= end {
+		return Change{}, nil
 	}
-	if w.cycle.open {
-		w.events.dropBefore(min(oldest, w.cycle.first))
-	} else {
-		w.events.dropBefore(oldest)
+	change = w.events.changes[0]
+	var concerned []*parked
+	if change.Only == "" {
+		concerned = w.asleep.concerned(change)
+	} else if p := w.pods[change.Only]; p != nil && p.cohort != nil {
+		concerned = []*parked{p}
 	}
-	if oldest == w.events.end() {
-		return Change{}, nil, false
+	concerned = slices.DeleteFunc(concerned, func(p *parked) bool { return p.since > number })
+	if (end-number)*len(concerned) > maxQuestions {
+		w.skipTo(end)
+		return Change{}, nil
 	}
-
-	change = w.events.changes[oldest-w.events.first]
-	open := map[string]int{} // each profile's unfilled batch, counting from one
-	for _, p := range w.pods {
-		if p.cause != "" || p.next != oldest {
-			continue
-		}
-		if p.next++; !change.concerns(p) {
-			continue
-		}
-		if at := open[p.Profile]; at == 0 || len(batches[at-1]) == batchSize {
-			batches = append(batches, nil)
-			open[p.Profile] = len(batches)
-		}
-		batches[open[p.Profile]-1] = append(batches[open[p.Profile]-1], p)
-	}
-	return change, batches, true
-}
-
-func (w *Waker) askAbout(change Change, batches [][]*parked) {
-	for _, batch := range batches {
-		req := &berthv1.ShouldRequeueRequest{
-			Profile: batch[0].Profile,
-			Event:   &berthv1.Event{Old: encode(change.Kind, change.Old), New: encode(change.Kind, change.New)},
-			Pods:    make([]*berthv1.RefusedPod, len(batch)),
-		}
-		for i, p := range batch {
-			req.Pods[i] = p.question
-		}
-		resp, _ := w.Link.Call(&berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_ShouldRequeue{ShouldRequeue: req}}, link.AllKinds)
-		decisions := resp.GetShouldRequeue().GetDecisions()
-
-		w.mu.Lock()
-		for i, p := range batch {
-			if len(decisions) != len(batch) {
-				w.unanswered(p)
-			} else if decisions[i].GetRequeue() {
-				w.wake(p, Event)
-			}
-		}
-		w.mu.Unlock()
-	}
+	w.events.dropBefore(number + 1)
+	return change, questionsAbout(concerned)
 }
 
 // unanswered wakes a pod about which the service could not be asked. One that
@@ -163,12 +124,4 @@ func (w *Waker) unanswered(p *parked) {
 	} else {
 		w.wake(p, Unanswered)
 	}
-}
-
-func encode(kind link.Kind, object Object) *berthv1.Object {
-	if object == nil {
-		return nil
-	}
-	data, _ := object.Marshal() // generated code, which cannot fail
-	return &berthv1.Object{Kind: string(kind), Source: &berthv1.Object_Encoded{Encoded: data}}
 }

@@ -45,7 +45,7 @@ func (w *Waker) inDoubt() (pods []*parked) {
 	defer w.mu.RUnlock()
 	now := time.Now()
 	for _, p := range w.pods {
-		if p.cause == "" && !p.recheck.IsZero() && p.recheck.Before(now) {
+		if p.cohort != nil && !p.recheck.IsZero() && p.recheck.Before(now) {
 			if pods = append(pods, p); len(pods) == rechecksPerTick {
 				break
 			}

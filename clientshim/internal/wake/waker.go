@@ -12,12 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
-	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // Cause says why a pod was woken.
@@ -72,6 +72,7 @@ type Waker struct {
 	// started is the time of the first cycle, which a follower may await for days.
 	started time.Time
 	pods    map[types.UID]*parked
+	asleep  cohorts
 	due     map[types.UID]*parked // woken, and waiting out their backoff
 	events  eventLog
 	// cycle is the cycle in progress. Events from its start on concern its pod.
@@ -87,19 +88,19 @@ type Waker struct {
 type parked struct {
 	Refusal
 	pod      *corev1.Pod
-	question *berthv1.RefusedPod
+	name     string  // with its namespace
+	cohort   *cohort // nil once the pod is woken
 	at       time.Time
 	refusals int
-	// next is the first event that the service has not judged for the pod.
-	next    int
-	cause   Cause // empty until the pod is woken
-	active  bool  // handed to the queue
+	// since is the first event that the refusal may not reflect.
+	since   int
+	active  bool // handed to the queue
 	recheck time.Time
 }
 
 // New returns a Waker that does nothing until Run.
 func New(options Options) *Waker {
-	return &Waker{Options: options, signal: make(chan struct{}, 1), pods: map[types.UID]*parked{}, due: map[types.UID]*parked{}}
+	return &Waker{Options: options, signal: make(chan struct{}, 1), pods: map[types.UID]*parked{}, asleep: cohorts{}, due: map[types.UID]*parked{}}
 }
 
 // Run wakes pods until ctx ends.
@@ -129,8 +130,9 @@ func (w *Waker) Begin(pod *corev1.Pod) {
 	}
 	if p := w.pods[pod.UID]; p != nil {
 		w.cycle.refusals = p.refusals
-		w.remove(pod.UID)
+		w.remove(p)
 	}
+	w.nudge()
 }
 
 // End notes that the cycle found a node.
@@ -138,6 +140,7 @@ func (w *Waker) End() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cycle.open = false
+	w.nudge()
 }
 
 // Park notes that the cycle refused pod.
@@ -145,29 +148,28 @@ func (w *Waker) Park(pod *corev1.Pod, refusal Refusal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cycle.open = false
+	defer w.nudge()
 	// The store runs ahead of the handler that calls Drop, so this misses nothing.
 	latest, err := w.Pods.Pods(pod.Namespace).Get(pod.Name)
 	if err != nil || latest.UID != pod.UID || latest.Spec.NodeName != "" {
 		return
 	}
 	p := &parked{
-		Refusal: refusal, pod: pod, at: time.Now(), refusals: w.cycle.refusals + 1, next: w.cycle.first,
-		question: &berthv1.RefusedPod{
-			Pod:        &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Namespace: pod.Namespace, Name: pod.Name}}},
-			RejectedBy: refusal.Rules,
-		},
+		Refusal: refusal, pod: pod, name: cache.MetaObjectToName(pod).String(),
+		at: time.Now(), refusals: w.cycle.refusals + 1, since: w.cycle.first,
 	}
 	w.pods[pod.UID] = p
+	w.asleep.add(p)
+	w.doubtEarlyRefusal(p)
 	shimmetrics.Parked.Set(float64(len(w.pods)))
 	switch {
 	case w.cycle.released && !p.onlyBy(blindToPods):
 		w.wake(p, Released)
 	case refusal.Retry, Edited(pod, latest):
 		w.wake(p, Doubt)
-	case p.next < w.events.end():
-		w.nudge()
+	case p.since < w.events.first:
+		w.unanswered(p)
 	}
-	w.doubtEarlyRefusal(p)
 }
 
 // Edited reports whether a pod's spec or labels differ between two versions.
@@ -179,14 +181,15 @@ func Edited(was, now *corev1.Pod) bool {
 func (w *Waker) Drop(uid types.UID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pods[uid] != nil {
-		w.remove(uid)
+	if p := w.pods[uid]; p != nil {
+		w.remove(p)
 	}
 }
 
-func (w *Waker) remove(uid types.UID) {
-	delete(w.pods, uid)
-	delete(w.due, uid)
+func (w *Waker) remove(p *parked) {
+	w.asleep.remove(p)
+	delete(w.pods, p.pod.UID)
+	delete(w.due, p.pod.UID)
 	shimmetrics.Parked.Set(float64(len(w.pods)))
 }
 
@@ -195,9 +198,11 @@ func (w *Waker) Release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cycle.released = true
-	for _, p := range w.pods {
-		if !p.onlyBy(blindToPods) {
-			w.wake(p, Released)
+	for _, c := range w.asleep {
+		if !c.onlyBy(blindToPods) {
+			for p := range c.pods {
+				w.wake(p, Released)
+			}
 		}
 	}
 }
@@ -219,8 +224,9 @@ func (w *Waker) RefusedByStock(uid types.UID, plugin string) bool {
 }
 
 func (w *Waker) wake(p *parked, cause Cause) {
-	if p.cause == "" && w.pods[p.pod.UID] == p {
-		p.cause, w.due[p.pod.UID] = cause, p
+	if p.cohort != nil {
+		w.asleep.remove(p)
+		w.due[p.pod.UID] = p
 		shimmetrics.WakeUps.WithLabelValues(string(cause)).Inc()
 	}
 }

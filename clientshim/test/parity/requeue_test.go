@@ -123,6 +123,14 @@ func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 	return engine.Wake{}, change{}
 }
 
+// wakesByName asks as the shim does.
+func (t *trial) wakesByName(n news, rejectedBy []string) bool {
+	group := []engine.RefusedGroup{{Pods: slices.Values([]cluster.Key{cluster.KeyOf(n.pod)}), RejectedBy: rejectedBy}}
+	return slices.ContainsFunc(n.changes, func(c change) bool {
+		return t.engine.ShouldRequeueGroups(n.query.Profile, c.before, c.after, group)[0][0]
+	})
+}
+
 func (t *trial) hear(q *queue, c change) error {
 	if q.unheard = append(q.unheard, c); len(q.unheard) <= q.lag {
 		return nil
@@ -184,8 +192,10 @@ func (t *trial) checkParked(n news, was standing, now *standing) error {
 	}
 	t.tally.add(parkedPods)
 	wake, _ := t.wake(n, was.lastAttempt...)
-	berth := wake.Requeue
+	berth := t.wakesByName(n, was.lastAttempt)
 	switch {
+	case berth != wake.Requeue:
+		return fmt.Errorf("asked by name the answer is %t, and otherwise %+v", berth, wake)
 	case !now.parked && !berth:
 		return fmt.Errorf("it fits now, but none of %v, which refused it when it was last tried, wakes it", was.lastAttempt)
 	case !now.parked:

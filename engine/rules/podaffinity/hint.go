@@ -2,7 +2,6 @@ package podaffinity
 
 import (
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,10 +14,8 @@ import (
 func (*Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	switch e.Kind() {
 	case cluster.KindPod:
-		if was, now := e.Pods(); was != nil || now != nil {
-			return func(pod *cluster.Candidate) string { return afterPodChange(c, pod.Pod, was, now) }
-		}
-		return nil
+		was, now := e.Pods()
+		return podHint(c, was, now)
 	case cluster.KindNode:
 		return nodeHint(c, e)
 	case cluster.KindNamespace:
@@ -28,34 +25,42 @@ func (*Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	}
 }
 
-func afterPodChange(c *cluster.Cluster, pod, was, now *cluster.Pod) string {
+// podHint is for a pod's change from was to now, either of which may be nil.
+func podHint(c *cluster.Cluster, was, now *cluster.Pod) (hint rule.Hint) {
 	stayed := rule.SamePlace(was, now)
-	if query, required := companions(pod); required {
-		before, after := was != nil && c.Answers(query, was), now != nil && c.Answers(query, now)
-		switch {
-		case after && (!before || !stayed):
-			return "a pod that the pod wants to be near arrived"
-		case before && !after && c.Answers(query, pod):
-			return "the pod may now be the first of its group"
-		}
+	accompanies := func(other *cluster.Pod, pod *cluster.Candidate) bool {
+		query, required := companions(pod.Pod)
+		return required && other != nil && c.Answers(query, other)
 	}
-	switch {
-	case was == nil:
-		return ""
-	case hasTerm(pod, cluster.Forbids, func(t *cluster.Term) bool { return c.Picks(t.Pods, was) && (!stayed || !c.Picks(t.Pods, now)) }):
-		return "a pod that the pod must avoid left"
-	case !stayed && hasTerm(was, cluster.Forbids, func(t *cluster.Term) bool { return c.PicksIncoming(t.Pods, pod) }):
-		return "a pod that repelled the pod left"
+	if now != nil {
+		hint = rule.When("a pod that the pod wants to be near arrived", func(pod *cluster.Candidate) bool {
+			return accompanies(now, pod) && (!stayed || !accompanies(was, pod))
+		})
 	}
-	return ""
+	if was == nil {
+		return hint
+	}
+	return rule.Either(hint,
+		rule.When("the pod may now be the first of its group", func(pod *cluster.Candidate) bool {
+			return accompanies(was, pod) && !accompanies(now, pod) && accompanies(pod.Pod, pod)
+		}),
+		rule.When("a pod that the pod must avoid left", func(pod *cluster.Candidate) bool {
+			return hasTerm(pod.Pod, cluster.Forbids, func(t *cluster.Term) bool { return c.Picks(t.Pods, was) && (!stayed || !c.Picks(t.Pods, now)) })
+		}),
+		rule.When("a pod that repelled the pod left", func(pod *cluster.Candidate) bool {
+			return !stayed && hasTerm(was, cluster.Forbids, func(t *cluster.Term) bool { return c.PicksIncoming(t.Pods, pod.Pod) })
+		}))
 }
 
 func nodeHint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	was, now := e.Nodes()
 	if now == nil {
-		vanished := e.Vanished(c)
+		var departures rule.Hint
+		for _, gone := range e.Vanished(c) {
+			departures = append(departures, podHint(c, gone, nil)...)
+		}
 		return rule.When("a node left with pods that stood in the pod's way", func(pod *cluster.Candidate) bool {
-			return slices.ContainsFunc(vanished, func(gone *cluster.Pod) bool { return afterPodChange(c, pod.Pod, gone, nil) != "" })
+			return departures.Reason(pod) != ""
 		})
 	}
 	has := func(t *cluster.Term) bool { _, ok := now.Labels[t.TopologyKey]; return ok }

@@ -84,7 +84,7 @@ func needsAttaching(driver *storagev1.CSIDriver) bool {
 
 // Hint implements rule.Waker. Whatever gives claims new volumes counts here too.
 func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	return rule.Either(volumebinding.Hint(c, e), rule.Either(spaceHint(c, e), holderHint(c, e)))
+	return rule.Either(volumebinding.Hint(c, e), spaceHint(c, e), holderHint(c, e))
 }
 
 func spaceHint(c *cluster.Cluster, e rule.Event) rule.Hint {

@@ -488,7 +488,9 @@ type ShouldRequeueRequest struct {
 	Event *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	Pods  []*RefusedPod          `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty"`
 	// A schedulerName from the configuration. Empty means "default-scheduler".
-	Profile       string `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
+	Profile string `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
+	// The quick way to ask about thousands of pods. It gives no reasons.
+	Groups        []*RefusedGroup `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,6 +546,70 @@ func (x *ShouldRequeueRequest) GetProfile() string {
 	return ""
 }
 
+func (x *ShouldRequeueRequest) GetGroups() []*RefusedGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+// RefusedGroup names pods in the service's cache that the same rules refused.
+type RefusedGroup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each as namespace/name, with one space between two. One string decodes many
+	// times faster than a list. A pod that the cache lacks is woken by every event
+	// that could wake some pod of the group.
+	Pods string `protobuf:"bytes,1,opt,name=pods,proto3" json:"pods,omitempty"`
+	// As in RefusedPod.
+	RejectedBy    []string `protobuf:"bytes,2,rep,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefusedGroup) Reset() {
+	*x = RefusedGroup{}
+	mi := &file_berth_v1_decision_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefusedGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefusedGroup) ProtoMessage() {}
+
+func (x *RefusedGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_decision_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefusedGroup.ProtoReflect.Descriptor instead.
+func (*RefusedGroup) Descriptor() ([]byte, []int) {
+	return file_berth_v1_decision_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RefusedGroup) GetPods() string {
+	if x != nil {
+		return x.Pods
+	}
+	return ""
+}
+
+func (x *RefusedGroup) GetRejectedBy() []string {
+	if x != nil {
+		return x.RejectedBy
+	}
+	return nil
+}
+
 // RefusedPod is a pod that fitted nowhere when it was last tried.
 type RefusedPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -557,7 +623,7 @@ type RefusedPod struct {
 
 func (x *RefusedPod) Reset() {
 	*x = RefusedPod{}
-	mi := &file_berth_v1_decision_proto_msgTypes[7]
+	mi := &file_berth_v1_decision_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +635,7 @@ func (x *RefusedPod) String() string {
 func (*RefusedPod) ProtoMessage() {}
 
 func (x *RefusedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_decision_proto_msgTypes[7]
+	mi := &file_berth_v1_decision_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +648,7 @@ func (x *RefusedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusedPod.ProtoReflect.Descriptor instead.
 func (*RefusedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_decision_proto_rawDescGZIP(), []int{7}
+	return file_berth_v1_decision_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RefusedPod) GetPod() *Pod {
@@ -599,17 +665,18 @@ func (x *RefusedPod) GetRejectedBy() []string {
 	return nil
 }
 
-// ShouldRequeueResponse has one decision for each pod, in the request's order.
+// ShouldRequeueResponse answers for each pod and group, in the request's order.
 type ShouldRequeueResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Decisions     []*RequeueDecision     `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	Groups        []*GroupDecision       `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShouldRequeueResponse) Reset() {
 	*x = ShouldRequeueResponse{}
-	mi := &file_berth_v1_decision_proto_msgTypes[8]
+	mi := &file_berth_v1_decision_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +688,7 @@ func (x *ShouldRequeueResponse) String() string {
 func (*ShouldRequeueResponse) ProtoMessage() {}
 
 func (x *ShouldRequeueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_decision_proto_msgTypes[8]
+	mi := &file_berth_v1_decision_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,12 +701,64 @@ func (x *ShouldRequeueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShouldRequeueResponse.ProtoReflect.Descriptor instead.
 func (*ShouldRequeueResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_decision_proto_rawDescGZIP(), []int{8}
+	return file_berth_v1_decision_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ShouldRequeueResponse) GetDecisions() []*RequeueDecision {
 	if x != nil {
 		return x.Decisions
+	}
+	return nil
+}
+
+func (x *ShouldRequeueResponse) GetGroups() []*GroupDecision {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+// GroupDecision says whether to try each pod of a group again.
+type GroupDecision struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Requeue       []bool                 `protobuf:"varint,1,rep,packed,name=requeue,proto3" json:"requeue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupDecision) Reset() {
+	*x = GroupDecision{}
+	mi := &file_berth_v1_decision_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupDecision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupDecision) ProtoMessage() {}
+
+func (x *GroupDecision) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_decision_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupDecision.ProtoReflect.Descriptor instead.
+func (*GroupDecision) Descriptor() ([]byte, []int) {
+	return file_berth_v1_decision_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GroupDecision) GetRequeue() []bool {
+	if x != nil {
+		return x.Requeue
 	}
 	return nil
 }
@@ -658,7 +777,7 @@ type RequeueDecision struct {
 
 func (x *RequeueDecision) Reset() {
 	*x = RequeueDecision{}
-	mi := &file_berth_v1_decision_proto_msgTypes[9]
+	mi := &file_berth_v1_decision_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +789,7 @@ func (x *RequeueDecision) String() string {
 func (*RequeueDecision) ProtoMessage() {}
 
 func (x *RequeueDecision) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_decision_proto_msgTypes[9]
+	mi := &file_berth_v1_decision_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +802,7 @@ func (x *RequeueDecision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequeueDecision.ProtoReflect.Descriptor instead.
 func (*RequeueDecision) Descriptor() ([]byte, []int) {
-	return file_berth_v1_decision_proto_rawDescGZIP(), []int{9}
+	return file_berth_v1_decision_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RequeueDecision) GetRequeue() bool {
@@ -744,18 +863,26 @@ const file_berth_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"RulesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x81\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xb1\x01\n" +
 	"\x14ShouldRequeueRequest\x12%\n" +
 	"\x05event\x18\x01 \x01(\v2\x0f.berth.v1.EventR\x05event\x12(\n" +
 	"\x04pods\x18\x02 \x03(\v2\x14.berth.v1.RefusedPodR\x04pods\x12\x18\n" +
-	"\aprofile\x18\x03 \x01(\tR\aprofile\"N\n" +
+	"\aprofile\x18\x03 \x01(\tR\aprofile\x12.\n" +
+	"\x06groups\x18\x04 \x03(\v2\x16.berth.v1.RefusedGroupR\x06groups\"C\n" +
+	"\fRefusedGroup\x12\x12\n" +
+	"\x04pods\x18\x01 \x01(\tR\x04pods\x12\x1f\n" +
+	"\vrejected_by\x18\x02 \x03(\tR\n" +
+	"rejectedBy\"N\n" +
 	"\n" +
 	"RefusedPod\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x1f\n" +
 	"\vrejected_by\x18\x02 \x03(\tR\n" +
-	"rejectedBy\"P\n" +
+	"rejectedBy\"\x81\x01\n" +
 	"\x15ShouldRequeueResponse\x127\n" +
-	"\tdecisions\x18\x01 \x03(\v2\x19.berth.v1.RequeueDecisionR\tdecisions\"W\n" +
+	"\tdecisions\x18\x01 \x03(\v2\x19.berth.v1.RequeueDecisionR\tdecisions\x12/\n" +
+	"\x06groups\x18\x02 \x03(\v2\x17.berth.v1.GroupDecisionR\x06groups\")\n" +
+	"\rGroupDecision\x12\x18\n" +
+	"\arequeue\x18\x01 \x03(\bR\arequeue\"W\n" +
 	"\x0fRequeueDecision\x12\x18\n" +
 	"\arequeue\x18\x01 \x01(\bR\arequeue\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x16\n" +
@@ -778,7 +905,7 @@ func file_berth_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_berth_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_berth_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_berth_v1_decision_proto_goTypes = []any{
 	(Code)(0),                     // 0: berth.v1.Code
 	(*FilterRequest)(nil),         // 1: berth.v1.FilterRequest
@@ -788,29 +915,33 @@ var file_berth_v1_decision_proto_goTypes = []any{
 	(*ScoreResponse)(nil),         // 5: berth.v1.ScoreResponse
 	(*NodeScore)(nil),             // 6: berth.v1.NodeScore
 	(*ShouldRequeueRequest)(nil),  // 7: berth.v1.ShouldRequeueRequest
-	(*RefusedPod)(nil),            // 8: berth.v1.RefusedPod
-	(*ShouldRequeueResponse)(nil), // 9: berth.v1.ShouldRequeueResponse
-	(*RequeueDecision)(nil),       // 10: berth.v1.RequeueDecision
-	nil,                           // 11: berth.v1.NodeScore.RulesEntry
-	(*Pod)(nil),                   // 12: berth.v1.Pod
-	(*Event)(nil),                 // 13: berth.v1.Event
+	(*RefusedGroup)(nil),          // 8: berth.v1.RefusedGroup
+	(*RefusedPod)(nil),            // 9: berth.v1.RefusedPod
+	(*ShouldRequeueResponse)(nil), // 10: berth.v1.ShouldRequeueResponse
+	(*GroupDecision)(nil),         // 11: berth.v1.GroupDecision
+	(*RequeueDecision)(nil),       // 12: berth.v1.RequeueDecision
+	nil,                           // 13: berth.v1.NodeScore.RulesEntry
+	(*Pod)(nil),                   // 14: berth.v1.Pod
+	(*Event)(nil),                 // 15: berth.v1.Event
 }
 var file_berth_v1_decision_proto_depIdxs = []int32{
-	12, // 0: berth.v1.FilterRequest.pod:type_name -> berth.v1.Pod
+	14, // 0: berth.v1.FilterRequest.pod:type_name -> berth.v1.Pod
 	3,  // 1: berth.v1.FilterResponse.rejections:type_name -> berth.v1.Rejection
 	0,  // 2: berth.v1.Rejection.code:type_name -> berth.v1.Code
-	12, // 3: berth.v1.ScoreRequest.pod:type_name -> berth.v1.Pod
+	14, // 3: berth.v1.ScoreRequest.pod:type_name -> berth.v1.Pod
 	6,  // 4: berth.v1.ScoreResponse.scores:type_name -> berth.v1.NodeScore
-	11, // 5: berth.v1.NodeScore.rules:type_name -> berth.v1.NodeScore.RulesEntry
-	13, // 6: berth.v1.ShouldRequeueRequest.event:type_name -> berth.v1.Event
-	8,  // 7: berth.v1.ShouldRequeueRequest.pods:type_name -> berth.v1.RefusedPod
-	12, // 8: berth.v1.RefusedPod.pod:type_name -> berth.v1.Pod
-	10, // 9: berth.v1.ShouldRequeueResponse.decisions:type_name -> berth.v1.RequeueDecision
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 5: berth.v1.NodeScore.rules:type_name -> berth.v1.NodeScore.RulesEntry
+	15, // 6: berth.v1.ShouldRequeueRequest.event:type_name -> berth.v1.Event
+	9,  // 7: berth.v1.ShouldRequeueRequest.pods:type_name -> berth.v1.RefusedPod
+	8,  // 8: berth.v1.ShouldRequeueRequest.groups:type_name -> berth.v1.RefusedGroup
+	14, // 9: berth.v1.RefusedPod.pod:type_name -> berth.v1.Pod
+	12, // 10: berth.v1.ShouldRequeueResponse.decisions:type_name -> berth.v1.RequeueDecision
+	11, // 11: berth.v1.ShouldRequeueResponse.groups:type_name -> berth.v1.GroupDecision
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_decision_proto_init() }
@@ -825,7 +956,7 @@ func file_berth_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_decision_proto_rawDesc), len(file_berth_v1_decision_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

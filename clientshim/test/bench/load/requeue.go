@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
@@ -20,121 +24,123 @@ import (
 
 const parkedPods = 10_000
 
-// wakeUp is an event, in stock's terms and in Berth's, that wakes every pod of no-fit.
+// wakeUp is an event, with the workload whose pods are parked and the rule that refused them.
 type wakeUp struct {
-	name     string
-	stock    fwk.ClusterEvent
-	old, new any
-	berth    *berthv1.Event
+	name, workload, rule string
+	event                fwk.ClusterEvent
 }
 
-func wakeUps(cluster *workload.Cluster) ([]wakeUp, error) {
-	node, pod := cluster.Nodes[0].DeepCopy(), cluster.Running[0]
-	node.Name, node.Labels[corev1.LabelHostname] = "new-node", "new-node"
-	encodedNode, nodeErr := node.Marshal()
-	encodedPod, podErr := pod.Marshal()
-	return []wakeUp{{
-		name:  "a node added",
-		stock: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add},
-		new:   node,
-		berth: &berthv1.Event{New: &berthv1.Object{Kind: node.Kind, Source: &berthv1.Object_Encoded{Encoded: encodedNode}}},
-	}, {
-		name:  "a pod deleted",
-		stock: framework.EventAssignedPodDelete,
-		old:   pod,
-		berth: &berthv1.Event{Old: &berthv1.Object{Kind: pod.Kind, Source: &berthv1.Object_Encoded{Encoded: encodedPod}}},
-	}}, errors.Join(nodeErr, podErr)
+var wakeUps = []wakeUp{
+	{"a node added", "no-fit", names.NodeResourcesFit, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}},
+	{"a pod deleted", "no-fit", names.NodeResourcesFit, framework.EventAssignedPodDelete},
+	{"a pod deleted, anti-affinity", "anti-affinity", names.InterPodAffinity, framework.EventAssignedPodDelete},
+}
+
+// objects returns the event in stock's terms and in Berth's.
+func (u wakeUp) objects(cluster *workload.Cluster) (was, now any, event *berthv1.Event, err error) {
+	if u.event.Resource == fwk.Node {
+		node := cluster.Nodes[0].DeepCopy()
+		node.Name, node.Labels[corev1.LabelHostname] = "new-node", "new-node"
+		encoded, err := node.Marshal()
+		return nil, node, &berthv1.Event{New: &berthv1.Object{Kind: node.Kind, Source: &berthv1.Object_Encoded{Encoded: encoded}}}, err
+	}
+	pod := cluster.Running[0].DeepCopy()
+	pod.Labels = cluster.Pending[0].Labels
+	encoded, err := pod.Marshal()
+	return pod, nil, &berthv1.Event{Old: &berthv1.Object{Kind: pod.Kind, Source: &berthv1.Object_Encoded{Encoded: encoded}}}, err
 }
 
 // checkRequeue compares one ShouldRequeue call, round trip included, with
 // calling stock's hint function for each parked pod. Tuning does not affect hints.
 func checkRequeue(ctx context.Context, stock []contestant.Contestant) error {
-	w, err := scaled("no-fit", func(w *workload.Workload) { w.Pending = parkedPods })
-	if err != nil {
-		return err
-	}
-	cluster := w.Build()
-	events, err := wakeUps(cluster)
-	if err != nil {
-		return err
-	}
-	return withRig(ctx, cluster, func(r *rig) error {
-		baselines := make([]time.Duration, len(events))
-		if len(stock) > 0 {
-			if baselines, err = r.timeHints(ctx, events, cluster.Pending); err != nil {
-				return err
-			}
-		}
-		for i, event := range events {
-			took, err := r.timeShouldRequeue(ctx, event, cluster.Pending)
-			if err != nil {
-				return fmt.Errorf("%s: %w", event.name, err)
-			}
-			row{work: "`ShouldRequeue`, " + event.name, against: "stock's hints", baseline: float64(baselines[i]), berth: float64(took), unit: nanoseconds, atMost: 1}.print()
-		}
-		return nil
-	})
-}
-
-func (r *rig) timeShouldRequeue(ctx context.Context, event wakeUp, parked []*corev1.Pod) (time.Duration, error) {
-	request := &berthv1.ShouldRequeueRequest{Event: event.berth}
-	for _, pod := range parked {
-		request.Pods = append(request.Pods, &berthv1.RefusedPod{Pod: podRef(pod.Name), RejectedBy: []string{names.NodeResourcesFit}})
-	}
-	awaitProfile := r.berth.Profile(ctx, *serviceProfile)
-	took, err := medianTime(func() error {
-		answer, err := r.client.ShouldRequeue(ctx, request)
+	for _, u := range wakeUps {
+		w, err := scaled(u.workload, func(w *workload.Workload) { w.Pending = parkedPods })
 		if err != nil {
 			return err
 		}
-		woken := 0
-		for _, decision := range answer.GetDecisions() {
-			if decision.GetRequeue() {
-				woken++
-			}
+		cluster := w.Build()
+		if err := withRig(ctx, cluster, func(r *rig) error { return r.compareWakeUps(ctx, u, cluster, len(stock) > 0) }); err != nil {
+			return fmt.Errorf("%s: %w", u.name, err)
 		}
-		if woken != len(parked) {
-			return fmt.Errorf("the service woke %d of %d pods", woken, len(parked))
-		}
-		return nil
-	})
-	return took, errors.Join(err, awaitProfile())
+	}
+	return nil
 }
 
-func (r *rig) timeHints(ctx context.Context, events []wakeUp, parked []*corev1.Pod) ([]time.Duration, error) {
+func (r *rig) compareWakeUps(ctx context.Context, u wakeUp, cluster *workload.Cluster, withStock bool) error {
+	was, now, event, err := u.objects(cluster)
+	if err != nil {
+		return err
+	}
+	took, woken, err := r.timeShouldRequeue(ctx, event, u.rule, cluster.Pending)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(woken, true) {
+		return errors.New("the service woke no pod")
+	}
+	var baseline time.Duration
+	if withStock {
+		var wokenByStock []bool
+		if baseline, wokenByStock, err = r.timeHints(ctx, u, was, now, cluster.Pending); err != nil {
+			return err
+		}
+		if !slices.Equal(woken, wokenByStock) {
+			return errors.New("the service and stock woke different pods")
+		}
+	}
+	row{work: "`ShouldRequeue`, " + u.name, against: "stock's hints", baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1}.print()
+	return nil
+}
+
+// timeShouldRequeue includes putting the request together, as the shim must for each event.
+func (r *rig) timeShouldRequeue(ctx context.Context, event *berthv1.Event, rule string, parked []*corev1.Pod) (took time.Duration, woken []bool, err error) {
+	keys := make([]string, len(parked))
+	for i, pod := range parked {
+		keys[i] = cache.MetaObjectToName(pod).String()
+	}
+	awaitProfile := r.berth.Profile(ctx, *serviceProfile)
+	took, err = medianTime(func() error {
+		answer, err := r.client.ShouldRequeue(ctx, &berthv1.ShouldRequeueRequest{
+			Event: event, Groups: []*berthv1.RefusedGroup{{Pods: strings.Join(keys, " "), RejectedBy: []string{rule}}},
+		})
+		for _, group := range answer.GetGroups() {
+			woken = group.GetRequeue()
+		}
+		return err
+	})
+	return took, woken, errors.Join(err, awaitProfile())
+}
+
+func (r *rig) timeHints(ctx context.Context, u wakeUp, was, now any, parked []*corev1.Pod) (time.Duration, []bool, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sched, err := startStock(ctx, r.api.Config().Host)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
-	logger := klog.FromContext(ctx)
-	var times []time.Duration
-	for _, event := range events {
-		hint, err := fitHint(ctx, sched, event.stock)
-		if err != nil {
-			return nil, err
-		}
-		took, err := medianTime(func() error {
-			for _, pod := range parked {
-				if answer, err := hint(logger, pod, event.old, event.new); err != nil || answer != fwk.Queue {
-					return errors.Join(fmt.Errorf("%s: stock did not wake pod %s", event.name, pod.Name), err)
-				}
+	hint, err := stockHint(ctx, sched, u.rule, u.event)
+	if err != nil {
+		return 0, nil, err
+	}
+	logger, woken := klog.FromContext(ctx), make([]bool, len(parked))
+	runtime.GC()
+	took, err := medianTime(func() error {
+		for i, pod := range parked {
+			answer, err := hint(logger, pod, was, now)
+			if err != nil {
+				return err
 			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+			woken[i] = answer == fwk.Queue
 		}
-		times = append(times, took)
-	}
-	return times, nil
+		return nil
+	})
+	return took, woken, err
 }
 
-// fitHint finds the function that the queue calls for a pod refused for its requests.
-func fitHint(ctx context.Context, sched *scheduler.Scheduler, event fwk.ClusterEvent) (fwk.QueueingHintFn, error) {
+// stockHint finds the function that the queue calls for a pod that rule refused.
+func stockHint(ctx context.Context, sched *scheduler.Scheduler, rule string, event fwk.ClusterEvent) (fwk.QueueingHintFn, error) {
 	for _, plugin := range sched.Profiles[corev1.DefaultSchedulerName].EnqueueExtensions() {
-		if plugin.Name() != names.NodeResourcesFit {
+		if plugin.Name() != rule {
 			continue
 		}
 		registered, err := plugin.EventsToRegister(ctx)
@@ -147,5 +153,5 @@ func fitHint(ctx context.Context, sched *scheduler.Scheduler, event fwk.ClusterE
 			}
 		}
 	}
-	return nil, fmt.Errorf("%s has no hint for %s", names.NodeResourcesFit, event.Label())
+	return nil, fmt.Errorf("%s has no hint for %s", rule, event.Label())
 }

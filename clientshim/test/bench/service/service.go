@@ -16,12 +16,13 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/berth-sched/berth/transport"
 )
 
 const (
@@ -66,8 +67,7 @@ func New(ctx context.Context, bin string) (*Process, error) {
 // Start runs the service with more arguments and waits for SERVING. Unless it
 // fails, the caller must Stop the process.
 func (p *Process) Start(ctx context.Context, args ...string) (err error) {
-	p.Conn, err = grpc.NewClient(p.Address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+	p.Conn, err = transport.ClientOptions{}.Dial(p.Address,
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1, MaxDelay: pollInterval},
 			MinConnectTimeout: startTimeout,
