@@ -142,6 +142,9 @@ func (s *apiServer) serve(info cluster.KindInfo, w http.ResponseWriter, r *http.
 	if accept := r.Header.Get("Accept"); !strings.HasPrefix(accept, runtime.ContentTypeProtobuf) {
 		s.t.Errorf("%s accepts %q", r.URL, accept)
 	}
+	if encoding := r.Header.Get("Accept-Encoding"); encoding != "" {
+		s.t.Errorf("%s asks the API server to compress with %q", r.URL, encoding)
+	}
 	query, verb, serve := r.URL.Query(), "list", s.list
 	if query.Has("watch") {
 		verb, serve = "watch", s.watch

@@ -39,6 +39,8 @@ func sourcesFor(config *rest.Config) ([]source, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	// As in kube-scheduler: compressing each event would double a watch's cost to the API server.
+	config.DisableCompression = true
 	if config.UserAgent == "" {
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
