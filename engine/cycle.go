@@ -33,8 +33,7 @@ type cycle struct {
 // decide filters the nodes for q, and hands the result to conclude while the
 // state still holds.
 func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (T, error) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+	defer e.read().Unlock()
 	return decideLocked(e, q, conclude)
 }
 

@@ -31,6 +31,8 @@ type Engine struct {
 	// behind it, so a burst on either side starves neither.
 	mu      sync.RWMutex
 	cluster *cluster.Cluster
+	// supposed are the answers that cluster counts as assumed, in order; see PlaceInTurn.
+	supposed []Answer
 	// advanced is closed by the next write. It is nil while nobody waits.
 	advanced chan struct{}
 	cycles   sync.Pool
@@ -57,7 +59,7 @@ func (e *Engine) Delete(r cluster.Record) { e.write(func(c *cluster.Cluster) { c
 
 // Replace makes records, as listed at version, the only objects of their kind.
 func (e *Engine) Replace(kind cluster.Kind, records []cluster.Record, version string) {
-	e.write(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
+	e.revise(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
 }
 
 // Bookmark notes that kind has had no further change up to version.
@@ -68,19 +70,26 @@ func (e *Engine) Bookmark(kind cluster.Kind, version string) {
 // Assume counts pod as placed on node, and its planned volumes as taken, until
 // events show the outcome, it is forgotten, or its owner is released.
 func (e *Engine) Assume(owner cluster.Owner, pod *cluster.Candidate, node string, volumes []cluster.ClaimPlan) {
-	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes) })
+	e.write(func(c *cluster.Cluster) {
+		if !e.confirm(owner, pod, node, volumes) {
+			e.retract(0)
+			c.Assume(owner, pod, node, volumes)
+		}
+	})
 }
 
 // Forget withdraws a pod's assumption.
-func (e *Engine) Forget(uid types.UID) { e.write(func(c *cluster.Cluster) { c.Forget(uid) }) }
+func (e *Engine) Forget(uid types.UID) { e.revise(func(c *cluster.Cluster) { c.Forget(uid) }) }
 
 // Nominate overrides the nominated node in pod's status. Empty means none.
 func (e *Engine) Nominate(owner cluster.Owner, pod *cluster.Candidate, node string) {
-	e.write(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
+	e.revise(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
 }
 
 // Release withdraws all of owner's assumptions and nominations.
-func (e *Engine) Release(owner cluster.Owner) { e.write(func(c *cluster.Cluster) { c.Release(owner) }) }
+func (e *Engine) Release(owner cluster.Owner) {
+	e.revise(func(c *cluster.Cluster) { c.Release(owner) })
+}
 
 // Await returns once the engine has applied each kind up to its resourceVersion
 // in barrier. If ctx ends first, the error names a kind that is behind.
@@ -122,8 +131,7 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (e *Engine) Stats() Stats {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+	defer e.read().Unlock()
 	stats := Stats{Objects: map[cluster.Kind]int{}, Versions: map[cluster.Kind]string{}, Assumptions: e.cluster.Assumptions()}
 	for _, info := range cluster.Kinds {
 		stats.Objects[info.Kind], stats.Versions[info.Kind] = e.cluster.Count(info.Kind), e.cluster.Version(info.Kind)
@@ -132,8 +140,7 @@ func (e *Engine) Stats() Stats {
 }
 
 func (e *Engine) snapshot() cluster.Snapshot {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+	defer e.read().Unlock()
 	return e.cluster.Snapshot()
 }
 
@@ -146,20 +153,20 @@ func (e *Engine) Fork() *Engine { return &Engine{cluster: e.snapshot().Restore()
 
 // Reindex throws every index away and builds it again from the objects.
 func (e *Engine) Reindex() {
-	e.write(func(c *cluster.Cluster) { e.cluster = c.Snapshot().Restore() })
+	e.revise(func(c *cluster.Cluster) { e.cluster = c.Snapshot().Restore() })
 }
 
-// Candidate returns a pod of the cluster as one to decide on.
-func (e *Engine) Candidate(namespace, name string) (*cluster.Candidate, error) {
+// Candidate returns a pod of the cluster as one to decide on. A version that is
+// not empty must be the pod's resourceVersion.
+func (e *Engine) Candidate(key cluster.Key, version string) (*cluster.Candidate, error) {
 	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return candidateAt(e.cluster, cluster.Key{Namespace: namespace, Name: name})
-}
-
-func candidateAt(c *cluster.Cluster, key cluster.Key) (*cluster.Candidate, error) {
-	pod := c.Lookup(cluster.KindPod, key).Pod()
-	if pod == nil {
+	record := e.cluster.Lookup(cluster.KindPod, key)
+	e.mu.RUnlock()
+	switch {
+	case !record.Exists():
 		return nil, fmt.Errorf("pod %q: %w", key, ErrNotFound)
+	case version != "" && version != record.Version():
+		return nil, fmt.Errorf("version %q of pod %q: %w", version, key, ErrNotFound)
 	}
-	return pod.Candidate()
+	return record.Pod().Candidate()
 }

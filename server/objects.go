@@ -27,7 +27,8 @@ func (s *Service) resolvePod(pod *berthv1.Pod) (*cluster.Candidate, error) {
 		if source.Ref.GetName() == "" {
 			return nil, invalid("ref.name", "is required")
 		}
-		return s.engine.Candidate(cmp.Or(source.Ref.GetNamespace(), corev1.NamespaceDefault), source.Ref.GetName())
+		key := cluster.Key{Namespace: cmp.Or(source.Ref.GetNamespace(), corev1.NamespaceDefault), Name: source.Ref.GetName()}
+		return s.engine.Candidate(key, source.Ref.GetResourceVersion())
 	case *berthv1.Pod_Manifest:
 		decoded, err := decodeManifest(source.Manifest, manifest.DecodePod)
 		if err != nil {

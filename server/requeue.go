@@ -76,12 +76,15 @@ func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
 	if err := atMost("rejected_by", len(group.GetRejectedBy()), maxRejectedBy); err != nil {
 		return engine.RefusedGroup{}, err
 	}
-	if strings.Count(group.GetPods(), "/") != sizeOfGroup(group) {
+	size := sizeOfGroup(group)
+	if strings.Count(group.GetPods(), "/") != size {
 		return engine.RefusedGroup{}, invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
 	}
-	return engine.RefusedGroup{RejectedBy: group.GetRejectedBy(), Pods: func(yield func(cluster.Key) bool) {
-		for pod := range strings.SplitSeq(group.GetPods(), " ") {
-			if namespace, name, _ := strings.Cut(pod, "/"); !yield(cluster.Key{Namespace: namespace, Name: name}) {
+	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: func(yield func(int, cluster.Key) bool) {
+		for at, rest := 0, group.GetPods(); at < size; at++ {
+			var key cluster.Key
+			key.Namespace, rest, _ = strings.Cut(rest, "/")
+			if key.Name, rest, _ = strings.Cut(rest, " "); !yield(at, key) {
 				return
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -151,7 +153,9 @@ func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {
 	}
 	out := &berthv1.VolumePlan{}
 	for _, p := range plans {
-		out.Claims = append(out.Claims, &berthv1.ClaimPlan{Claim: p.Claim, ClaimVersion: p.ClaimVersion, Volume: p.Volume, VolumeVersion: p.VolumeVersion})
+		out.Claims = append(out.Claims, &berthv1.ClaimPlan{
+			Claim: p.Claim, ClaimUid: string(p.ClaimUID), ClaimVersion: p.ClaimVersion, Volume: p.Volume, VolumeVersion: p.VolumeVersion,
+		})
 	}
 	return out
 }
@@ -159,7 +163,10 @@ func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {
 func planFromProto(plan *berthv1.VolumePlan) []cluster.ClaimPlan {
 	var out []cluster.ClaimPlan
 	for _, p := range plan.GetClaims() {
-		out = append(out, cluster.ClaimPlan{Claim: p.GetClaim(), ClaimVersion: p.GetClaimVersion(), Volume: p.GetVolume(), VolumeVersion: p.GetVolumeVersion()})
+		out = append(out, cluster.ClaimPlan{
+			Claim: p.GetClaim(), ClaimUID: types.UID(p.GetClaimUid()), ClaimVersion: p.GetClaimVersion(),
+			Volume: p.GetVolume(), VolumeVersion: p.GetVolumeVersion(),
+		})
 	}
 	return out
 }

@@ -100,6 +100,17 @@ func (c *Cluster) Suppose(pod *Candidate, node string, volumes []ClaimPlan) bool
 	return true
 }
 
+// Confirm makes what is left of a supposition owner's assumption.
+func (c *Cluster) Confirm(owner Owner, uid types.UID) {
+	if assumption, ok := c.assumed[uid]; ok {
+		assumption.owner = owner
+		c.assumed[uid] = assumption
+	}
+	for _, h := range c.holdsByPod[uid] {
+		h.owner = owner
+	}
+}
+
 // Forget withdraws a pod's assumption and frees its planned volumes.
 func (c *Cluster) Forget(uid types.UID) {
 	for len(c.holdsByPod[uid]) > 0 {

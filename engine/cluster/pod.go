@@ -130,7 +130,7 @@ func newPod(object *corev1.Pod) (*Pod, error) {
 	pod.Usage, pod.padded = usageOf(object)
 	pod.Claims, pod.InlineDisks = volumesOf(object)
 	var err error
-	pod.Terms, err = parseTerms(object)
+	pod.Terms, err = termsOf(object)
 	return pod, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/berth-sched/berth/engine/nodeset"
 )
@@ -38,19 +39,39 @@ var rolePaths = map[Role]string{
 	Avoids:   "podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution",
 }
 
-// parseTerms parses pod's terms. As in kube-scheduler, a broken term takes the
-// rest of its list with it, and the other lists stand.
-func parseTerms(pod *corev1.Pod) ([]*Term, error) {
-	affinity := pod.Spec.Affinity
-	if affinity == nil {
+// knownTerms lets replicas share their parsed terms, which saves parsing and
+// memory, and keeps a pass over thousands of them in the processor's cache.
+var knownTerms = lru.New(4096)
+
+// maxSharedTermBytes bounds what knownTerms holds of pods that are long gone.
+const maxSharedTermBytes = 1024
+
+func termsOf(pod *corev1.Pod) ([]*Term, error) {
+	if pod.Spec.Affinity == nil {
 		return nil, nil
 	}
+	affinity := corev1.Affinity{PodAffinity: pod.Spec.Affinity.PodAffinity, PodAntiAffinity: pod.Spec.Affinity.PodAntiAffinity}
+	wire, _ := affinity.Marshal() // generated code, which cannot fail
+	key := [...]string{pod.Namespace, string(wire)}
+	if terms, ok := knownTerms.Get(key); ok {
+		return terms.([]*Term), nil
+	}
+	terms, err := parseTerms(pod.Namespace, affinity)
+	if err == nil && len(pod.Namespace)+len(wire) <= maxSharedTermBytes {
+		knownTerms.Add(key, terms)
+	}
+	return terms, err
+}
+
+// parseTerms follows kube-scheduler: a broken term takes the rest of its list
+// with it, and the other lists stand.
+func parseTerms(namespace string, affinity corev1.Affinity) ([]*Term, error) {
 	var terms []*Term
 	var errs []error
 	add := func(role Role, list []corev1.WeightedPodAffinityTerm) {
 		before := len(terms)
 		for i, from := range list {
-			pods, err := parseTermSelector(pod.Namespace, &from.PodAffinityTerm)
+			pods, err := parseTermSelector(namespace, &from.PodAffinityTerm)
 			if err != nil {
 				terms, errs = terms[:before], append(errs, fmt.Errorf("spec.affinity.%s[%d].%w", rolePaths[role], i, err))
 				return

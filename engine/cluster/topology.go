@@ -31,6 +31,12 @@ func (c *Cluster) Topology(key string) *Topology {
 	})
 }
 
+// Undivided returns a topology in which no node has a domain.
+func (c *Cluster) Undivided() *Topology { return c.Topology(noLabel) }
+
+// noLabel is not valid UTF-8, and so no label's key.
+const noLabel = "\xff"
+
 // CatchUp numbers the domains afresh; nodes rarely change labels.
 func (t *Topology) CatchUp(Revision) {
 	for id := range t.Domain {

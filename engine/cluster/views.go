@@ -1,56 +1,10 @@
 package cluster
 
 import (
-	"iter"
 	"sync"
 
 	"k8s.io/utils/lru"
-
-	"github.com/berth-sched/berth/engine/nodeset"
 )
-
-// Revision counts the changes that a journal has seen.
-type Revision uint64
-
-// Journal remembers when each node last changed in some respect.
-type Journal struct {
-	now    Revision
-	nodes  []Revision
-	blocks []Revision // the newest revision among each 64 nodes
-}
-
-// Now is the revision of the latest change.
-func (j *Journal) Now() Revision { return j.now }
-
-// Since yields the nodes that changed after a revision, removed ones included.
-func (j *Journal) Since(seen Revision) iter.Seq[nodeset.ID] {
-	return func(yield func(nodeset.ID) bool) {
-		for block, newest := range j.blocks {
-			if newest <= seen {
-				continue
-			}
-			first := block * 64
-			for i, changed := range j.nodes[first : first+64] {
-				if changed > seen && !yield(nodeset.ID(first+i)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (j *Journal) touch(id nodeset.ID) {
-	j.now++
-	j.nodes[id], j.blocks[id/64] = j.now, j.now
-}
-
-func (j *Journal) grow(capacity int) {
-	j.nodes, j.blocks = extend(j.nodes, capacity), extend(j.blocks, capacity/64)
-}
-
-func (c *Cluster) journals() []*Journal {
-	return []*Journal{&c.LabelChanges, &c.LoadChanges, &c.SupplyChanges, &c.diskChanges}
-}
 
 // View is something computed from the cluster that can be mended piecemeal.
 type View interface {

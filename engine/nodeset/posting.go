@@ -75,14 +75,20 @@ func (s Set) Include(p *Posting) Set {
 
 // Meets reports whether s has a member of p.
 func (s Set) Meets(p *Posting) bool {
+	_, found := s.FirstOf(p)
+	return found
+}
+
+// FirstOf returns a member of both s and p.
+func (s Set) FirstOf(p *Posting) (ID, bool) {
 	if p != nil {
 		for i, index := range p.indexes {
-			if s[index]&p.words[i] != 0 {
-				return true
+			if both := s[index] & p.words[i]; both != 0 {
+				return ID(index)<<6 + ID(bits.TrailingZeros64(both)), true
 			}
 		}
 	}
-	return false
+	return 0, false
 }
 
 // Postings maps each key to the nodes that have it, and holds no empty entry.

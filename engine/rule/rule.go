@@ -95,6 +95,8 @@ type Cycle struct {
 
 	// Shared lets rules that read the same things work them out once.
 	Shared map[string]Note
+
+	scales scaleCache
 }
 
 // Note is something that rules share within a cycle; see Once.

@@ -2,8 +2,6 @@ package rule
 
 import (
 	"errors"
-	"math"
-	"math/bits"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
@@ -37,72 +35,6 @@ func (s Scores) Of(id nodeset.ID) int64 {
 		return int64(s.Uniform)
 	}
 	return int64(s.ByNode[id])
-}
-
-// Normalize turns the raw values of some or all feasible nodes into scores,
-// given the lowest and highest among them. Other nodes' scores mean nothing.
-func (c *Cycle) Normalize(nodes nodeset.Set, raw []int64, scale func(value, lowest, highest int64) int64) Scores {
-	lowest, highest := extremes(nodes, raw)
-	if lowest > highest {
-		return Uniform(0)
-	}
-	if lowest == highest && nodes.Len() == c.Feasible.Len() {
-		return Uniform(uint8(scale(lowest, lowest, highest)))
-	}
-	known := scaleCache{scale: func(value int64) uint8 { return uint8(scale(min(max(value, lowest), highest), lowest, highest)) }}
-	for slot, score := 0, known.scale(0); slot < len(known.scores); slot++ {
-		known.scores[slot] = score
-	}
-	scores := c.Bytes()
-	known.apply(scores, raw)
-	return ByNode(scores)
-}
-
-func extremes(nodes nodeset.Set, raw []int64) (lowest, highest int64) {
-	lowest, highest = math.MaxInt64, math.MinInt64
-	for i, word := range nodes {
-		block := raw[i*64:][:64]
-		// Most nodes pass most filters, and a plain loop is several times quicker.
-		if word == math.MaxUint64 && lowest <= highest {
-			for _, value := range block {
-				if uint64(value-lowest) > uint64(highest-lowest) {
-					lowest, highest = min(lowest, value), max(highest, value)
-				}
-			}
-			continue
-		}
-		for ; word != 0; word &= word - 1 {
-			value := block[bits.TrailingZeros64(word)]
-			lowest, highest = min(lowest, value), max(highest, value)
-		}
-	}
-	return lowest, highest
-}
-
-// scaleCache divides once for each raw value, of which thousands of nodes share a few.
-type scaleCache struct {
-	scale  func(int64) uint8
-	values [256]int64
-	scores [256]uint8
-}
-
-func (c *scaleCache) apply(scores []uint8, raw []int64) {
-	scores = scores[:len(raw)]
-	for i, value := range raw {
-		slot := uint64(value) * 0x9e3779b97f4a7c15 >> 56
-		if c.values[slot] != value {
-			c.values[slot], c.scores[slot] = value, c.scale(value)
-		}
-		scores[i] = c.scores[slot]
-	}
-}
-
-// ShareOfHighest is the usual scale: the highest value scores MaxScore.
-func ShareOfHighest(value, _, highest int64) int64 {
-	if highest == 0 {
-		return 0
-	}
-	return MaxScore * value / highest
 }
 
 // Curve holds the score for each whole percentage of utilization.

@@ -3,6 +3,7 @@ package watch_test
 import (
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -82,7 +83,10 @@ func newAPIServer(t *testing.T, streamsLists bool) *apiServer {
 	return s
 }
 
-func (s *apiServer) config() *rest.Config { return &rest.Config{Host: s.URL} }
+// config has a dialer, or client-go would ignore its other transport settings for want of TLS.
+func (s *apiServer) config() *rest.Config {
+	return &rest.Config{Host: s.URL, Dial: new(net.Dialer).DialContext}
+}
 
 // edit changes the server under its lock, and wakes the watches.
 func (s *apiServer) edit(change func()) {

@@ -67,15 +67,13 @@ func (l *Link) Place(ctx context.Context, profile string, pod *corev1.Pod) (*ber
 	return s.ahead.handOut(pod, resp.GetPlace()), nil
 }
 
+// placeRequest only names the next pods. They have waited in line, so the
+// service's own watch has almost always brought them already.
 func placeRequest(profile string, pod *corev1.Pod, next []*corev1.Pod) (*berthv1.ScheduleRequest, Scope) {
-	place := &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}
-	scope, size := ScopeOf(pod), 0
+	place, scope := &berthv1.PlaceRequest{Pod: Encode(pod), Profile: profile}, ScopeOf(pod)
 	for _, other := range next {
-		encoded := Encode(other)
-		if size += len(encoded.GetEncoded()); size > maxChangeBytes {
-			break
-		}
-		place.Next, scope = append(place.Next, encoded), scope || ScopeOf(other)
+		ref := &berthv1.PodRef{Namespace: other.Namespace, Name: other.Name, ResourceVersion: other.ResourceVersion}
+		place.Next, scope = append(place.Next, &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: ref}}), scope || ScopeOf(other)
 	}
 	return &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}, scope
 }

@@ -125,7 +125,7 @@ func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 
 // wakesByName asks as the shim does.
 func (t *trial) wakesByName(n news, rejectedBy []string) bool {
-	group := []engine.RefusedGroup{{Pods: slices.Values([]cluster.Key{cluster.KeyOf(n.pod)}), RejectedBy: rejectedBy}}
+	group := []engine.RefusedGroup{{Pods: slices.All([]cluster.Key{cluster.KeyOf(n.pod)}), Size: 1, RejectedBy: rejectedBy}}
 	return slices.ContainsFunc(n.changes, func(c change) bool {
 		return t.engine.ShouldRequeueGroups(n.query.Profile, c.before, c.after, group)[0][0]
 	})

@@ -212,7 +212,7 @@ func (t *trial) query(s step, pod *corev1.Pod) (q engine.Query, err error) {
 		}
 	}
 	if s.byName && t.world.get(pod) == cluster.Object(pod) {
-		q.Pod, err = t.engine.Candidate(pod.Namespace, pod.Name)
+		q.Pod, err = t.engine.Candidate(cluster.KeyOf(pod), "")
 	} else {
 		q.Pod, err = cluster.NewCandidate(pod)
 	}

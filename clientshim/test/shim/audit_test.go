@@ -73,7 +73,7 @@ func TestWrongRefusalIsCaughtAndRepaired(t *testing.T) {
 			}
 
 			eventually(t, func() error {
-				_, err := service.Engine().Candidate(metav1.NamespaceDefault, "phantom")
+				_, err := service.Engine().Candidate(engineobjects.Key{Namespace: metav1.NamespaceDefault, Name: "phantom"}, "")
 				if !errors.Is(err, engine.ErrNotFound) {
 					return errors.New("the phantom is still there")
 				}

@@ -27,13 +27,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 		return rule.Scores{}
 	}
 
-	for _, p := range pulls.shared {
-		raw := pulls.byNode[:len(p.topology.Domain)]
-		for id, domain := range p.topology.Domain {
-			raw[id] += p.byDomain[domain-cluster.NoDomain]
-		}
-	}
-	return c.Normalize(c.Feasible, pulls.byNode, func(value, lowest, highest int64) int64 {
+	return c.NormalizeAlike(c.Feasible, pulls.alike, pulls.sum, func(value, lowest, highest int64) int64 {
 		if highest == lowest {
 			return 0
 		}
@@ -50,13 +44,9 @@ func (r *Rule) weightOf(term *cluster.Term) int64 {
 // pulls sums weights by node or, where nodes share domains, first by domain.
 type pulls struct {
 	byNode []int64
-	shared []pull // one for each topology key
-}
-
-type pull struct {
-	key      string
-	topology *cluster.Topology
-	byDomain []int64 // starts with a zero for NoDomain
+	// byDomain has a list for each of alike.Within, starting with a zero for NoDomain.
+	byDomain [][]int64
+	alike    rule.Likeness
 }
 
 func (p *pulls) add(c *rule.Cycle, key string, weight int64, pods nodeset.Counts) {
@@ -64,20 +54,31 @@ func (p *pulls) add(c *rule.Cycle, key string, weight int64, pods nodeset.Counts
 		return
 	}
 	if p.byNode == nil {
-		p.byNode = c.Int64s()
+		p.byNode, p.alike.Special = c.Int64s(), c.Set()
 	}
 	topology := c.Cluster.Topology(key)
-	at := slices.IndexFunc(p.shared, func(p pull) bool { return p.key == key })
+	at := slices.Index(p.alike.Within, topology)
 	if at < 0 && !topology.Solitary {
-		at, p.shared = len(p.shared), append(p.shared, pull{key, topology, make([]int64, 1+len(topology.Members))})
+		at = len(p.byDomain)
+		p.alike.Within, p.byDomain = append(p.alike.Within, topology), append(p.byDomain, make([]int64, 1+len(topology.Members)))
 	}
 	for id, count := range pods.All() {
 		switch domain := topology.Domain[id]; {
 		case domain == cluster.NoDomain:
 		case at < 0:
 			p.byNode[id] += weight * int64(count)
+			p.alike.Special.Add(id)
 		default:
-			p.shared[at].byDomain[domain-cluster.NoDomain] += weight * int64(count)
+			p.byDomain[at][domain-cluster.NoDomain] += weight * int64(count)
 		}
 	}
+}
+
+func (p *pulls) sum(nodes nodeset.Set) []int64 {
+	for at, topology := range p.alike.Within {
+		for id := range nodes.All() {
+			p.byNode[id] += p.byDomain[at][topology.Domain[id]-cluster.NoDomain]
+		}
+	}
+	return p.byNode
 }

@@ -22,16 +22,20 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 		scored = c.Copy(scored).Intersect(labelled)
 	}
 
-	crowds := make([]crowd, len(constraints))
+	crowds, alike := make([]crowd, len(constraints)), rule.Likeness{Special: c.Set()}
 	for i, k := range constraints {
 		topology := c.Cluster.Topology(k.TopologyKey)
 		peers, domains := peersByDomain(c, k, topology, labelled, scored)
 		// A peer weighs more where there are more domains to choose from.
 		crowds[i] = crowd{topology.Domain, peers, k.TopologyKey == corev1.LabelHostname, math.Log(float64(domains + 2)), float64(k.MaxSkew - 1)}
+		if crowds[i].byNode {
+			alike.Special.Union(c.All().Subtract(topology.Nodes)).AddAll(k.peers(c).IDs())
+		} else {
+			alike.Within = append(alike.Within, topology)
+		}
 	}
-	raw := c.Int64s()
-	measureCrowding(raw, crowds, scored)
-	scores := c.Normalize(scored, raw, func(value, lowest, highest int64) int64 {
+	measure := func(nodes nodeset.Set) []int64 { return measureCrowding(c.Int64s(), crowds, nodes) }
+	scores := c.NormalizeAlike(scored, alike, measure, func(value, lowest, highest int64) int64 {
 		if highest == 0 {
 			return rule.MaxScore
 		}
@@ -53,7 +57,7 @@ type crowd struct {
 	weight, slack float64
 }
 
-func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) {
+func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) []int64 {
 	for id := range nodes.All() {
 		var sum float64
 		for i := range crowds {
@@ -67,6 +71,7 @@ func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) {
 		}
 		raw[id] = roundPositive(sum)
 	}
+	return raw
 }
 
 // roundPositive equals math.Round, at a fraction of the cost, for zero and

@@ -131,10 +131,12 @@ func (*Pod_Encoded) isPod_Source() {}
 type PodRef struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means "default".
-	Namespace     string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, no other version of the pod is found.
+	ResourceVersion string `protobuf:"bytes,3,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PodRef) Reset() {
@@ -177,6 +179,13 @@ func (x *PodRef) GetNamespace() string {
 func (x *PodRef) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *PodRef) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
 	}
 	return ""
 }
@@ -339,10 +348,11 @@ const file_berth_v1_objects_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\x10.berth.v1.PodRefH\x00R\x03ref\x125\n" +
 	"\bmanifest\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\bmanifest\x12\x1a\n" +
 	"\aencoded\x18\x03 \x01(\fH\x00R\aencodedB\b\n" +
-	"\x06source\":\n" +
+	"\x06source\"e\n" +
 	"\x06PodRef\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"y\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
+	"\x10resource_version\x18\x03 \x01(\tR\x0fresourceVersion\"y\n" +
 	"\x06Object\x125\n" +
 	"\bmanifest\x18\x01 \x01(\v2\x17.google.protobuf.StructH\x00R\bmanifest\x12\x1a\n" +
 	"\aencoded\x18\x02 \x01(\fH\x00R\aencoded\x12\x12\n" +

@@ -873,6 +873,7 @@ type PlaceRequest struct {
 	Pod     *Pod                   `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Profile string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
 	// The pods that the scheduler expects to try next, in order; at most 256.
+	// Answers stop at the first that the service cannot find.
 	Next []*Pod `protobuf:"bytes,3,rep,name=next,proto3" json:"next,omitempty"`
 	// Answer as if all answers since the last place call without this flag had
 	// been assumed. It lets the service work on while the scheduler uses them.
@@ -1314,6 +1315,8 @@ type ClaimPlan struct {
 	Volume string `protobuf:"bytes,3,opt,name=volume,proto3" json:"volume,omitempty"`
 	// The volume's resourceVersion that the plan read.
 	VolumeVersion string `protobuf:"bytes,4,opt,name=volume_version,json=volumeVersion,proto3" json:"volume_version,omitempty"`
+	// Tells the claim from a later one of its name. Empty means the present one.
+	ClaimUid      string `protobuf:"bytes,5,opt,name=claim_uid,json=claimUid,proto3" json:"claim_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1372,6 +1375,13 @@ func (x *ClaimPlan) GetVolume() string {
 func (x *ClaimPlan) GetVolumeVersion() string {
 	if x != nil {
 		return x.VolumeVersion
+	}
+	return ""
+}
+
+func (x *ClaimPlan) GetClaimUid() string {
+	if x != nil {
+		return x.ClaimUid
 	}
 	return ""
 }
@@ -1465,12 +1475,13 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\aRebuild\"9\n" +
 	"\n" +
 	"VolumePlan\x12+\n" +
-	"\x06claims\x18\x01 \x03(\v2\x13.berth.v1.ClaimPlanR\x06claims\"\x85\x01\n" +
+	"\x06claims\x18\x01 \x03(\v2\x13.berth.v1.ClaimPlanR\x06claims\"\xa2\x01\n" +
 	"\tClaimPlan\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12#\n" +
 	"\rclaim_version\x18\x02 \x01(\tR\fclaimVersion\x12\x16\n" +
 	"\x06volume\x18\x03 \x01(\tR\x06volume\x12%\n" +
-	"\x0evolume_version\x18\x04 \x01(\tR\rvolumeVersion*u\n" +
+	"\x0evolume_version\x18\x04 \x01(\tR\rvolumeVersion\x12\x1b\n" +
+	"\tclaim_uid\x18\x05 \x01(\tR\bclaimUid*u\n" +
 	"\aOpinion\x12\x17\n" +
 	"\x13OPINION_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rOPINION_AGREE\x10\x01\x12\x14\n" +
