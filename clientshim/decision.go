@@ -25,7 +25,9 @@ type decision struct {
 	// stockRuns says that Filter goes to the standby: in its own cycles, and in
 	// preemption's dry runs after a refusal.
 	stockRuns bool
-	filters   []fwk.FilterPlugin // those that have something to check for the pod
+	// filters and followers are the standby's that have something to check for the pod.
+	filters   []fwk.FilterPlugin
+	followers []fwk.PreFilterPlugin
 	skips     skips
 	// barred are the nodes that the standby must refuse for Berth's own rules.
 	barred map[string]*berthv1.Rejection

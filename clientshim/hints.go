@@ -2,6 +2,7 @@ package clientshim
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -41,12 +42,13 @@ func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 func (p *plugin) hint(stock []stockHint) fwk.QueueingHintFn {
 	waker := p.shim.waker
 	return func(logger klog.Logger, pod *corev1.Pod, was, now any) (fwk.QueueingHint, error) {
+		activated, refusers := waker.Standing(pod.UID)
 		// Activating a pod does nothing while its evictions keep it gated.
-		if waker.Activated(pod.UID) {
+		if activated {
 			return fwk.Queue, nil
 		}
 		for _, hint := range stock {
-			if !waker.RefusedByStock(pod.UID, hint.plugin) {
+			if !slices.Contains(refusers, hint.plugin) {
 				continue
 			}
 			if hint.judge == nil {

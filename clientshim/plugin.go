@@ -137,7 +137,7 @@ func (p *plugin) standIn(ctx context.Context, state fwk.CycleState, d *decision,
 // prepareStandby runs stock's PreFilter plugins, after which Filter goes to the standby.
 func (p *plugin) prepareStandby(ctx context.Context, state fwk.CycleState, d *decision, pod *corev1.Pod) *fwk.Status {
 	result, status, narrowers := p.standby.RunPreFilterPlugins(ctx, d.standbyState(state), pod)
-	d.stockRuns, d.filters = true, p.standby.filtersExcept(d.skips.filters)
+	d.stockRuns, d.filters, d.followers = true, except(p.standby.filters, d.skips.filters), except(p.standby.followers, d.skips.filters)
 	if d.blame(sets.List(narrowers)...); !status.IsSuccess() {
 		d.blame(status.Plugin())
 		return status
@@ -186,17 +186,21 @@ func (p *plugin) filterByStandby(ctx context.Context, state fwk.CycleState, d *d
 func (p *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
 // AddPod implements fwk.PreFilterExtensions.
-func (p *plugin) AddPod(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, added fwk.PodInfo, node fwk.NodeInfo) *fwk.Status {
-	if d := decisionOf(state); d.stockRuns {
-		return p.standby.RunPreFilterExtensionAddPod(ctx, d.standbyState(state), pod, added, node)
+func (*plugin) AddPod(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, added fwk.PodInfo, node fwk.NodeInfo) *fwk.Status {
+	for _, follower := range decisionOf(state).followers {
+		if status := follower.PreFilterExtensions().AddPod(ctx, state, pod, added, node); !status.IsSuccess() {
+			return status
+		}
 	}
 	return nil
 }
 
 // RemovePod implements fwk.PreFilterExtensions.
-func (p *plugin) RemovePod(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, removed fwk.PodInfo, node fwk.NodeInfo) *fwk.Status {
-	if d := decisionOf(state); d.stockRuns {
-		return p.standby.RunPreFilterExtensionRemovePod(ctx, d.standbyState(state), pod, removed, node)
+func (*plugin) RemovePod(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, removed fwk.PodInfo, node fwk.NodeInfo) *fwk.Status {
+	for _, follower := range decisionOf(state).followers {
+		if status := follower.PreFilterExtensions().RemovePod(ctx, state, pod, removed, node); !status.IsSuccess() {
+			return status
+		}
 	}
 	return nil
 }

@@ -31,7 +31,9 @@ type oneNodeRule interface {
 type standby struct {
 	framework.Framework
 	filters []fwk.FilterPlugin
-	oneNode []oneNodeRule
+	// followers are the PreFilter plugins that keep track of the pods that a dry run moves.
+	followers []fwk.PreFilterPlugin
+	oneNode   []oneNodeRule
 	// volumeScore is nil unless the profile has VolumeBinding.
 	volumeScore fwk.ScorePlugin
 }
@@ -66,14 +68,19 @@ func newStandby(ctx context.Context, profile config.KubeSchedulerProfile, handle
 			s.oneNode = append(s.oneNode, rule)
 		}
 	}
+	for _, enabled := range s.ListPlugins().PreFilter.Enabled {
+		if preFilter := built[enabled.Name].(fwk.PreFilterPlugin); preFilter.PreFilterExtensions() != nil {
+			s.followers = append(s.followers, preFilter)
+		}
+	}
 	s.volumeScore, _ = built[names.VolumeBinding].(fwk.ScorePlugin)
 	return s, nil
 }
 
-// filtersExcept lists the filters in order. Calling them from such a list, and
-// not through the framework, keeps dry runs from paying for two frameworks.
-func (s *standby) filtersExcept(skipped sets.Set[string]) []fwk.FilterPlugin {
-	return slices.DeleteFunc(slices.Clone(s.filters), func(filter fwk.FilterPlugin) bool { return skipped.Has(filter.Name()) })
+// except lists, in order, the plugins that a cycle does not skip. Calling them from
+// such a list keeps dry runs from paying for two frameworks.
+func except[P fwk.Plugin](all []P, skipped sets.Set[string]) []P {
+	return slices.DeleteFunc(slices.Clone(all), func(plugin P) bool { return skipped.Has(plugin.Name()) })
 }
 
 // objection names the cheap rule that refuses the node on the scheduler's own

@@ -116,6 +116,20 @@ func TestAssumptionMayNameThePodLastPlaced(t *testing.T) {
 	s.wantNode("medium", `"changes": [{"assume": {"node": "big", "uid": "hog-uid"}}]`, placePending)
 }
 
+func TestAnswersAheadStopAtAPodOfAnotherVersion(t *testing.T) {
+	service := runService(t, threeNodeSource(t), Config{})
+	service.Engine().Put(cluster.NewRecord(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "next", UID: "next-uid", ResourceVersion: "7"},
+	}))
+	s := service.greeted(t, &berthv1.Hello{})
+	for version, want := range map[string]int{"6": 0, "7": 1, "8": 0} {
+		resp := s.call(`"place": {"pod": {"ref": {"name": "pending"}}, "next": [{"ref": {"name": "next", "resourceVersion": "` + version + `"}}]}`)
+		if place := resp.GetPlace(); place.GetNode() == "" || len(place.GetAhead()) != want {
+			t.Errorf("asked for version %s: got {%v}, want a node and %d answers ahead", version, resp, want)
+		}
+	}
+}
+
 func TestEndOfAStreamReleasesWhatItHeld(t *testing.T) {
 	for name, end := range map[string]func(*scheduler){
 		"closed":    func(s *scheduler) { _ = s.CloseSend() },

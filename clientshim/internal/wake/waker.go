@@ -5,7 +5,6 @@ package wake
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -207,20 +206,17 @@ func (w *Waker) Release() {
 	}
 }
 
-// Activated reports whether the pod has been handed to the queue and has not
-// been tried since, as happens while its evictions keep it gated.
-func (w *Waker) Activated(uid types.UID) bool {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return w.pods[uid] != nil && w.pods[uid].active
-}
-
-// RefusedByStock reports whether the named plugin of the standby refused the pod.
-func (w *Waker) RefusedByStock(uid types.UID, plugin string) bool {
+// Standing is for queueing hints. activated says that the pod has been handed to
+// the queue and has not been tried since, as happens while its evictions keep it
+// gated. byStandby names the standby's plugins that refused it.
+func (w *Waker) Standing(uid types.UID) (activated bool, byStandby []string) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	p := w.pods[uid]
-	return p != nil && p.ByStandby && slices.Contains(p.Rules, plugin)
+	if p != nil && p.ByStandby {
+		byStandby = p.Rules
+	}
+	return p != nil && p.active, byStandby
 }
 
 func (w *Waker) wake(p *parked, cause Cause) {

@@ -39,14 +39,20 @@ func TestThroughputCountsSecondsWithoutASample(t *testing.T) {
 
 func TestStockRunsOnlyIfTheTargetIsStillOpen(t *testing.T) {
 	for _, tc := range []struct {
-		berth float64
-		runs  int
-		met   bool
-	}{{berth: 300, runs: 2, met: true}, {berth: 200, runs: 4, met: true}, {berth: 150, runs: 4, met: false}} {
+		berth, ofNoRules float64
+		runs             int
+		met              bool
+	}{
+		{berth: 300, ofNoRules: 0.75, runs: 2, met: true},
+		{berth: 200, ofNoRules: 0.75, runs: 4, met: true},
+		{berth: 150, ofNoRules: 0.75, runs: 4, met: false},
+		{berth: 200, runs: 3, met: true},
+		{berth: 150, runs: 4, met: false},
+	} {
 		rates := map[contestant.Contestant]float64{
 			contestant.Berth: tc.berth, contestant.NoRules: 400, contestant.Default: 50, contestant.Tuned: 100,
 		}
-		r := row{testCase: testCase{ofStock: 2, ofNoRules: 0.75}, rates: map[contestant.Contestant]float64{}}
+		r := row{testCase: testCase{ofStock: 2, ofNoRules: tc.ofNoRules}, rates: map[contestant.Contestant]float64{}}
 		if err := r.measure(nil, func(c contestant.Contestant) (float64, error) { return rates[c], nil }); err != nil {
 			t.Fatal(err)
 		}

@@ -80,7 +80,10 @@ func (r row) measure(chosen []contestant.Contestant, run func(contestant.Contest
 	if err := runAll(first...); err != nil || r.ofStock == 0 || r.met() {
 		return err
 	}
-	return runAll(contestant.Default, contestant.Tuned)
+	if err := runAll(contestant.Default, contestant.Tuned); err != nil || r.ofNoRules > 0 || r.met() {
+		return err
+	}
+	return runAll(contestant.NoRules) // to show whether any scheduler could have met it
 }
 
 // ratios are Berth's rate over the faster stock's and over that of no rules.
