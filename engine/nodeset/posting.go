@@ -84,7 +84,7 @@ func (s Set) FirstOf(p *Posting) (ID, bool) {
 	if p != nil {
 		for i, index := range p.indexes {
 			if both := s[index] & p.words[i]; both != 0 {
-				return ID(index)<<6 + ID(bits.TrailingZeros64(both)), true
+				return index<<6 + ID(bits.TrailingZeros64(both)), true
 			}
 		}
 	}
