@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/berth-sched/berth/engine/cluster"
 )
@@ -12,7 +11,8 @@ import (
 // To answer for a pod ahead of its turn, the engine supposes that the answers
 // before it have been assumed. They usually are, moments later, so suppositions
 // stay in the cluster until they are confirmed or could be noticed. Events pass
-// over them as over any assumption; everything else takes them back first.
+// over them as over any assumption. Any other call that does not build on them
+// takes them back first.
 
 // Answer is a pod with its placement.
 type Answer struct {
@@ -89,21 +89,25 @@ func (e *Engine) confirm(owner cluster.Owner, pod *cluster.Candidate, node strin
 
 // retract takes back all suppositions but the first few.
 func (e *Engine) retract(keep int) {
-	for _, a := range e.supposed[keep:] {
+	withdrawn := e.supposed[keep:]
+	e.supposed = e.supposed[:keep]
+	for _, a := range withdrawn {
 		e.cluster.Forget(a.Pod.UID)
 	}
-	e.supposed = e.supposed[:keep]
 }
 
-// read locks the cluster as it really is, and returns what to unlock.
-func (e *Engine) read() sync.Locker {
+// read runs use on the cluster as it really is. A reader that finds suppositions
+// keeps the lock to itself, or a busy scheduler could bring them back for ever.
+func (e *Engine) read(use func(*cluster.Cluster)) {
 	if e.mu.RLock(); len(e.supposed) == 0 {
-		return e.mu.RLocker()
+		defer e.mu.RUnlock()
+	} else {
+		e.mu.RUnlock()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.retract(0)
 	}
-	e.mu.RUnlock()
-	e.mu.Lock()
-	e.retract(0)
-	return &e.mu
+	use(e.cluster)
 }
 
 // revise is write for a change that must not meet suppositions.

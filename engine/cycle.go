@@ -32,9 +32,9 @@ type cycle struct {
 
 // decide filters the nodes for q, and hands the result to conclude while the
 // state still holds.
-func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (T, error) {
-	defer e.read().Unlock()
-	return decideLocked(e, q, conclude)
+func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+	e.read(func(*cluster.Cluster) { result, err = decideLocked(e, q, conclude) })
+	return result, err
 }
 
 func decideLocked[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {

@@ -131,17 +131,19 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (e *Engine) Stats() Stats {
-	defer e.read().Unlock()
-	stats := Stats{Objects: map[cluster.Kind]int{}, Versions: map[cluster.Kind]string{}, Assumptions: e.cluster.Assumptions()}
-	for _, info := range cluster.Kinds {
-		stats.Objects[info.Kind], stats.Versions[info.Kind] = e.cluster.Count(info.Kind), e.cluster.Version(info.Kind)
-	}
+	stats := Stats{Objects: map[cluster.Kind]int{}, Versions: map[cluster.Kind]string{}}
+	e.read(func(c *cluster.Cluster) {
+		stats.Assumptions = c.Assumptions()
+		for _, info := range cluster.Kinds {
+			stats.Objects[info.Kind], stats.Versions[info.Kind] = c.Count(info.Kind), c.Version(info.Kind)
+		}
+	})
 	return stats
 }
 
-func (e *Engine) snapshot() cluster.Snapshot {
-	defer e.read().Unlock()
-	return e.cluster.Snapshot()
+func (e *Engine) snapshot() (snapshot cluster.Snapshot) {
+	e.read(func(c *cluster.Cluster) { snapshot = c.Snapshot() })
+	return snapshot
 }
 
 // Records returns every object as of one moment, kind by kind.

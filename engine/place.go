@@ -54,11 +54,13 @@ func (c *cycle) refuse() Placement {
 // Barred lists every node that the rules which kube-scheduler lacks refuse,
 // whatever the other rules say. A scheduler that decides or preempts by its own
 // plugins must leave these nodes out. It works for pods that are not modelled too.
-func (e *Engine) Barred(q Query) []Rejection {
+func (e *Engine) Barred(q Query) (barred []Rejection) {
 	c := &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
-	defer e.read().Unlock()
-	_ = c.begin(e.cluster, Query{Pod: q.Pod, Profile: q.Profile})
-	return c.barred()
+	e.read(func(state *cluster.Cluster) {
+		_ = c.begin(state, Query{Pod: q.Pod, Profile: q.Profile})
+		barred = c.barred()
+	})
+	return barred
 }
 
 func (c *cycle) barred() []Rejection {

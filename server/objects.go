@@ -21,6 +21,19 @@ func (s *Service) candidate(pod *berthv1.Pod, path string) (*cluster.Candidate, 
 	return candidate, nil
 }
 
+// reportedPod is candidate for a pod that a scheduler has placed or nominated. It
+// takes up room even if the service would refuse to decide on it, as does any that a watch brings.
+func (s *Service) reportedPod(pod *berthv1.Pod, path string) (*cluster.Candidate, error) {
+	if pod.GetEncoded() != nil {
+		if decoded, err := manifest.UnmarshalEncoded(cluster.KindPod, pod.GetEncoded()); err == nil {
+			if candidate, err := cluster.NewCandidate(decoded.(*corev1.Pod)); err == nil {
+				return candidate, nil
+			}
+		}
+	}
+	return s.candidate(pod, path) // another form, or the cause of the failure
+}
+
 func (s *Service) resolvePod(pod *berthv1.Pod) (*cluster.Candidate, error) {
 	switch source := pod.GetSource().(type) {
 	case *berthv1.Pod_Ref:

@@ -36,7 +36,7 @@ func (s *Service) shouldRequeue(profile *engine.Profile, req *berthv1.ShouldRequ
 	}
 
 	resp := &berthv1.ShouldRequeueResponse{}
-	if len(pods) > 0 {
+	if len(pods) > 0 { // each call digests the event
 		for _, wake := range s.engine.ShouldRequeue(profile, before, after, pods) {
 			resp.Decisions = append(resp.Decisions, &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason})
 		}

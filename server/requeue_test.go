@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -29,6 +31,18 @@ func TestAnUnknownPodOfAGroupWakesIfAnyPodCould(t *testing.T) {
 		{"requeue": [false, false]}, {"requeue": [false, true, false]}, {"requeue": [true, true]}]}`)
 	if err != nil || !proto.Equal(resp, want) {
 		t.Errorf("got {%v}, %v; want {%v}", resp, err, want)
+	}
+}
+
+func TestAnswersKeepTheirPlacesInLargeGroups(t *testing.T) {
+	const pairs = 1500
+	group := &berthv1.RefusedGroup{Pods: strings.TrimSpace(strings.Repeat("default/pending default/unseen ", pairs)), RejectedBy: []string{"PodTopologySpread"}}
+	resp, err := runService(t, threeNodeSource(t), Config{}).client(t).ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{
+		Event: typed(t, &berthv1.Event{}, untainted), Groups: []*berthv1.RefusedGroup{group, group},
+	})
+	want := &berthv1.GroupDecision{Requeue: slices.Repeat([]bool{false, true}, pairs)}
+	if err != nil || !proto.Equal(resp, &berthv1.ShouldRequeueResponse{Groups: []*berthv1.GroupDecision{want, want}}) {
+		t.Errorf("the answers are not no and yes in turn; error: %v", err)
 	}
 }
 

@@ -180,7 +180,7 @@ func (s *session) apply(change *berthv1.Change) error {
 	case *berthv1.Change_Forget:
 		s.engine.Forget(types.UID(kind.Forget))
 	case *berthv1.Change_Nominate:
-		pod, err := s.candidate(kind.Nominate.GetPod(), "changes.nominate.pod")
+		pod, err := s.reportedPod(kind.Nominate.GetPod(), "changes.nominate.pod")
 		if err != nil {
 			return err
 		}
@@ -193,7 +193,7 @@ func (s *session) apply(change *berthv1.Change) error {
 
 func (s *session) assumedPod(assumption *berthv1.Assumption) (*cluster.Candidate, error) {
 	if assumption.GetUid() == "" {
-		return s.candidate(assumption.GetPod(), "changes.assume.pod")
+		return s.reportedPod(assumption.GetPod(), "changes.assume.pod")
 	}
 	for i, answer := range s.answered {
 		if answer.Pod.UID == types.UID(assumption.GetUid()) {

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/manifest"
 )
 
 // answer fills in resp for the call in req, once its barrier is met.
@@ -82,7 +83,7 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	pods := []*cluster.Candidate{query.Pod}
 	for _, next := range req.GetNext() {
 		pod, err := s.resolvePod(next)
-		if err != nil {
+		if err != nil || len(manifest.Validate(pod.Object)) > 0 {
 			break // its own call will say why
 		}
 		pods = append(pods, pod)

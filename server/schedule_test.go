@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"strings"
@@ -10,11 +11,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/cluster"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/manifest"
 )
 
 // These are JSON. The pod hog fills big, and outranks the pod pending.
@@ -128,6 +131,31 @@ func TestAnswersAheadStopAtAPodOfAnotherVersion(t *testing.T) {
 			t.Errorf("asked for version %s: got {%v}, want a node and %d answers ahead", version, resp, want)
 		}
 	}
+}
+
+func TestAPodPastTheLimitsIsNeverDecidedButTakesUpRoom(t *testing.T) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "swarm", UID: "swarm-uid"},
+		Spec:       corev1.PodSpec{Containers: make([]corev1.Container, manifest.MaxContainers+1)},
+	}
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8")}
+	wire, err := pod.Marshal()
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoded := `{"encoded": "` + base64.StdEncoding.EncodeToString(wire) + `"}`
+	service := runService(t, threeNodeSource(t), Config{})
+	service.Engine().Put(cluster.NewRecord(pod))
+	s := service.greeted(t, &berthv1.Hello{})
+
+	if resp := s.call(`"place": {"pod": ` + encoded + `}`); codes.Code(resp.GetFailure().GetCode()) != codes.InvalidArgument {
+		t.Errorf("asked afresh: got {%v}, want InvalidArgument", resp)
+	}
+	resp := s.call(`"place": {"pod": {"ref": {"name": "pending"}}, "next": [{"ref": {"name": "swarm"}}]}`)
+	if place := resp.GetPlace(); place.GetNode() != "big" || len(place.GetAhead()) > 0 {
+		t.Errorf("asked ahead: got {%v}, want big and no answer ahead", resp)
+	}
+	s.wantNode("", `"changes": [{"assume": {"node": "big", "pod": `+encoded+`}}]`, placePending)
 }
 
 func TestEndOfAStreamReleasesWhatItHeld(t *testing.T) {

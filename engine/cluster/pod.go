@@ -154,6 +154,9 @@ func (p *Pod) Candidate() (*Candidate, error) {
 	return NewCandidate(p.decode())
 }
 
+// Pending is Candidate if that is at hand, as for a stored pod that waits for a node, else nil.
+func (p *Pod) Pending() *Candidate { return p.pending }
+
 func (p *Pod) decode() *corev1.Pod {
 	object := &corev1.Pod{}
 	_ = object.Unmarshal([]byte(p.wire)) // these bytes came from Marshal

@@ -39,7 +39,7 @@ var rolePaths = map[Role]string{
 	Avoids:   "podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution",
 }
 
-// knownTerms lets replicas share their parsed terms, which saves parsing and
+// knownTerms lets the pods of one workload share their parsed terms, which saves parsing and
 // memory, and keeps a pass over thousands of them in the processor's cache.
 var knownTerms = lru.New(4096)
 

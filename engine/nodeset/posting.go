@@ -79,7 +79,7 @@ func (s Set) Meets(p *Posting) bool {
 	return found
 }
 
-// FirstOf returns a member of both s and p.
+// FirstOf returns the first member of p that s has too.
 func (s Set) FirstOf(p *Posting) (ID, bool) {
 	if p != nil {
 		for i, index := range p.indexes {

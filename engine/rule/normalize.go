@@ -48,7 +48,7 @@ func (c *Cycle) NormalizeAlike(nodes nodeset.Set, alike Likeness, measure func(s
 	if len(alike.Within) == 1 {
 		topology = alike.Within[0]
 	}
-	// delegates has one node of each domain, after one without a domain.
+	// delegates has one node for NoDomain, then one for each domain.
 	delegates := make([]nodeset.ID, 1+len(topology.Members))
 	sample := c.Copy(nodes).Intersect(alike.Special)
 	choose := func(at int, id nodeset.ID, found bool) {

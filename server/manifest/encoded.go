@@ -14,9 +14,21 @@ import (
 )
 
 // DecodeEncoded reads the result of an object's Marshal method and validates it.
-// It applies no defaults, since such objects come from an API server. Use it and
-// not the object's own Unmarshal, which a single quantity can stall for hours.
+// It applies no defaults, since such objects come from an API server.
 func DecodeEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
+	obj, err := UnmarshalEncoded(kind, data)
+	if err != nil {
+		return nil, err
+	}
+	if errs := Validate(obj); len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	return obj, nil
+}
+
+// UnmarshalEncoded is DecodeEncoded without the validation. Use it and not the
+// object's own Unmarshal, which a single quantity can stall for hours.
+func UnmarshalEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
 	info, ok := cluster.Info(kind)
 	if !ok {
 		return nil, fmt.Errorf("%q is %w", kind, ErrUnwatchedKind)
@@ -31,9 +43,6 @@ func DecodeEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
 	}
 	if err := message.Unmarshal(data); err != nil {
 		return nil, err
-	}
-	if errs := Validate(obj); len(errs) > 0 {
-		return nil, errs.ToAggregate()
 	}
 	return obj, nil
 }

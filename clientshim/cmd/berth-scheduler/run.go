@@ -18,6 +18,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/clientshim/internal/core"
 	"github.com/berth-sched/berth/tracing"
 )
 
@@ -51,17 +52,10 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	c := incomplete.Complete()
 	settings := &c.ComponentConfig
 	sched, err := scheduler.New(ctx, c.Client, c.InformerFactory, c.DynInformerFactory, c.EventBroadcaster.NewRecorder,
-		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{clientshim.Name: shim.Factory}),
-		scheduler.WithProfiles(settings.Profiles...),
-		scheduler.WithExtenders(settings.Extenders...),
-		scheduler.WithKubeConfig(c.KubeConfig),
-		scheduler.WithComponentConfigVersion(settings.APIVersion),
-		scheduler.WithParallelism(settings.Parallelism),
-		scheduler.WithPercentageOfNodesToScore(settings.PercentageOfNodesToScore),
-		scheduler.WithPodInitialBackoffSeconds(settings.PodInitialBackoffSeconds),
-		scheduler.WithPodMaxBackoffSeconds(settings.PodMaxBackoffSeconds),
-		scheduler.WithPodMaxInUnschedulablePodsDuration(c.PodMaxInUnschedulablePodsDuration),
-	)
+		core.Options(settings, frameworkruntime.Registry{clientshim.Name: shim.Factory},
+			scheduler.WithKubeConfig(c.KubeConfig),
+			scheduler.WithComponentConfigVersion(settings.APIVersion),
+			scheduler.WithPodMaxInUnschedulablePodsDuration(c.PodMaxInUnschedulablePodsDuration))...)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/clientshim/internal/core"
 )
 
 // SchedulerOptions configures a scheduler with the shim. It has no client rate
@@ -120,15 +121,7 @@ func (s *Scheduler) run(ctx context.Context, resync time.Duration, synced chan<-
 	}
 
 	s.Core, err = scheduler.New(ctx, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
-		scheduler.WithKubeConfig(connection),
-		scheduler.WithProfiles(config.Profiles...),
-		scheduler.WithExtenders(config.Extenders...),
-		scheduler.WithParallelism(config.Parallelism),
-		scheduler.WithPercentageOfNodesToScore(config.PercentageOfNodesToScore),
-		scheduler.WithPodInitialBackoffSeconds(config.PodInitialBackoffSeconds),
-		scheduler.WithPodMaxBackoffSeconds(config.PodMaxBackoffSeconds),
-		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{clientshim.Name: s.shim.Factory}),
-	)
+		core.Options(config, frameworkruntime.Registry{clientshim.Name: s.shim.Factory}, scheduler.WithKubeConfig(connection))...)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// cohorts holds the pods that have not been woken. Sorting them by what refused
+// cohorts holds the pods that have not been woken. Grouping them by what refused
 // them lets an event pass over thousands at once.
 type cohorts map[string]*cohort
 

@@ -11,8 +11,8 @@ import (
 
 const (
 	// Beyond either bound, trying the pods again is cheaper than asking about them.
-	maxEvents    = 10_000
-	maxQuestions = 10_000_000 // events times pods
+	maxEvents  = 10_000
+	maxBacklog = 10_000_000 // events times pods
 	// maxHold bounds how long events wait for a cycle to end, since one that fails never says so.
 	maxHold = time.Second
 )
@@ -60,7 +60,7 @@ func (w *Waker) Observe(change Change) {
 }
 
 // askable is where the events that can be asked about end. Later ones wait for
-// the open cycle, which may yet park its pod. No woken pod could be tried sooner.
+// the open cycle, which may yet park its pod.
 func (w *Waker) askable() int {
 	if w.cycle.open && time.Since(w.cycle.began) < maxHold {
 		return w.cycle.first
@@ -107,7 +107,7 @@ func (w *Waker) nextEvent() (change Change, questions []*question) {
 		concerned = []*parked{p}
 	}
 	concerned = slices.DeleteFunc(concerned, func(p *parked) bool { return p.since > number })
-	if (end-number)*len(concerned) > maxQuestions {
+	if (end-number)*len(concerned) > maxBacklog {
 		w.skipTo(end)
 		return Change{}, nil
 	}

@@ -45,14 +45,14 @@ func (w *Waker) ask(ctx context.Context) {
 	for {
 		select {
 		case <-w.signal:
+			change, questions := w.nextEvent()
+			for _, q := range questions {
+				w.askAbout(change, q)
+			}
 		case <-recheck.C:
 			w.recheck()
 		case <-ctx.Done():
 			return
-		}
-		change, questions := w.nextEvent()
-		for _, q := range questions {
-			w.askAbout(change, q)
 		}
 	}
 }

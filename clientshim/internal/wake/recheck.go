@@ -26,6 +26,7 @@ func (w *Waker) doubtEarlyRefusal(p *parked) {
 // recheck asks whether the pods in doubt fit now, and wakes those that do.
 func (w *Waker) recheck() {
 	for _, p := range w.inDoubt() {
+		asked := time.Now()
 		resp, err := w.Link.Call(&berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Score{
 			Score: &berthv1.ScoreRequest{Pod: link.Encode(p.pod), Profile: p.Profile, Limit: 1},
 		}}, link.AllKinds)
@@ -33,8 +34,10 @@ func (w *Waker) recheck() {
 			return
 		}
 		w.mu.Lock()
-		if w.doubtEarlyRefusal(p); len(resp.GetScore().GetScores()) > 0 {
+		if len(resp.GetScore().GetScores()) > 0 {
 			w.wake(p, Doubt)
+		} else if p.recheck.Before(asked) { // or else a new doubt arose meanwhile
+			w.doubtEarlyRefusal(p)
 		}
 		w.mu.Unlock()
 	}

@@ -231,6 +231,7 @@ func (w *Waker) wake(p *parked, cause Cause) {
 func (w *Waker) ripe() (pods map[string]*corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.nudge() // a hold may have run out
 	now := time.Now()
 	idle := !w.cycle.open && now.Sub(w.cycle.began) > idleAfter
 	for uid, p := range w.due {

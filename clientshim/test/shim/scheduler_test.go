@@ -27,6 +27,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/clientshim/internal/core"
 )
 
 const configHeader = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -93,14 +94,7 @@ func prepare(t *testing.T, s setup) *rig {
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client.EventsV1()})
 	must(t, broadcaster.StartRecordingToSinkWithContext(ctx))
 	r.Scheduler, err = scheduler.New(ctx, client, informers, nil, profile.NewRecorderFactory(broadcaster),
-		scheduler.WithKubeConfig(connection),
-		scheduler.WithProfiles(settings.Profiles...),
-		scheduler.WithExtenders(settings.Extenders...),
-		scheduler.WithPercentageOfNodesToScore(settings.PercentageOfNodesToScore),
-		scheduler.WithPodInitialBackoffSeconds(settings.PodInitialBackoffSeconds),
-		scheduler.WithPodMaxBackoffSeconds(settings.PodMaxBackoffSeconds),
-		scheduler.WithFrameworkOutOfTreeRegistry(plugins),
-	)
+		core.Options(settings, plugins, scheduler.WithKubeConfig(connection))...)
 	must(t, err)
 	schedulePod := r.SchedulePod
 	r.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {

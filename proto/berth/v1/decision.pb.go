@@ -557,8 +557,8 @@ func (x *ShouldRequeueRequest) GetGroups() []*RefusedGroup {
 type RefusedGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each as namespace/name, with one space between two. One string decodes many
-	// times faster than a list. A pod that the cache lacks is woken by every event
-	// that could wake some pod of the group.
+	// times faster than a list. A pod that the cache does not hold as pending is
+	// woken by every event that could wake some pod of the group.
 	Pods string `protobuf:"bytes,1,opt,name=pods,proto3" json:"pods,omitempty"`
 	// As in RefusedPod.
 	RejectedBy    []string `protobuf:"bytes,2,rep,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`

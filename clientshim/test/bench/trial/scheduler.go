@@ -10,6 +10,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/berth-sched/berth/clientshim/internal/core"
 )
 
 // NewScheduler builds kube-scheduler's core, recording no events, and returns
@@ -19,12 +21,7 @@ func NewScheduler(ctx context.Context, client kubernetes.Interface, cfg *config.
 	snapshot := schedulercache.NewEmptySnapshot()
 	sched, err := scheduler.New(ctx, client, informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
-		scheduler.WithProfiles(cfg.Profiles...),
-		scheduler.WithParallelism(cfg.Parallelism),
-		scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
-		scheduler.WithFrameworkOutOfTreeRegistry(plugins),
-		scheduler.WithNodeInfoSnapshot(snapshot),
-	)
+		core.Options(cfg, plugins, scheduler.WithNodeInfoSnapshot(snapshot))...)
 	if err != nil {
 		return nil, err
 	}

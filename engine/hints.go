@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/rule"
+)
+
+// hints asks a profile's rules about one event, each when it is first needed.
+type hints struct {
+	profile   *Profile
+	everyRule []string
+	event     rule.Event
+	// updated is set if the event updates a pod, and was and now if it can be decided on.
+	updated  *cluster.Pod
+	was, now *cluster.Candidate
+
+	cluster   *cluster.Cluster
+	forOthers map[string]rule.Hint
+	forItself map[string]string
+}
+
+func newHints(profile *Profile, was, now cluster.Object) *hints {
+	h := &hints{
+		profile: profile, everyRule: append(profile.Filters(), profile.PreFilters()...),
+		event:     rule.Event{Old: cluster.NewRecord(was), New: cluster.NewRecord(now)},
+		forOthers: map[string]rule.Hint{}, forItself: map[string]string{},
+	}
+	if before, after := h.event.Old.Pod(), h.event.New.Pod(); before != nil && after != nil {
+		h.updated = after
+		h.was, _ = before.Candidate()
+		h.now, _ = after.Candidate()
+	}
+	return h
+}
+
+// lookAt starts afresh on a cluster that may have changed.
+func (h *hints) lookAt(c *cluster.Cluster) {
+	h.cluster = c
+	clear(h.forOthers)
+	clear(h.forItself)
+}
+
+var noHint = rule.Always("the profile has no hint for this rule")
+
+func (h *hints) of(name string) rule.Hint {
+	hint, ready := h.forOthers[name]
+	if !ready {
+		waker, ok := h.profile.rules[name].(rule.Waker)
+		if !ok {
+			return noHint
+		}
+		hint = waker.Hint(h.cluster, h.event)
+		h.forOthers[name] = hint
+	}
+	return hint
+}
+
+func (h *hints) suspects(rejectedBy []string) []string {
+	if len(rejectedBy) == 0 {
+		return h.everyRule
+	}
+	return rejectedBy
+}
+
+// reach says whether the event wakes all or none of the pods that these rules
+// refused, leaving aside the pod that it updates.
+func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
+	nobody = true
+	for _, name := range h.suspects(rejectedBy) {
+		hint := h.of(name)
+		if hint.WakesAll() {
+			return true, false
+		}
+		nobody = nobody && len(hint) == 0
+	}
+	return false, nobody
+}
+
+func (h *hints) judge(pod *cluster.Candidate, rejectedBy []string) Wake {
+	for _, name := range h.suspects(rejectedBy) {
+		var reason string
+		if h.updates(pod.Key) && h.profile.rules[name] != nil {
+			reason = h.aboutItself(name)
+		} else {
+			reason = h.of(name).Reason(pod)
+		}
+		if reason != "" {
+			return Wake{true, name, reason}
+		}
+	}
+	return Wake{}
+}
+
+func (h *hints) updates(pod cluster.Key) bool { return h.updated != nil && h.updated.Key == pod }
+
+func (h *hints) aboutItself(name string) string {
+	reason, ready := h.forItself[name]
+	if waker, ok := h.profile.rules[name].(rule.SelfWaker); ok && !ready {
+		if reason = "the pod changed"; h.was != nil && h.now != nil {
+			reason = waker.SelfHint(h.cluster, h.was, h.now)
+		}
+		h.forItself[name] = reason
+	}
+	return reason
+}
