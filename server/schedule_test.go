@@ -155,7 +155,7 @@ func TestAPodPastTheLimitsIsNeverDecidedButTakesUpRoom(t *testing.T) {
 	if place := resp.GetPlace(); place.GetNode() != "big" || len(place.GetAhead()) > 0 {
 		t.Errorf("asked ahead: got {%v}, want big and no answer ahead", resp)
 	}
-	s.wantNode("", `"changes": [{"assume": {"node": "big", "pod": `+encoded+`}}]`, placePending)
+	s.wantNode("medium", `"changes": [{"assume": {"node": "big", "pod": `+encoded+`}}]`, placePending)
 }
 
 func TestEndOfAStreamReleasesWhatItHeld(t *testing.T) {
