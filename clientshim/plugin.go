@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/berth-sched/berth/clientshim/internal/binder"
+	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 )
 
@@ -94,7 +95,7 @@ func (p *plugin) decide(ctx context.Context, state fwk.CycleState, d *decision, 
 	}
 
 	// 3. Check its choice against the scheduler's own view.
-	if rule := p.standby.objection(ctx, state, pod, answer.GetNode()); rule != "" {
+	if rule := p.objection(ctx, state, pod, answer.GetNode()); rule != "" {
 		shimmetrics.Overruled.WithLabelValues(rule).Inc()
 		klog.FromContext(ctx).V(2).Info("Overruled the Berth service", "node", answer.GetNode(), "rule", rule)
 		d.retry = true // the service may only have been ahead
@@ -109,6 +110,16 @@ func (p *plugin) decide(ctx context.Context, state fwk.CycleState, d *decision, 
 	d.node, d.volumes = answer.GetNode(), answer.GetVolumes()
 	p.shim.countService()
 	return &fwk.PreFilterResult{NodeNames: sets.New(d.node)}, nil
+}
+
+// objection is the standby's, once the scheduler has seen the pod's claims. A claim
+// is often made moments before its pod, and may reach the service first.
+func (p *plugin) objection(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) string {
+	rule := p.standby.objection(ctx, state, pod, node)
+	if rule != "" && link.ScopeOf(pod) == link.AllKinds && p.storage.awaitClaims(ctx, pod, p.shim.link.WatchTimeout()) {
+		return p.standby.objection(ctx, state, pod, node)
+	}
+	return rule
 }
 
 var errVolumeTurn = errors.New("waiting for another pod's volumes of the same class to be bound")

@@ -1,10 +1,12 @@
 package clientshim
 
 import (
-	"iter"
+	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
@@ -20,36 +22,61 @@ type storage struct {
 	claims  corelisters.PersistentVolumeClaimLister
 	volumes corelisters.PersistentVolumeLister
 	classes storagelisters.StorageClassLister
+
+	waitedInVain time.Time
 }
+
+// restAfterVainWait keeps a watch that is stuck from costing every pod a timeout.
+const restAfterVainWait = time.Minute
 
 func newStorage(factory informers.SharedInformerFactory) storage {
 	core := factory.Core().V1()
-	return storage{core.PersistentVolumeClaims().Lister(), core.PersistentVolumes().Lister(), factory.Storage().V1().StorageClasses().Lister()}
-}
-
-// claimsOf yields those of pod's claims that exist.
-func (s storage) claimsOf(pod *corev1.Pod) iter.Seq[*corev1.PersistentVolumeClaim] {
-	return func(yield func(*corev1.PersistentVolumeClaim) bool) {
-		for i := range pod.Spec.Volumes {
-			var name string
-			switch volume := &pod.Spec.Volumes[i]; {
-			case volume.PersistentVolumeClaim != nil:
-				name = volume.PersistentVolumeClaim.ClaimName
-			case volume.Ephemeral != nil:
-				name = ephemeral.VolumeClaimName(pod, volume)
-			default:
-				continue
-			}
-			if claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil && !yield(claim) {
-				return
-			}
-		}
+	return storage{
+		claims: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(),
+		classes: factory.Storage().V1().StorageClasses().Lister(),
 	}
 }
 
+func claimNames(pod *corev1.Pod) (names []string) {
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			names = append(names, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	return names
+}
+
+// claimsOf returns those of pod's claims that exist.
+func (s *storage) claimsOf(pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for _, name := range claimNames(pod) {
+		if claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// awaitClaims waits until all of pod's claims exist, and reports whether they do.
+// Only the scheduling goroutine may call it.
+func (s *storage) awaitClaims(ctx context.Context, pod *corev1.Pod, timeout time.Duration) bool {
+	if time.Since(s.waitedInVain) < restAfterVainWait {
+		return false
+	}
+	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, timeout, true, func(context.Context) (bool, error) {
+		return len(s.claimsOf(pod)) == len(claimNames(pod)), nil
+	})
+	if err != nil {
+		s.waitedInVain = time.Now()
+	}
+	return err == nil
+}
+
 // classesWanted lists the classes of pod's claims that wait for a node.
-func (s storage) classesWanted(pod *corev1.Pod) (classes []string) {
-	for claim := range s.claimsOf(pod) {
+func (s *storage) classesWanted(pod *corev1.Pod) (classes []string) {
+	for _, claim := range s.claimsOf(pod) {
 		if delayed, _ := storagehelpers.IsDelayBindingMode(claim, s.classes); delayed && claim.Spec.VolumeName == "" {
 			classes = append(classes, storagehelpers.GetPersistentVolumeClaimClass(claim))
 		}
@@ -58,7 +85,7 @@ func (s storage) classesWanted(pod *corev1.Pod) (classes []string) {
 }
 
 // classesTaken lists the classes from which plan takes free volumes.
-func (s storage) classesTaken(pod *corev1.Pod, plan *berthv1.VolumePlan) (classes []string) {
+func (s *storage) classesTaken(pod *corev1.Pod, plan *berthv1.VolumePlan) (classes []string) {
 	for _, step := range plan.GetClaims() {
 		if step.GetVolume() == "" {
 			continue
@@ -71,9 +98,9 @@ func (s storage) classesTaken(pod *corev1.Pod, plan *berthv1.VolumePlan) (classe
 }
 
 // mayUseInTreeDisk reports whether any of pod's volumes is, or may become, a disk of an in-tree plugin.
-func (s storage) mayUseInTreeDisk(pod *corev1.Pod) bool {
+func (s *storage) mayUseInTreeDisk(pod *corev1.Pod) bool {
 	translator := csitranslation.New()
-	for claim := range s.claimsOf(pod) {
+	for _, claim := range s.claimsOf(pod) {
 		if volume, err := s.volumes.Get(claim.Spec.VolumeName); err == nil {
 			if translator.IsPVMigratable(volume) {
 				return true

@@ -157,7 +157,7 @@ func (l *Link) greet(s *session) error {
 	l.mu.Unlock()
 	l.attempts++
 	resp, err := l.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: &berthv1.Hello{
-		Configuration: l.options.Configuration, BarrierTimeoutMillis: int32(l.options.Timeout.Milliseconds() / 2),
+		Configuration: l.options.Configuration, BarrierTimeoutMillis: int32(l.WatchTimeout().Milliseconds()),
 		SchedulerId: l.id, Attempt: l.attempts,
 	}}}, AllKinds)
 	if err == nil {
@@ -191,6 +191,9 @@ func (l *Link) drop(s *session, cause error) {
 		shimmetrics.Connected.Set(0)
 	}
 }
+
+// WatchTimeout is how long either side waits for its watch to show what the other has seen.
+func (l *Link) WatchTimeout() time.Duration { return l.options.Timeout / 2 }
 
 // Ready waits until a stream is open.
 func (l *Link) Ready(ctx context.Context) error {
