@@ -16,7 +16,7 @@ func TestKubernetesDefinesEveryCase(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		d, err := readDefinition(dir, c.name, *size)
+		d, err := readDefinition(dir, c.name, c.size)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,16 +14,19 @@ type testCase struct {
 	name string
 	// topic is the directory that defines it.
 	topic string
+	// size is one that Kubernetes benchmarks itself on. The shorter ones last a few
+	// seconds, so one garbage collection of the API server moves them by a quarter.
+	size string
 	// Reaching either ratio meets the target. Zero is no target.
 	ofStock, ofNoRules float64
 }
 
 var testCases = []testCase{
-	{name: "SchedulingBasic", topic: "misc", ofNoRules: 0.75},
-	{name: "SchedulingPodAntiAffinity", topic: "affinity", ofStock: 4},
-	{name: "SchedulingPodAffinity", topic: "affinity", ofStock: 6},
-	{name: "TopologySpreading", topic: "topology_spreading", ofStock: 2, ofNoRules: 0.75},
-	{name: "SchedulingCSIPVs", topic: "volumes", ofStock: 2, ofNoRules: 0.75},
+	{name: "SchedulingBasic", topic: "misc", size: "5000Nodes_10000Pods", ofNoRules: 0.75},
+	{name: "SchedulingPodAntiAffinity", topic: "affinity", size: "5000Nodes_2000Pods", ofStock: 4},
+	{name: "SchedulingPodAffinity", topic: "affinity", size: "5000Nodes_5000Pods", ofStock: 6},
+	{name: "TopologySpreading", topic: "topology_spreading", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
+	{name: "SchedulingCSIPVs", topic: "volumes", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
 }
 
 func selectCases(list string) ([]testCase, error) {

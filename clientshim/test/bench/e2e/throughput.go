@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func throughput(ctx context.Context, c testCase, who contestant.Contestant) (flo
 	if run.Definitions, err = definitionsDir(ctx, c.topic); err != nil {
 		return 0, err
 	}
-	if run.Definition, err = readDefinition(run.Definitions, c.name, *size); err != nil {
+	if run.Definition, err = readDefinition(run.Definitions, c.name, cmp.Or(*size, c.size)); err != nil {
 		return 0, err
 	}
 	if *measuredPods > 0 {
