@@ -38,7 +38,7 @@ type watcher struct {
 type object interface {
 	comparable
 	metav1.Object
-	wake.Object
+	link.Object
 }
 
 // event is one change. A missing side is nil.

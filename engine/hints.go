@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync"
+
 	"github.com/berth-sched/berth/engine/cluster"
 	"github.com/berth-sched/berth/engine/rule"
 )
@@ -10,9 +12,10 @@ type hints struct {
 	profile   *Profile
 	everyRule []string
 	event     rule.Event
-	// updated is set if the event updates a pod, and was and now if it can be decided on.
+	// updated is set if the event updates a pod. Most such events are bindings, whose
+	// pod nobody asks about, so versions makes its candidates on demand; nil if broken.
 	updated  *cluster.Pod
-	was, now *cluster.Candidate
+	versions func() (was, now *cluster.Candidate)
 
 	cluster   *cluster.Cluster
 	forOthers map[string]rule.Hint
@@ -27,8 +30,11 @@ func newHints(profile *Profile, was, now cluster.Object) *hints {
 	}
 	if before, after := h.event.Old.Pod(), h.event.New.Pod(); before != nil && after != nil {
 		h.updated = after
-		h.was, _ = before.Candidate()
-		h.now, _ = after.Candidate()
+		h.versions = sync.OnceValues(func() (was, now *cluster.Candidate) {
+			was, _ = before.Candidate()
+			now, _ = after.Candidate()
+			return was, now
+		})
 	}
 	return h
 }
@@ -96,8 +102,9 @@ func (h *hints) updates(pod cluster.Key) bool { return h.updated != nil && h.upd
 func (h *hints) aboutItself(name string) string {
 	reason, ready := h.forItself[name]
 	if waker, ok := h.profile.rules[name].(rule.SelfWaker); ok && !ready {
-		if reason = "the pod changed"; h.was != nil && h.now != nil {
-			reason = waker.SelfHint(h.cluster, h.was, h.now)
+		reason = "the pod changed"
+		if was, now := h.versions(); was != nil && now != nil {
+			reason = waker.SelfHint(h.cluster, was, now)
 		}
 		h.forItself[name] = reason
 	}

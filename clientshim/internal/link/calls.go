@@ -22,6 +22,18 @@ func Encode(pod *corev1.Pod) *berthv1.Pod {
 	return &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: data}}
 }
 
+// Object is a Kubernetes object of a built-in kind.
+type Object interface{ Marshal() ([]byte, error) }
+
+// EncodeObject is Encode for one side of an event, which may be nil.
+func EncodeObject(kind Kind, object Object) *berthv1.Object {
+	if object == nil {
+		return nil
+	}
+	data, _ := object.Marshal() // generated code, which cannot fail
+	return &berthv1.Object{Kind: string(kind), Source: &berthv1.Object_Encoded{Encoded: data}}
+}
+
 // Call makes one round trip. If the stream breaks meanwhile and another replica
 // takes over at once, it asks that one.
 func (l *Link) Call(req *berthv1.ScheduleRequest, scope Scope) (*berthv1.ScheduleResponse, error) {

@@ -17,13 +17,10 @@ const (
 	maxHold = time.Second
 )
 
-// Object is a Kubernetes object of a built-in kind.
-type Object interface{ Marshal() ([]byte, error) }
-
 // Change is one event. Old is nil for an add, New for a delete.
 type Change struct {
 	Kind     link.Kind
-	Old, New Object
+	Old, New link.Object
 	// Only names the one pod that the event can concern, if there is just one.
 	Only types.UID
 	// Arrival says that a pod took room on a node, and that none was freed.

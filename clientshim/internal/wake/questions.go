@@ -60,7 +60,7 @@ func (w *Waker) ask(ctx context.Context) {
 func (w *Waker) askAbout(change Change, q *question) {
 	req := &berthv1.ShouldRequeueRequest{
 		Profile: q.groups[0][0].Profile,
-		Event:   &berthv1.Event{Old: encode(change.Kind, change.Old), New: encode(change.Kind, change.New)},
+		Event:   &berthv1.Event{Old: link.EncodeObject(change.Kind, change.Old), New: link.EncodeObject(change.Kind, change.New)},
 	}
 	for _, group := range q.groups {
 		names := make([]string, len(group))
@@ -84,12 +84,4 @@ func (w *Waker) askAbout(change Change, q *question) {
 			}
 		}
 	}
-}
-
-func encode(kind link.Kind, object Object) *berthv1.Object {
-	if object == nil {
-		return nil
-	}
-	data, _ := object.Marshal() // generated code, which cannot fail
-	return &berthv1.Object{Kind: string(kind), Source: &berthv1.Object_Encoded{Encoded: data}}
 }

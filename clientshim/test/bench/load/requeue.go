@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/test/bench/contestant"
 	"github.com/berth-sched/berth/clientshim/test/bench/workload"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -36,18 +38,25 @@ var wakeUps = []wakeUp{
 	{"a pod deleted, anti-affinity", "anti-affinity", names.InterPodAffinity, framework.EventAssignedPodDelete},
 }
 
-// objects returns the event in stock's terms and in Berth's.
-func (u wakeUp) objects(cluster *workload.Cluster) (was, now any, event *berthv1.Event, err error) {
+// objects returns the event's two sides, and their kind.
+func (u wakeUp) objects(cluster *workload.Cluster) (kind link.Kind, was, now link.Object) {
 	if u.event.Resource == fwk.Node {
 		node := cluster.Nodes[0].DeepCopy()
 		node.Name, node.Labels[corev1.LabelHostname] = "new-node", "new-node"
-		encoded, err := node.Marshal()
-		return nil, node, &berthv1.Event{New: &berthv1.Object{Kind: node.Kind, Source: &berthv1.Object_Encoded{Encoded: encoded}}}, err
+		return link.Kind(node.Kind), nil, node
 	}
 	pod := cluster.Running[0].DeepCopy()
 	pod.Labels = cluster.Pending[0].Labels
-	encoded, err := pod.Marshal()
-	return pod, nil, &berthv1.Event{Old: &berthv1.Object{Kind: pod.Kind, Source: &berthv1.Object_Encoded{Encoded: encoded}}}, err
+	return link.Pod, pod, nil
+}
+
+// wakes says which pods the event must wake: all that lack room, or those that avoid the deleted pod's app.
+func (u wakeUp) wakes(parked []*corev1.Pod) []bool {
+	want := make([]bool, len(parked))
+	for i, pod := range parked {
+		want[i] = u.rule == names.NodeResourcesFit || maps.Equal(pod.Labels, parked[0].Labels)
+	}
+	return want
 }
 
 // checkRequeue compares one ShouldRequeue call, round trip included, with
@@ -67,25 +76,16 @@ func checkRequeue(ctx context.Context, stock []contestant.Contestant) error {
 }
 
 func (r *rig) compareWakeUps(ctx context.Context, u wakeUp, cluster *workload.Cluster, withStock bool) error {
-	was, now, event, err := u.objects(cluster)
+	kind, was, now := u.objects(cluster)
+	event := &berthv1.Event{Old: link.EncodeObject(kind, was), New: link.EncodeObject(kind, now)}
+	took, err := r.timeShouldRequeue(ctx, u, event, cluster.Pending)
 	if err != nil {
 		return err
-	}
-	took, woken, err := r.timeShouldRequeue(ctx, event, u.rule, cluster.Pending)
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(woken, true) {
-		return errors.New("the service woke no pod")
 	}
 	var baseline time.Duration
 	if withStock {
-		var wokenByStock []bool
-		if baseline, wokenByStock, err = r.timeHints(ctx, u, was, now, cluster.Pending); err != nil {
+		if baseline, err = r.timeHints(ctx, u, was, now, cluster.Pending); err != nil {
 			return err
-		}
-		if !slices.Equal(woken, wokenByStock) {
-			return errors.New("the service and stock woke different pods")
 		}
 	}
 	row{work: "`ShouldRequeue`, " + u.name, against: "stock's hints", baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1}.print()
@@ -93,48 +93,45 @@ func (r *rig) compareWakeUps(ctx context.Context, u wakeUp, cluster *workload.Cl
 }
 
 // timeShouldRequeue includes putting the request together, as the shim must for each event.
-func (r *rig) timeShouldRequeue(ctx context.Context, event *berthv1.Event, rule string, parked []*corev1.Pod) (took time.Duration, woken []bool, err error) {
-	keys := make([]string, len(parked))
+func (r *rig) timeShouldRequeue(ctx context.Context, u wakeUp, event *berthv1.Event, parked []*corev1.Pod) (time.Duration, error) {
+	keys, want := make([]string, len(parked)), u.wakes(parked)
 	for i, pod := range parked {
 		keys[i] = cache.MetaObjectToName(pod).String()
 	}
 	awaitProfile := r.berth.Profile(ctx, *serviceProfile)
-	took, err = medianTime(func() error {
+	took, err := medianTime(func() error {
 		answer, err := r.client.ShouldRequeue(ctx, &berthv1.ShouldRequeueRequest{
-			Event: event, Groups: []*berthv1.RefusedGroup{{Pods: strings.Join(keys, " "), RejectedBy: []string{rule}}},
+			Event: event, Groups: []*berthv1.RefusedGroup{{Pods: strings.Join(keys, " "), RejectedBy: []string{u.rule}}},
 		})
-		for _, group := range answer.GetGroups() {
-			woken = group.GetRequeue()
+		if groups := answer.GetGroups(); err == nil && (len(groups) != 1 || !slices.Equal(groups[0].GetRequeue(), want)) {
+			return errors.New("the service woke the wrong pods")
 		}
 		return err
 	})
-	return took, woken, errors.Join(err, awaitProfile())
+	return took, errors.Join(err, awaitProfile())
 }
 
-func (r *rig) timeHints(ctx context.Context, u wakeUp, was, now any, parked []*corev1.Pod) (time.Duration, []bool, error) {
+func (r *rig) timeHints(ctx context.Context, u wakeUp, was, now any, parked []*corev1.Pod) (time.Duration, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sched, err := startStock(ctx, r.api.Config().Host)
 	if err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	hint, err := stockHint(ctx, sched, u.rule, u.event)
 	if err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	logger, woken := klog.FromContext(ctx), make([]bool, len(parked))
+	logger, want := klog.FromContext(ctx), u.wakes(parked)
 	runtime.GC()
-	took, err := medianTime(func() error {
+	return medianTime(func() error {
 		for i, pod := range parked {
-			answer, err := hint(logger, pod, was, now)
-			if err != nil {
-				return err
+			if answer, err := hint(logger, pod, was, now); err != nil || (answer == fwk.Queue) != want[i] {
+				return errors.Join(fmt.Errorf("stock answered %v for pod %s", answer, pod.Name), err)
 			}
-			woken[i] = answer == fwk.Queue
 		}
 		return nil
 	})
-	return took, woken, err
 }
 
 // stockHint finds the function that the queue calls for a pod that rule refused.
