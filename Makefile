@@ -35,14 +35,15 @@ build: berth ## Build bin/berth and bin/berth-scheduler
 
 demo: build ## Schedule an example workload on a real control plane
 	@echo "Building etcd and the API server"
-	@$(call progress,go -C clientshim build -v -ldflags '-s -w' -o $(BIN)/demo ./cmd/demo)
+	@$(call progress,go -C test build -v -ldflags '-s -w' -o $(BIN)/demo ./demo)
 	@$(BIN)/demo --bin $(BIN) $(DEMO_FLAGS)
 
 demo-stay: ## The same, then stay up for kubectl and grpcurl
 	@$(MAKE) --no-print-directory demo DEMO_FLAGS=--stay
 
-test: test-quick test-race build tools ## Run every test, of both modules
-	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -count=1 -p 1 -timeout 30m ./...
+test: test-quick test-race build tools ## Run every test, of all three modules
+	go -C clientshim test -vet=off ./...
+	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -p 1 -timeout 30m ./...
 
 test-quick: ## Test the engine, the service and the command line
 	go test ./...
@@ -52,35 +53,37 @@ test-race: ## Test the engine and the service under the race detector
 	else echo "Skipping the race detector, which needs a C compiler"; fi
 
 parity: ## Compare 100,000 pods with kube-scheduler's own plugins
-	go -C clientshim test -vet=off -count=1 -timeout 2h -v ./test/parity -parity.pods=100000
+	go -C test test -vet=off -count=1 -timeout 2h -v ./parity -parity.pods=100000
 
 chaos: build ## Pack a cluster under 200 faults
-	BERTH_BIN=$(BIN) go -C clientshim test -vet=off -count=1 -timeout 1h -v ./test/chaos -run Faults -chaos.faults=200
+	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200
 
 bench: berth ## Time the scheduling cycle beside kube-scheduler
-	go -C clientshim run ./test/bench/cycle -bin $(BIN) $(BENCH_FLAGS)
+	go -C test run ./bench/cycle -bin $(BIN) $(BENCH_FLAGS)
 
 bench-e2e: berth ## Run Kubernetes' scheduler_perf with and without Berth
-	go -C clientshim run ./test/bench/e2e -bin $(BIN) $(BENCH_FLAGS)
+	go -C test run ./bench/e2e -bin $(BIN) $(BENCH_FLAGS)
 
 load: berth $(TOOLS)/ghz ## Measure the service alone
-	go -C clientshim run ./test/bench/load -bin $(BIN) -tools $(TOOLS) $(BENCH_FLAGS)
+	go -C test run ./bench/load -bin $(BIN) -tools $(TOOLS) $(BENCH_FLAGS)
 
 lint: $(TOOLS)/golangci-lint ## Run golangci-lint and go vet
 	$(TOOLS)/golangci-lint run ./...
 	cd clientshim && $(TOOLS)/golangci-lint run ./...
+	cd test && $(TOOLS)/golangci-lint run ./...
 	go vet ./...
 	go -C clientshim vet ./...
+	go -C test vet ./...
 
 generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc ## Generate the API's Go code
 	$(TOOLS)/buf generate
 
-# The API must stay compatible with this commit: the latest release, or else the previous one.
-API_BASE ?= $(shell git describe --tags --abbrev=0 2>/dev/null || git rev-parse --verify -q HEAD~1)
+# The API must stay compatible with the latest release.
+API_BASE ?= 18d14367ce0259f4fc2070467bcc5e8aa94fccc7
 
 check-proto: generate ## Lint the API, and check its compatibility and its generated code
 	$(TOOLS)/buf lint
-	$(if $(API_BASE),$(TOOLS)/buf breaking --against '.git#ref=$(API_BASE)')
+	$(TOOLS)/buf breaking --against '.git#ref=$(API_BASE)'
 	@test -z "$$(git status --porcelain proto)" || { echo "proto/ differs from the commit: run make generate, and commit"; exit 1; }
 
 tools: $(TOOLS)/grpcurl $(TOOLS)/ghz ## Install grpcurl and ghz into bin/tools

@@ -10,7 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 
-	"github.com/berth-sched/berth/schedulerconfig"
+	"github.com/berth-sched/berth/internal/schedulerconfig"
 )
 
 // configuration is one file as each side needs it.

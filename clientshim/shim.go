@@ -28,7 +28,7 @@ import (
 	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	"github.com/berth-sched/berth/clientshim/internal/wake"
-	"github.com/berth-sched/berth/transport"
+	"github.com/berth-sched/berth/internal/transport"
 )
 
 // Name is the plugin's name.

@@ -59,5 +59,5 @@ push-images: images ## Build and push them
 
 helm: $(TOOLS)/helm ## Install Helm into bin/tools
 
-# clientshim/test/deploy installs the chart with it.
+# test/deploy installs the chart with it.
 test: helm

@@ -1,11 +1,12 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/internal/cluster"
 )
 
 // To answer for a pod ahead of its turn, the engine supposes that the answers
@@ -16,8 +17,8 @@ import (
 
 // Answer is a pod with its placement.
 type Answer struct {
-	Pod *cluster.Candidate
-	Placement
+	Pod *cluster.PendingPod
+	ScheduleResult
 }
 
 // ChangesNothing reports whether a is a refusal that no change of nomination can follow.
@@ -25,7 +26,7 @@ func (a Answer) ChangesNothing() bool {
 	return a.Node == "" && !a.Evictable && a.Pod.NominatedNode == ""
 }
 
-func (a Answer) places(pod *cluster.Candidate, node string, volumes []cluster.ClaimPlan) bool {
+func (a Answer) places(pod *cluster.PendingPod, node string, volumes []cluster.ClaimPlan) bool {
 	return a.Pod == pod && a.Node == node && slices.Equal(a.Volumes, volumes)
 }
 
@@ -36,7 +37,7 @@ var ErrCannotLookAhead = fmt.Errorf("what follows an earlier answer is %w", ErrN
 // given on, had been assumed. No other call can tell that it ran. It stops early
 // where it cannot know what follows, as after a refusal that may lead to preemption,
 // and fails only if it has no answer at all. Other calls wait until queries ends.
-func (e *Engine) PlaceInTurn(given []Answer, queries iter.Seq[Query]) (answers []Answer, err error) {
+func (e *Engine) PlaceInTurn(ctx context.Context, given []Answer, queries iter.Seq[Query]) (answers []Answer, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	standing := 0
@@ -54,7 +55,7 @@ func (e *Engine) PlaceInTurn(given []Answer, queries iter.Seq[Query]) (answers [
 		if len(answers) > 0 && !e.suppose(answers[len(answers)-1]) {
 			break
 		}
-		placement, err := decideLocked(e, q, (*cycle).place)
+		placement, err := decideLocked(ctx, e, q, (*cycle).place)
 		if err != nil && len(answers) == 0 {
 			return nil, err
 		}
@@ -78,7 +79,7 @@ func (e *Engine) suppose(a Answer) bool {
 }
 
 // confirm turns the oldest supposition into owner's assumption, if that is what it supposed.
-func (e *Engine) confirm(owner cluster.Owner, pod *cluster.Candidate, node string, volumes []cluster.ClaimPlan) bool {
+func (e *Engine) confirm(owner cluster.Owner, pod *cluster.PendingPod, node string, volumes []cluster.ClaimPlan) bool {
 	if len(e.supposed) == 0 || !e.supposed[0].places(pod, node, volumes) {
 		return false
 	}

@@ -1,19 +1,20 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/nodeset"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Query is a question about one pod.
 type Query struct {
-	Pod     *cluster.Candidate
+	Pod     *cluster.PendingPod
 	Profile *Profile
 	// Nodes are the nodes to consider. Empty means all.
 	Nodes []string
@@ -25,35 +26,37 @@ type cycle struct {
 	profile *Profile
 	// asked holds the nodes that the query is about.
 	asked    nodeset.Set
-	verdicts rule.Verdicts
+	statuses rule.NodeStatuses
 	// wholePod is the reason for refusing the pod without looking at nodes.
 	wholePod string
 }
 
 // decide filters the nodes for q, and hands the result to conclude while the
 // state still holds.
-func decide[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
-	e.read(func(*cluster.Cluster) { result, err = decideLocked(e, q, conclude) })
+func decide[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+	e.read(func(*cluster.Cluster) { result, err = decideLocked(ctx, e, q, conclude) })
 	return result, err
 }
 
-func decideLocked[T any](e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
 	c, _ := e.cycles.Get().(*cycle)
 	if c == nil {
 		c = &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
 	}
 	defer e.cycles.Put(c)
 
-	if err := c.begin(e.cluster, q); err != nil {
+	if err := c.begin(ctx, e.cluster, q); err != nil {
 		return result, err
 	}
 	c.filter()
-	return conclude(c), nil
+	result = conclude(c)
+	return result, ctx.Err()
 }
 
-func (c *cycle) begin(state *cluster.Cluster, q Query) error {
+func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
 	c.Reset(state.Capacity())
 	clear(c.Shared)
+	c.Context = ctx
 	c.Cluster, c.Pod, c.profile, c.Nominees, c.wholePod = state, q.Pod, q.Profile, nil, ""
 	if c.asked = state.Nodes(); len(q.Nodes) > 0 {
 		c.asked = c.Set()
@@ -65,12 +68,12 @@ func (c *cycle) begin(state *cluster.Cluster, q Query) error {
 			c.asked.Add(node.ID)
 		}
 	}
-	c.verdicts = c.newVerdicts()
+	c.statuses = c.newStatuses()
 	return c.checkModelled()
 }
 
-func (c *cycle) newVerdicts() rule.Verdicts {
-	return rule.Verdicts{Open: c.Copy(c.asked), Scratch: &c.Scratch}
+func (c *cycle) newStatuses() rule.NodeStatuses {
+	return rule.NodeStatuses{Open: c.Copy(c.asked), Scratch: &c.Scratch}
 }
 
 // checkModelled fails rather than let the engine give a wrong answer.
@@ -101,12 +104,12 @@ func (c *cycle) checkModelled() error {
 // filter sorts the asked nodes into feasible and refused ones.
 func (c *cycle) filter() {
 	c.preFilter()
-	c.runFilters(c.profile.filters, &c.verdicts)
-	c.Feasible = c.verdicts.Open
+	c.runFilters(c.profile.filters, &c.statuses)
+	c.Feasible = c.statuses.Open
 }
 
 func (c *cycle) preFilter() {
-	v := &c.verdicts
+	v := &c.statuses
 	refuse := func(name, reason string) {
 		v.Rule, c.wholePod = name, reason
 		v.Refuse(v.Open, rule.Unresolvable, reason)
@@ -147,7 +150,7 @@ func (c *cycle) preFilter() {
 // runFilters runs filters over v's open nodes. A node with nominees must pass
 // twice: with them, so that they keep their room, and without them, since they
 // may never come.
-func (c *cycle) runFilters(filters []rule.Filter, v *rule.Verdicts) {
+func (c *cycle) runFilters(filters []rule.Filter, v *rule.NodeStatuses) {
 	pass := func() {
 		for _, f := range filters {
 			if v.Open.Empty() {

@@ -3,15 +3,13 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // KubernetesVersion is the minor version of kube-scheduler whose answers the engine gives.
@@ -58,83 +56,29 @@ func (e *Engine) Put(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Pu
 func (e *Engine) Delete(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Delete(r) }) }
 
 // Replace makes records, as listed at version, the only objects of their kind.
-func (e *Engine) Replace(kind cluster.Kind, records []cluster.Record, version string) {
+func (e *Engine) Replace(kind kinds.Kind, records []cluster.Record, version string) {
 	e.revise(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
 }
 
 // Bookmark notes that kind has had no further change up to version.
-func (e *Engine) Bookmark(kind cluster.Kind, version string) {
+func (e *Engine) Bookmark(kind kinds.Kind, version string) {
 	e.write(func(c *cluster.Cluster) { c.Advance(kind, version) })
-}
-
-// Assume counts pod as placed on node, and its planned volumes as taken, until
-// events show the outcome, it is forgotten, or its owner is released.
-func (e *Engine) Assume(owner cluster.Owner, pod *cluster.Candidate, node string, volumes []cluster.ClaimPlan) {
-	e.write(func(c *cluster.Cluster) {
-		if !e.confirm(owner, pod, node, volumes) {
-			e.retract(0)
-			c.Assume(owner, pod, node, volumes)
-		}
-	})
-}
-
-// Forget withdraws a pod's assumption.
-func (e *Engine) Forget(uid types.UID) { e.revise(func(c *cluster.Cluster) { c.Forget(uid) }) }
-
-// Nominate overrides the nominated node in pod's status. Empty means none.
-func (e *Engine) Nominate(owner cluster.Owner, pod *cluster.Candidate, node string) {
-	e.revise(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
-}
-
-// Release withdraws all of owner's assumptions and nominations.
-func (e *Engine) Release(owner cluster.Owner) {
-	e.revise(func(c *cluster.Cluster) { c.Release(owner) })
-}
-
-// Await returns once the engine has applied each kind up to its resourceVersion
-// in barrier. If ctx ends first, the error names a kind that is behind.
-func (e *Engine) Await(ctx context.Context, barrier map[cluster.Kind]string) error {
-	for {
-		advanced, behind := e.behind(barrier)
-		if advanced == nil {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return fmt.Errorf("the %s watch has not reached version %q: %w", behind, barrier[behind], ctx.Err())
-		}
-	}
-}
-
-func (e *Engine) behind(barrier map[cluster.Kind]string) (<-chan struct{}, cluster.Kind) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for kind, version := range barrier {
-		if !e.cluster.Reflects(kind, version) {
-			if e.advanced == nil {
-				e.advanced = make(chan struct{})
-			}
-			return e.advanced, kind
-		}
-	}
-	return nil, ""
 }
 
 // Stats describes what the engine holds.
 type Stats struct {
-	Objects  map[cluster.Kind]int
-	Versions map[cluster.Kind]string
+	Objects  map[kinds.Kind]int
+	Versions map[kinds.Kind]string
 	// Assumptions counts assumed pods, and volumes and claims held for pods.
 	Assumptions int
 }
 
 // Stats returns the current figures.
 func (e *Engine) Stats() Stats {
-	stats := Stats{Objects: map[cluster.Kind]int{}, Versions: map[cluster.Kind]string{}}
+	stats := Stats{Objects: map[kinds.Kind]int{}, Versions: map[kinds.Kind]string{}}
 	e.read(func(c *cluster.Cluster) {
 		stats.Assumptions = c.Assumptions()
-		for _, info := range cluster.Kinds {
+		for _, info := range kinds.All {
 			stats.Objects[info.Kind], stats.Versions[info.Kind] = c.Count(info.Kind), c.Version(info.Kind)
 		}
 	})
@@ -158,11 +102,11 @@ func (e *Engine) Reindex() {
 	e.revise(func(c *cluster.Cluster) { e.cluster = c.Snapshot().Restore() })
 }
 
-// Candidate returns a pod of the cluster as one to decide on. A version that is
+// PendingPod returns a pod of the cluster as one to decide on. A version that is
 // not empty must be the pod's resourceVersion.
-func (e *Engine) Candidate(key cluster.Key, version string) (*cluster.Candidate, error) {
+func (e *Engine) PendingPod(key cluster.Key, version string) (*cluster.PendingPod, error) {
 	e.mu.RLock()
-	record := e.cluster.Lookup(cluster.KindPod, key)
+	record := e.cluster.Lookup(kinds.Pod, key)
 	e.mu.RUnlock()
 	switch {
 	case !record.Exists():
@@ -170,5 +114,5 @@ func (e *Engine) Candidate(key cluster.Key, version string) (*cluster.Candidate,
 	case version != "" && version != record.Version():
 		return nil, fmt.Errorf("version %q of pod %q: %w", version, key, ErrNotFound)
 	}
-	return record.Pod().Candidate()
+	return record.Pod().PendingPod()
 }

@@ -2,12 +2,13 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/nodeset"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Explanation says why a pod fits where it does, and what keeps it from the rest.
@@ -69,8 +70,8 @@ const (
 
 // Explain gives every rule its say on every node, and details the limit best
 // and the limit nearest nodes.
-func (e *Engine) Explain(q Query, limit int) (Explanation, error) {
-	return decide(e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
+func (e *Engine) Explain(ctx context.Context, q Query, limit int) (Explanation, error) {
+	return decide(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
 }
 
 func (c *cycle) explain(limit int) Explanation {
@@ -119,10 +120,10 @@ func (c *cycle) objections(refused nodeset.Set) []objection {
 	}
 	for _, name := range names {
 		c.profile = &Profile{siblings: whole.siblings, preFilters: only(whole.preFilters, name), filters: only(whole.filters, name)}
-		c.verdicts = c.newVerdicts()
+		c.statuses = c.newStatuses()
 		c.filter()
-		if len(c.verdicts.Refusals) > 0 {
-			objections = append(objections, objection{whole.rules[name], c.verdicts.Refusals, c.Copy(refused).Subtract(c.Feasible)})
+		if len(c.statuses.Refusals) > 0 {
+			objections = append(objections, objection{whole.rules[name], c.statuses.Refusals, c.Copy(refused).Subtract(c.Feasible)})
 		}
 	}
 	return objections
@@ -160,8 +161,8 @@ func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []r
 	distances := make([]float64, c.Cluster.Capacity())
 	for _, o := range objections {
 		distance := func(nodeset.ID) float64 { return 1 }
-		if gauge, ok := o.rule.(rule.Gauge); ok {
-			distance = gauge.Distance(&c.Cycle)
+		if rater, ok := o.rule.(rule.DistanceRater); ok {
+			distance = rater.Distance(&c.Cycle)
 		}
 		for id := range o.nodes.All() {
 			distances[id] += distance(id)

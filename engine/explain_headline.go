@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/internal/prose"
 )
 
 func (x *Explanation) headline() string {
@@ -27,7 +27,7 @@ func (x *Explanation) headline() string {
 		}
 		texts = append(texts, finding.Text)
 	}
-	faults := rule.List(texts)
+	faults := prose.List(texts)
 	switch pin := x.Pin; {
 	case pin == nil && x.Nodes == 1:
 		return nearest.Node + " " + faults
@@ -42,4 +42,4 @@ func (x *Explanation) headline() string {
 	}
 }
 
-func (p *Pin) String() string { return p.By + " pins the pod to " + rule.List(p.Nodes) }
+func (p *Pin) String() string { return p.By + " pins the pod to " + prose.List(p.Nodes) }

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
-	"github.com/berth-sched/berth/engine/volumeplan"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/volumeplan"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/prose"
 )
 
 // Wait is a reason, other than the lack of a node, for a pod to be pending.
@@ -29,12 +30,12 @@ const (
 
 // explainSettled answers for a pod of the cluster that has its node.
 func (c *cycle) explainSettled() (Explanation, bool) {
-	stored := c.Cluster.Lookup(cluster.KindPod, c.Pod.Key).Pod()
+	stored := c.Cluster.Lookup(kinds.Pod, c.Pod.Key).Pod()
 	if stored == nil || stored.UID != c.Pod.UID {
 		return Explanation{}, false
 	}
 	if node := stored.NodeName; node != "" {
-		gone := rule.If(c.Cluster.NodeNamed(node) == nil, ", which is gone")
+		gone := prose.If(c.Cluster.NodeNamed(node) == nil, ", which is gone")
 		return Explanation{Node: node, Headline: "the pod is already bound to " + node + gone}, true
 	}
 	node := c.Cluster.AssumedNode(stored.UID)
@@ -54,7 +55,7 @@ func (c *cycle) waits() []Wait {
 		gates = append(gates, gate.Name)
 	}
 	if len(gates) > 0 {
-		add(WaitGated, "no scheduler will try the pod until its scheduling gates are removed: %s", rule.List(gates))
+		add(WaitGated, "no scheduler will try the pod until its scheduling gates are removed: %s", prose.List(gates))
 	}
 	if !slices.Contains(c.profile.siblings, c.Pod.SchedulerName) {
 		add(WaitOtherScheduler, "the pod's schedulerName is %q, which is not in this configuration; it waits unless such a scheduler runs", c.Pod.SchedulerName)

@@ -2,11 +2,12 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Filtered puts each node in Feasible or in one rejection.
@@ -27,9 +28,9 @@ type Rejection struct {
 }
 
 // Filter says which nodes can take the pod, and why the others cannot.
-func (e *Engine) Filter(q Query) (Filtered, error) {
-	return decide(e, q, func(c *cycle) Filtered {
-		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.verdicts.Refusals, true), c.summary()}
+func (e *Engine) Filter(ctx context.Context, q Query) (Filtered, error) {
+	return decide(ctx, e, q, func(c *cycle) Filtered {
+		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.statuses.Refusals, true), c.summary()}
 	})
 }
 
@@ -58,11 +59,11 @@ func (c *cycle) summary() string {
 	switch {
 	case c.wholePod != "":
 		return lead + ": " + c.wholePod + "."
-	case len(c.verdicts.Refusals) == 0:
+	case len(c.statuses.Refusals) == 0:
 		return lead + "."
 	}
 	counts := map[string]int{}
-	for _, r := range c.verdicts.Refusals {
+	for _, r := range c.statuses.Refusals {
 		for _, reason := range r.Reasons {
 			counts[reason] += r.Nodes.Len()
 		}

@@ -3,8 +3,9 @@ package engine
 import (
 	"sync"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // hints asks a profile's rules about one event, each when it is first needed.
@@ -15,14 +16,14 @@ type hints struct {
 	// updated is set if the event updates a pod. Most such events are bindings, whose
 	// pod nobody asks about, so versions makes its candidates on demand; nil if broken.
 	updated  *cluster.Pod
-	versions func() (was, now *cluster.Candidate)
+	versions func() (was, now *cluster.PendingPod)
 
 	cluster   *cluster.Cluster
 	forOthers map[string]rule.Hint
 	forItself map[string]string
 }
 
-func newHints(profile *Profile, was, now cluster.Object) *hints {
+func newHints(profile *Profile, was, now kinds.Object) *hints {
 	h := &hints{
 		profile: profile, everyRule: append(profile.Filters(), profile.PreFilters()...),
 		event:     rule.Event{Old: cluster.NewRecord(was), New: cluster.NewRecord(now)},
@@ -30,9 +31,9 @@ func newHints(profile *Profile, was, now cluster.Object) *hints {
 	}
 	if before, after := h.event.Old.Pod(), h.event.New.Pod(); before != nil && after != nil {
 		h.updated = after
-		h.versions = sync.OnceValues(func() (was, now *cluster.Candidate) {
-			was, _ = before.Candidate()
-			now, _ = after.Candidate()
+		h.versions = sync.OnceValues(func() (was, now *cluster.PendingPod) {
+			was, _ = before.PendingPod()
+			now, _ = after.PendingPod()
 			return was, now
 		})
 	}
@@ -51,11 +52,11 @@ var noHint = rule.Always("the profile has no hint for this rule")
 func (h *hints) of(name string) rule.Hint {
 	hint, ready := h.forOthers[name]
 	if !ready {
-		waker, ok := h.profile.rules[name].(rule.Waker)
+		hinter, ok := h.profile.rules[name].(rule.QueueingHinter)
 		if !ok {
 			return noHint
 		}
-		hint = waker.Hint(h.cluster, h.event)
+		hint = hinter.Hint(h.cluster, h.event)
 		h.forOthers[name] = hint
 	}
 	return hint
@@ -82,7 +83,7 @@ func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
 	return false, nobody
 }
 
-func (h *hints) judge(pod *cluster.Candidate, rejectedBy []string) Wake {
+func (h *hints) judge(pod *cluster.PendingPod, rejectedBy []string) Wake {
 	for _, name := range h.suspects(rejectedBy) {
 		var reason string
 		if h.updates(pod.Key) && h.profile.rules[name] != nil {
@@ -101,10 +102,10 @@ func (h *hints) updates(pod cluster.Key) bool { return h.updated != nil && h.upd
 
 func (h *hints) aboutItself(name string) string {
 	reason, ready := h.forItself[name]
-	if waker, ok := h.profile.rules[name].(rule.SelfWaker); ok && !ready {
+	if hinter, ok := h.profile.rules[name].(rule.SelfHinter); ok && !ready {
 		reason = "the pod changed"
 		if was, now := h.versions(); was != nil && now != nil {
-			reason = waker.SelfHint(h.cluster, was, now)
+			reason = hinter.SelfHint(h.cluster, was, now)
 		}
 		h.forItself[name] = reason
 	}

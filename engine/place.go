@@ -1,13 +1,15 @@
 package engine
 
 import (
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
-	"github.com/berth-sched/berth/engine/rules/volumebinding"
+	"context"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/rules/volumebinding"
 )
 
-// Placement is the outcome of a scheduling cycle: a node, or why there is none.
-type Placement struct {
+// ScheduleResult is the outcome of a scheduling cycle: a node, or why there is none.
+type ScheduleResult struct {
 	Node string
 	// Volumes says what must happen to the pod's unbound claims on Node.
 	Volumes []cluster.ClaimPlan
@@ -22,9 +24,11 @@ type Placement struct {
 }
 
 // Place picks the pod's nominated node if it is feasible, and else the best one.
-func (e *Engine) Place(q Query) (Placement, error) { return decide(e, q, (*cycle).place) }
+func (e *Engine) Place(ctx context.Context, q Query) (ScheduleResult, error) {
+	return decide(ctx, e, q, (*cycle).place)
+}
 
-func (c *cycle) place() Placement {
+func (c *cycle) place() ScheduleResult {
 	if c.Feasible.Empty() {
 		return c.refuse()
 	}
@@ -32,39 +36,39 @@ func (c *cycle) place() Placement {
 	if node == nil || !c.Feasible.Has(node.ID) {
 		node = c.Cluster.Node(c.score().best(c.Feasible, 1)[0].id)
 	}
-	placement := Placement{Node: node.Name}
+	placement := ScheduleResult{Node: node.Name}
 	if binding, ok := c.profile.rules["VolumeBinding"].(volumebinding.Rule); ok {
 		placement.Volumes = binding.Plan(&c.Cycle, node)
 	}
 	return placement
 }
 
-func (c *cycle) refuse() Placement {
-	placement := Placement{Summary: c.summary()}
-	for _, r := range c.verdicts.Refusals {
+func (c *cycle) refuse() ScheduleResult {
+	placement := ScheduleResult{Summary: c.summary()}
+	for _, r := range c.statuses.Refusals {
 		if r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority) {
 			placement.Evictable, placement.Barred = true, c.barred()
 			break
 		}
 	}
-	placement.Rejections = c.rejections(c.verdicts.Refusals, placement.Evictable)
+	placement.Rejections = c.rejections(c.statuses.Refusals, placement.Evictable)
 	return placement
 }
 
 // Barred lists every node that the rules which kube-scheduler lacks refuse,
 // whatever the other rules say. A scheduler that decides or preempts by its own
 // plugins must leave these nodes out. It works for pods that are not modelled too.
-func (e *Engine) Barred(q Query) (barred []Rejection) {
+func (e *Engine) Barred(ctx context.Context, q Query) (barred []Rejection) {
 	c := &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
 	e.read(func(state *cluster.Cluster) {
-		_ = c.begin(state, Query{Pod: q.Pod, Profile: q.Profile})
+		_ = c.begin(ctx, state, Query{Pod: q.Pod, Profile: q.Profile})
 		barred = c.barred()
 	})
 	return barred
 }
 
 func (c *cycle) barred() []Rejection {
-	v := c.newVerdicts()
+	v := c.newStatuses()
 	c.runFilters(c.profile.ownFilters, &v)
 	return c.rejections(v.Refusals, true)
 }

@@ -10,7 +10,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Profile is one scheduler name's rules, weights and arguments. It is immutable.
@@ -109,7 +109,7 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options ProfileO
 	for _, plugin := range filters {
 		if r, ok := p.rules[plugin.Name].(rule.Filter); ok {
 			p.filters = append(p.filters, r)
-			if entry, _ := registered(plugin.Name); entry.own {
+			if entry, _ := registered(plugin.Name); entry.own != 0 {
 				p.ownFilters = append(p.ownFilters, r)
 			}
 		}

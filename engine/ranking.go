@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/nodeset"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // scoreSheet holds the scores of one cycle, and finds the best nodes in them.
@@ -35,23 +35,23 @@ func (s *scoreSheet) total(id nodeset.ID) int64 {
 	return total
 }
 
-// luck breaks ties. It mixes both hashes, so each pod orders the nodes anew.
-func (s *scoreSheet) luck(id nodeset.ID) uint64 {
+// tieBreak breaks ties. It mixes both hashes, so each pod orders the nodes anew.
+func (s *scoreSheet) tieBreak(id nodeset.ID) uint64 {
 	mixed := (s.podHash ^ s.nameHashes[id]) * 0x9e3779b97f4a7c15
 	return (mixed ^ mixed>>32) * 0xd6e8feb86659fd93
 }
 
 type ranked struct {
-	id    nodeset.ID
-	total int64
-	luck  uint64
+	id       nodeset.ID
+	total    int64
+	tieBreak uint64
 }
 
 func bestFirst(a, b ranked) int {
 	if a.total != b.total {
 		return cmp.Compare(b.total, a.total)
 	}
-	return cmp.Compare(b.luck, a.luck)
+	return cmp.Compare(b.tieBreak, a.tieBreak)
 }
 
 // best returns the first limit of nodes in rank order; zero means all.
@@ -77,8 +77,8 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 				if passing&1 == 0 {
 					continue
 				}
-				node := ranked{id, s.total(id), s.luck(id)}
-				if node.total < bar.total || node.total == bar.total && node.luck < bar.luck {
+				node := ranked{id, s.total(id), s.tieBreak(id)}
+				if node.total < bar.total || node.total == bar.total && node.tieBreak < bar.tieBreak {
 					continue
 				}
 				if top = append(top, node); len(top) == cap(top) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/berth-sched/berth/engine/nodeset"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
 func TestBestIsThePrefixOfAFullSort(t *testing.T) {
@@ -27,7 +27,7 @@ func TestBestIsThePrefixOfAFullSort(t *testing.T) {
 		for id := range nodeset.ID(capacity) {
 			if sheet.nameHashes[id] = random.Uint64(); random.Float64() < density {
 				nodes.Add(id)
-				want = append(want, ranked{id, sheet.total(id), sheet.luck(id)})
+				want = append(want, ranked{id, sheet.total(id), sheet.tieBreak(id)})
 			}
 		}
 		slices.SortFunc(want, bestFirst)

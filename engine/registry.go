@@ -1,23 +1,23 @@
 package engine
 
 import (
-	"github.com/berth-sched/berth/engine/rule"
-	"github.com/berth-sched/berth/engine/rules/disklimits"
-	"github.com/berth-sched/berth/engine/rules/features"
-	"github.com/berth-sched/berth/engine/rules/images"
-	"github.com/berth-sched/berth/engine/rules/nodeaffinity"
-	"github.com/berth-sched/berth/engine/rules/nodename"
-	"github.com/berth-sched/berth/engine/rules/podaffinity"
-	"github.com/berth-sched/berth/engine/rules/ports"
-	"github.com/berth-sched/berth/engine/rules/resources"
-	"github.com/berth-sched/berth/engine/rules/serviceaffinity"
-	"github.com/berth-sched/berth/engine/rules/spread"
-	"github.com/berth-sched/berth/engine/rules/taints"
-	"github.com/berth-sched/berth/engine/rules/volumebinding"
-	"github.com/berth-sched/berth/engine/rules/volumelimits"
-	"github.com/berth-sched/berth/engine/rules/volumerestrictions"
-	"github.com/berth-sched/berth/engine/rules/volumesafety"
-	"github.com/berth-sched/berth/engine/rules/volumezone"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/rules/disklimits"
+	"github.com/berth-sched/berth/engine/internal/rules/features"
+	"github.com/berth-sched/berth/engine/internal/rules/images"
+	"github.com/berth-sched/berth/engine/internal/rules/nodeaffinity"
+	"github.com/berth-sched/berth/engine/internal/rules/nodename"
+	"github.com/berth-sched/berth/engine/internal/rules/podaffinity"
+	"github.com/berth-sched/berth/engine/internal/rules/ports"
+	"github.com/berth-sched/berth/engine/internal/rules/resources"
+	"github.com/berth-sched/berth/engine/internal/rules/serviceaffinity"
+	"github.com/berth-sched/berth/engine/internal/rules/spread"
+	"github.com/berth-sched/berth/engine/internal/rules/taints"
+	"github.com/berth-sched/berth/engine/internal/rules/volumebinding"
+	"github.com/berth-sched/berth/engine/internal/rules/volumelimits"
+	"github.com/berth-sched/berth/engine/internal/rules/volumerestrictions"
+	"github.com/berth-sched/berth/engine/internal/rules/volumesafety"
+	"github.com/berth-sched/berth/engine/internal/rules/volumezone"
 )
 
 type registration struct {
@@ -25,8 +25,10 @@ type registration struct {
 	create func(rule.Config) (rule.Rule, error)
 	// weight is the default weight of a rule that scores; zero means one.
 	weight int32
-	// own marks rules that kube-scheduler lacks, optIn those that are off by default.
-	own, optIn bool
+	// own is set for a rule that kube-scheduler lacks, and says which pods it can refuse.
+	own PodSet
+	// optIn marks rules that are off by default.
+	optIn bool
 	// argsOf names the rule whose arguments this one reads, if not its own.
 	argsOf string
 }
@@ -50,12 +52,12 @@ var registry = []registration{
 	{name: "NodeResourcesBalancedAllocation", create: resources.NewBalance},
 	{name: "ImageLocality", create: plain(images.Rule{})},
 	{name: "NodeDeclaredFeatures", create: plain(features.Rule{})},
-	{name: volumeSafety, create: volumesafety.New, own: true, argsOf: "VolumeBinding"},
-	{name: "ServiceAffinity", create: serviceaffinity.New, own: true, optIn: true},
-	{name: "EBSLimits", create: disklimits.EBS.New, own: true, optIn: true},
-	{name: "GCEPDLimits", create: disklimits.GCEPD.New, own: true, optIn: true},
-	{name: "AzureDiskLimits", create: disklimits.AzureDisk.New, own: true, optIn: true},
-	{name: "CinderLimits", create: disklimits.Cinder.New, own: true, optIn: true},
+	{name: volumeSafety, create: volumesafety.New, own: PodsWithVolumes, argsOf: "VolumeBinding"},
+	{name: "ServiceAffinity", create: serviceaffinity.New, own: PodsInServices, optIn: true},
+	{name: "EBSLimits", create: disklimits.EBS.New, own: PodsWithInTreeDisks, optIn: true},
+	{name: "GCEPDLimits", create: disklimits.GCEPD.New, own: PodsWithInTreeDisks, optIn: true},
+	{name: "AzureDiskLimits", create: disklimits.AzureDisk.New, own: PodsWithInTreeDisks, optIn: true},
+	{name: "CinderLimits", create: disklimits.Cinder.New, own: PodsWithInTreeDisks, optIn: true},
 }
 
 // otherStockPlugins are the kube-scheduler plugins that take no part in the

@@ -4,12 +4,13 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Refused is a pod that fitted nowhere when it was last tried.
 type Refused struct {
-	Pod *cluster.Candidate
+	Pod *cluster.PendingPod
 	// RejectedBy names the rules that refused it. Empty means any of them.
 	RejectedBy []string
 }
@@ -30,7 +31,7 @@ type Wake struct {
 
 // ShouldRequeue judges one event for each of pods. was is nil for an add, now
 // for a delete. If a pod fits after the event, the answer is yes.
-func (e *Engine) ShouldRequeue(profile *Profile, was, now cluster.Object, pods []Refused) []Wake {
+func (e *Engine) ShouldRequeue(profile *Profile, was, now kinds.Object, pods []Refused) []Wake {
 	h, wakes := newHints(profile, was, now), make([]Wake, len(pods))
 	e.inSteps(h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
 	return wakes
@@ -38,7 +39,7 @@ func (e *Engine) ShouldRequeue(profile *Profile, was, now cluster.Object, pods [
 
 // ShouldRequeueGroups is ShouldRequeue for pods by name. It looks a pod up only
 // if the answer depends on it, and then wakes one that it does not hold as pending.
-func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now cluster.Object, groups []RefusedGroup) [][]bool {
+func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now kinds.Object, groups []RefusedGroup) [][]bool {
 	h, wakes, settled := newHints(profile, was, now), make([][]bool, len(groups)), make([]bool, len(groups))
 	e.inSteps(h, len(groups), func(i int) {
 		everyone, nobody := h.reach(groups[i].RejectedBy)
@@ -65,7 +66,7 @@ func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now cluster.Object, 
 	}
 	e.inSteps(h, len(open), func(i int) {
 		m := open[i]
-		stored := h.cluster.Lookup(cluster.KindPod, m.key).Pod()
+		stored := h.cluster.Lookup(kinds.Pod, m.key).Pod()
 		wakes[m.group][m.at] = stored == nil || stored.Pending() == nil || h.judge(stored.Pending(), groups[m.group].RejectedBy).Requeue
 	})
 	return wakes

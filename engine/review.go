@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Review is the engine's opinion of a decision that kube-scheduler made.
@@ -21,14 +23,14 @@ type Review struct {
 
 // Review judges kube-scheduler's choice of node, or its refusal if node is
 // empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
-func (e *Engine) Review(q Query, node string) (Review, error) {
+func (e *Engine) Review(ctx context.Context, q Query, node string) (Review, error) {
 	scored := len(q.Nodes) > 0
 	if !scored && node != "" {
 		q.Nodes = []string{node}
 	}
-	return decide(e, q, func(c *cycle) Review {
+	return decide(ctx, e, q, func(c *cycle) Review {
 		review := c.review(c.Cluster.NodeNamed(node), scored)
-		stored := c.Cluster.Lookup(cluster.KindPod, c.Pod.Key).Pod()
+		stored := c.Cluster.Lookup(kinds.Pod, c.Pod.Key).Pod()
 		review.AlreadyBound = stored != nil && stored.NodeName != ""
 		return review
 	})
@@ -41,14 +43,14 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		}
 		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", c.rank(1, false)[0].Node, c.summary())}
 	}
-	refusals := c.verdicts.Refusals
+	refusals := c.statuses.Refusals
 	if at := slices.IndexFunc(refusals, func(r rule.Refusal) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
 		r := refusals[at]
-		return Review{Objection: fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", ")), Barred: isOwn(r.Rule)}
+		return Review{Objection: fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", ")), Barred: IsOwnRule(r.Rule)}
 	}
 	// Once Berth's own rules have had a say, the two ranked different things.
-	if !scored || slices.ContainsFunc(refusals, func(r rule.Refusal) bool { return isOwn(r.Rule) }) ||
-		slices.ContainsFunc(c.profile.scorers, func(s weightedScorer) bool { return isOwn(s.Name()) }) {
+	if !scored || slices.ContainsFunc(refusals, func(r rule.Refusal) bool { return IsOwnRule(r.Rule) }) ||
+		slices.ContainsFunc(c.profile.scorers, func(s weightedScorer) bool { return IsOwnRule(s.Name()) }) {
 		return Review{}
 	}
 	if len(refusals) > 0 {
@@ -60,9 +62,4 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		return Review{Objection: fmt.Sprintf("%s scores %d more than %s", c.Cluster.Node(best.id).Name, lead, chosen.Name)}
 	}
 	return Review{}
-}
-
-func isOwn(name string) bool {
-	entry, _ := registered(name)
-	return entry.own
 }

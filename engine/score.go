@@ -1,8 +1,10 @@
 package engine
 
 import (
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"context"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Ranking lists feasible nodes, best first.
@@ -20,8 +22,8 @@ type NodeScore struct {
 
 // Score filters, scores every feasible node and returns the best limit of them;
 // zero means all.
-func (e *Engine) Score(q Query, limit int, breakdown bool) (Ranking, error) {
-	return decide(e, q, func(c *cycle) Ranking { return Ranking{c.rank(limit, breakdown), c.summary()} })
+func (e *Engine) Score(ctx context.Context, q Query, limit int, breakdown bool) (Ranking, error) {
+	return decide(ctx, e, q, func(c *cycle) Ranking { return Ranking{c.rank(limit, breakdown), c.summary()} })
 }
 
 func (c *cycle) rank(limit int, breakdown bool) []NodeScore {

@@ -10,7 +10,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/internal/cluster"
 )
 
 func TestANegativeWeightReversesARule(t *testing.T) {
@@ -21,7 +21,7 @@ func TestANegativeWeightReversesARule(t *testing.T) {
 			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse(cpu), "pods": resource.MustParse("9")}},
 		}))
 	}
-	pod, err := cluster.NewCandidate(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
+	pod, err := cluster.NewPendingPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
 		{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}},
 	}}})
 	if err != nil {
@@ -37,7 +37,7 @@ func TestANegativeWeightReversesARule(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	got, err := e.Score(engine.Query{Pod: pod, Profile: profiles[corev1.DefaultSchedulerName]}, 0, false)
+	got, err := e.Score(t.Context(), engine.Query{Pod: pod, Profile: profiles[corev1.DefaultSchedulerName]}, 0, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/files"
 )
@@ -43,13 +43,13 @@ var crowdSpecs = []string{
 // crowd is the truth about a changing cluster, which it feeds to an engine as a watch would.
 type crowd struct {
 	engine    *engine.Engine
-	templates []cluster.Object
+	templates []kinds.Object
 	pods      []*corev1.Pod
 
 	mu      sync.Mutex
 	version int
 	// objects holds what exists, by the index of its template.
-	objects map[int]cluster.Object
+	objects map[int]kinds.Object
 }
 
 func newCrowd(t *testing.T, e *engine.Engine) *crowd {
@@ -76,7 +76,7 @@ func newCrowd(t *testing.T, e *engine.Engine) *crowd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &crowd{engine: e, templates: contents.Objects, objects: map[int]cluster.Object{}}
+	c := &crowd{engine: e, templates: contents.Objects, objects: map[int]kinds.Object{}}
 	for i, template := range c.templates {
 		template.SetUID(types.UID(strconv.Itoa(i)))
 		if pod, ok := template.(*corev1.Pod); ok {
@@ -87,8 +87,8 @@ func newCrowd(t *testing.T, e *engine.Engine) *crowd {
 	return c
 }
 
-func (c *crowd) stamp(object cluster.Object) cluster.Object {
-	object = object.DeepCopyObject().(cluster.Object)
+func (c *crowd) stamp(object kinds.Object) kinds.Object {
+	object = object.DeepCopyObject().(kinds.Object)
 	c.version++
 	object.SetResourceVersion(strconv.Itoa(c.version))
 	return object
@@ -109,21 +109,21 @@ func (c *crowd) put(i int, random *rand.Rand) {
 			object.Spec.NodeName = fmt.Sprint("node-", random.IntN(crowdNodes))
 		}
 	}
-	c.engine.Put(cluster.NewRecord(c.objects[i]))
+	c.engine.Put(engine.NewRecord(c.objects[i]))
 }
 
 func (c *crowd) change(random *rand.Rand) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := random.IntN(len(c.templates))
-	kind, _ := cluster.KindOf(c.templates[i])
+	kind, _ := kinds.Of(c.templates[i])
 	was, exists := c.objects[i]
 	switch roll := random.IntN(20); {
-	case !exists || roll > 4 || kind == cluster.KindStorageClass:
+	case !exists || roll > 4 || kind == kinds.StorageClass:
 		c.put(i, random)
 	case roll > 0:
 		delete(c.objects, i)
-		c.engine.Delete(cluster.NewRecord(c.stamp(was)))
+		c.engine.Delete(engine.NewRecord(c.stamp(was)))
 	default: // a deletion that only a list shows
 		delete(c.objects, i)
 		c.version++
@@ -131,9 +131,9 @@ func (c *crowd) change(random *rand.Rand) {
 	}
 }
 
-func (c *crowd) records(kind cluster.Kind) (records []cluster.Record) {
+func (c *crowd) records(kind kinds.Kind) (records []engine.Record) {
 	for object := range maps.Values(c.objects) {
-		if record := cluster.NewRecord(object); record.Kind() == kind {
+		if record := engine.NewRecord(object); record.Kind() == kind {
 			records = append(records, record)
 		}
 	}
@@ -206,7 +206,7 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 		place, err = exchange(
 			&berthv1.ScheduleRequest{Id: id, Call: &berthv1.ScheduleRequest_ShouldRequeue{ShouldRequeue: c.wakeUp(random)}},
 			&berthv1.ScheduleRequest{
-				Id: id + 1, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Stats().Versions[cluster.KindPod]},
+				Id: id + 1, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Stats().Versions[kinds.Pod]},
 				Call: &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: pod, Next: []*berthv1.Pod{next}}},
 			})
 		changes = []*berthv1.Change{{Kind: &berthv1.Change_Forget{Forget: string(nextUID)}}}
@@ -228,7 +228,7 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 
 // behaviour is all that an engine shows of its state.
 type behaviour struct {
-	Objects     map[cluster.Kind]int
+	Objects     map[kinds.Kind]int
 	Assumptions int
 	Filtered    map[string]engine.Filtered
 	Rankings    map[string]engine.Ranking
@@ -239,13 +239,13 @@ func (c *crowd) behaviourOf(t *testing.T, e *engine.Engine, profile *engine.Prof
 	stats := e.Stats()
 	b := behaviour{stats.Objects, stats.Assumptions, map[string]engine.Filtered{}, map[string]engine.Ranking{}}
 	for _, pod := range c.pods {
-		candidate, err := cluster.NewCandidate(pod)
+		candidate, err := engine.NewPendingPod(pod)
 		if err != nil {
 			t.Fatal(err)
 		}
 		query := engine.Query{Pod: candidate, Profile: profile}
-		filtered, filterErr := e.Filter(query)
-		ranking, scoreErr := e.Score(query, crowdNodes, true)
+		filtered, filterErr := e.Filter(context.Background(), query)
+		ranking, scoreErr := e.Score(context.Background(), query, crowdNodes, true)
 		if err := errors.Join(filterErr, scoreErr); err != nil {
 			t.Fatal(err)
 		}
@@ -291,7 +291,7 @@ func TestConcurrentUseLeavesTheEngineAsIfFreshlyBuilt(t *testing.T) {
 
 	fresh := engine.New()
 	for _, object := range c.objects {
-		fresh.Put(cluster.NewRecord(object))
+		fresh.Put(engine.NewRecord(object))
 	}
 	profile := service.profiles[corev1.DefaultSchedulerName]
 	want := c.behaviourOf(t, fresh, profile)

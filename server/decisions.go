@@ -5,18 +5,17 @@ import (
 	"time"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/rule"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // Filter implements berthv1.DecisionServiceServer.
-func (s *Service) Filter(_ context.Context, req *berthv1.FilterRequest) (*berthv1.FilterResponse, error) {
+func (s *Service) Filter(ctx context.Context, req *berthv1.FilterRequest) (*berthv1.FilterResponse, error) {
 	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	filtered, err := s.engine.Filter(query)
+	filtered, err := s.engine.Filter(ctx, query)
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -29,17 +28,17 @@ func (s *Service) Filter(_ context.Context, req *berthv1.FilterRequest) (*berthv
 }
 
 // Score implements berthv1.DecisionServiceServer.
-func (s *Service) Score(_ context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+func (s *Service) Score(ctx context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
 	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
 	if err != nil {
 		return nil, err
 	}
-	return s.score(query, req)
+	return s.score(ctx, query, req)
 }
 
-func (s *Service) score(query engine.Query, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+func (s *Service) score(ctx context.Context, query engine.Query, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
 	start := time.Now()
-	ranking, err := s.engine.Score(query, int(req.GetLimit()), req.GetBreakdown())
+	ranking, err := s.engine.Score(ctx, query, int(req.GetLimit()), req.GetBreakdown())
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -67,7 +66,7 @@ func rejectionsToProto(rejections []engine.Rejection) []*berthv1.Rejection {
 	out := make([]*berthv1.Rejection, len(rejections))
 	for i, r := range rejections {
 		code := berthv1.Code_CODE_UNSCHEDULABLE
-		if r.Code == rule.Unresolvable {
+		if r.Code == engine.Unresolvable {
 			code = berthv1.Code_CODE_UNRESOLVABLE
 		}
 		out[i] = &berthv1.Rejection{Rule: r.Rule, Code: code, Reasons: r.Reasons, Count: int32(r.Count), Nodes: r.Nodes}

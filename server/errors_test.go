@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/berth-sched/berth/internal/schedulerconfig"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/schedulerconfig"
 )
 
 const oneContainer = `"containers": [{"name": "app"}]`

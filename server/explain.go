@@ -10,10 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine/simulation"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/simulation"
 )
 
 const (
@@ -38,7 +36,7 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 		return nil, err
 	}
 	start := time.Now()
-	explanation, err := state.Explain(engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}, cmp.Or(int(req.GetLimit()), defaultExplained))
+	explanation, err := state.Explain(ctx, engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}, cmp.Or(int(req.GetLimit()), defaultExplained))
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -51,7 +49,7 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 }
 
 // subject returns the pod to explain, and the state to explain it in.
-func (s *Service) subject(req *berthv1.ExplainRequest) (state *engine.Engine, pod *cluster.Candidate, warnings []string, err error) {
+func (s *Service) subject(req *berthv1.ExplainRequest) (state *engine.Engine, pod *engine.PendingPod, warnings []string, err error) {
 	if req.GetManifests() == nil {
 		pod, err = s.candidate(req.GetPod(), "pod")
 		return s.engine, pod, nil, err
@@ -135,6 +133,6 @@ func missToProto(miss engine.Miss) (*berthv1.Miss, error) {
 	return out, nil
 }
 
-func refToProto(ref rule.Ref) *berthv1.ObjectRef {
+func refToProto(ref engine.Ref) *berthv1.ObjectRef {
 	return &berthv1.ObjectRef{Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}
 }

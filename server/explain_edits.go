@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -9,20 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
-func editToProto(e rule.Edit) (*berthv1.Edit, error) {
-	edit := &berthv1.Edit{Object: refToProto(rule.RefTo(cmp.Or(e.Old, e.New)))}
+func editToProto(e engine.Edit) (*berthv1.Edit, error) {
+	edit := &berthv1.Edit{Object: refToProto(e.Ref())}
 	switch {
 	case e.New == nil:
 		edit.Action = &berthv1.Edit_Delete{Delete: true}
 		return edit, nil
 	case e.Old == nil:
-		created := e.New.DeepCopyObject().(cluster.Object)
+		created := e.New.DeepCopyObject().(kinds.Object)
 		manifest.Default(created)
 		fields, err := structOf(created)
 		edit.Action = &berthv1.Edit_Create{Create: fields}
@@ -34,7 +33,7 @@ func editToProto(e rule.Edit) (*berthv1.Edit, error) {
 	}
 }
 
-func structOf(object cluster.Object) (*structpb.Struct, error) {
+func structOf(object kinds.Object) (*structpb.Struct, error) {
 	data, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func structOf(object cluster.Object) (*structpb.Struct, error) {
 	return fields, fields.UnmarshalJSON(data)
 }
 
-func patchBetween(was, now cluster.Object) (*structpb.Struct, error) {
+func patchBetween(was, now kinds.Object) (*structpb.Struct, error) {
 	before, errBefore := structOf(was)
 	after, errAfter := structOf(now)
 	changes, err := strategicpatch.CreateTwoWayMergeMapPatch(before.AsMap(), after.AsMap(), was)

@@ -16,18 +16,18 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/scenario"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server"
 	"github.com/berth-sched/berth/server/files"
-	"github.com/berth-sched/berth/server/manifest"
-	"github.com/berth-sched/berth/server/scenario"
 )
 
 // puzzle is a cluster and a pod to find room for.
 type puzzle struct {
 	config  *configv1.KubeSchedulerConfiguration
-	objects []cluster.Object
+	objects []kinds.Object
 	pod     *corev1.Pod
 }
 
@@ -38,7 +38,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func load(text string) []cluster.Object {
+func load(text string) []kinds.Object {
 	return must(files.Load(files.Stdin, strings.NewReader(text))).Objects
 }
 
@@ -59,17 +59,17 @@ func (p puzzle) explain(t *testing.T, nodes ...string) *berthv1.Explanation {
 // after applies an edit as a client of the API would.
 func (p puzzle) after(edit *berthv1.Edit) puzzle {
 	ref := edit.GetObject()
-	isTarget := func(o cluster.Object) bool {
-		kind, _ := cluster.KindOf(o)
+	isTarget := func(o kinds.Object) bool {
+		kind, _ := kinds.Of(o)
 		return string(kind) == ref.GetKind() && o.GetNamespace() == ref.GetNamespace() && o.GetName() == ref.GetName()
 	}
-	decode := func(data []byte) cluster.Object {
-		info, _ := cluster.Info(cluster.Kind(ref.GetKind()))
+	decode := func(data []byte) kinds.Object {
+		info, _ := kinds.Lookup(kinds.Kind(ref.GetKind()))
 		object := info.New()
 		must(manifest.Unmarshal(data, object))
 		return object
 	}
-	patched := func(o cluster.Object) cluster.Object {
+	patched := func(o kinds.Object) kinds.Object {
 		return decode(must(strategicpatch.StrategicMergePatch(must(json.Marshal(o)), must(edit.GetPatch().MarshalJSON()), o)))
 	}
 	p.objects = slices.Clone(p.objects)
@@ -298,7 +298,7 @@ func TestAnAssumedPodDoesNotCountAgainstItself(t *testing.T) {
 {apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {pods: 1}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c}]}}`)}.service()
-	service.Engine().Assume(1, must(service.Engine().Candidate(cluster.Key{Namespace: "default", Name: "p"}, "")), "n1", nil)
+	service.Engine().Assume(1, must(service.Engine().PendingPod(kinds.Key{Namespace: "default", Name: "p"}, "")), "n1", nil)
 	resp, err := service.Explain(t.Context(), &berthv1.ExplainRequest{Pod: &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Name: "p"}}}})
 	if x := resp.GetExplanation(); err != nil || x.GetNode() != "n1" || len(x.GetMisses()) > 0 {
 		t.Errorf("got %v, %v; want the pod to be on its way to n1", x, err)

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
 )
 
 // interceptors lists them, outermost first:

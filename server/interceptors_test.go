@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/berth-sched/berth/internal/transport"
+	"github.com/berth-sched/berth/internal/transport/testca"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
-	"github.com/berth-sched/berth/transport/testca"
 )
 
 // sayHello opens a scheduler's stream, and closes it once it is accepted or refused.

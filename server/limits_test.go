@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
-	"github.com/berth-sched/berth/transport"
 )
 
 func TestOversizedRequestsAreRefused(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // metrics belong to one service, so that several can share a process. No label
@@ -129,7 +129,7 @@ func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
 
 	stats := c.service.engine.Stats()
 	gauge(assumptionsDesc, float64(stats.Assumptions))
-	for _, info := range cluster.Kinds {
+	for _, info := range kinds.All {
 		gauge(objectsDesc, float64(stats.Objects[info.Kind]), string(info.Kind))
 	}
 	for kind, at := range c.service.feed.LastHeard() {

@@ -7,13 +7,14 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
 // candidate resolves the pod in the request's field path. The error has a gRPC status.
-func (s *Service) candidate(pod *berthv1.Pod, path string) (*cluster.Candidate, error) {
+func (s *Service) candidate(pod *berthv1.Pod, path string) (*engine.PendingPod, error) {
 	candidate, err := s.resolvePod(pod)
 	if err != nil {
 		return nil, statusOf(within(path, err))
@@ -23,10 +24,10 @@ func (s *Service) candidate(pod *berthv1.Pod, path string) (*cluster.Candidate, 
 
 // reportedPod is candidate for a pod that a scheduler has placed or nominated. It
 // takes up room even if the service would refuse to decide on it, as does any that a watch brings.
-func (s *Service) reportedPod(pod *berthv1.Pod, path string) (*cluster.Candidate, error) {
+func (s *Service) reportedPod(pod *berthv1.Pod, path string) (*engine.PendingPod, error) {
 	if pod.GetEncoded() != nil {
-		if decoded, err := manifest.UnmarshalEncoded(cluster.KindPod, pod.GetEncoded()); err == nil {
-			if candidate, err := cluster.NewCandidate(decoded.(*corev1.Pod)); err == nil {
+		if decoded, err := manifest.UnmarshalEncoded(kinds.Pod, pod.GetEncoded()); err == nil {
+			if candidate, err := engine.NewPendingPod(decoded.(*corev1.Pod)); err == nil {
 				return candidate, nil
 			}
 		}
@@ -34,33 +35,33 @@ func (s *Service) reportedPod(pod *berthv1.Pod, path string) (*cluster.Candidate
 	return s.candidate(pod, path) // another form, or the cause of the failure
 }
 
-func (s *Service) resolvePod(pod *berthv1.Pod) (*cluster.Candidate, error) {
+func (s *Service) resolvePod(pod *berthv1.Pod) (*engine.PendingPod, error) {
 	switch source := pod.GetSource().(type) {
 	case *berthv1.Pod_Ref:
 		if source.Ref.GetName() == "" {
 			return nil, invalid("ref.name", "is required")
 		}
-		key := cluster.Key{Namespace: cmp.Or(source.Ref.GetNamespace(), corev1.NamespaceDefault), Name: source.Ref.GetName()}
-		return s.engine.Candidate(key, source.Ref.GetResourceVersion())
+		key := kinds.Key{Namespace: cmp.Or(source.Ref.GetNamespace(), corev1.NamespaceDefault), Name: source.Ref.GetName()}
+		return s.engine.PendingPod(key, source.Ref.GetResourceVersion())
 	case *berthv1.Pod_Manifest:
 		decoded, err := decodeManifest(source.Manifest, manifest.DecodePod)
 		if err != nil {
 			return nil, err
 		}
-		return newCandidate("manifest", decoded)
+		return newPendingPod("manifest", decoded)
 	case *berthv1.Pod_Encoded:
-		decoded, err := decodeEncoded(cluster.KindPod, source.Encoded)
+		decoded, err := decodeEncoded(kinds.Pod, source.Encoded)
 		if err != nil {
 			return nil, err
 		}
-		return newCandidate("encoded", decoded.(*corev1.Pod))
+		return newPendingPod("encoded", decoded.(*corev1.Pod))
 	default:
 		return nil, invalid("", "needs one of ref, manifest and encoded")
 	}
 }
 
-func newCandidate(field string, pod *corev1.Pod) (*cluster.Candidate, error) {
-	candidate, err := cluster.NewCandidate(pod)
+func newPendingPod(field string, pod *corev1.Pod) (*engine.PendingPod, error) {
+	candidate, err := engine.NewPendingPod(pod)
 	if err != nil {
 		return nil, within(field, violationsOf(err))
 	}
@@ -68,7 +69,7 @@ func newCandidate(field string, pod *corev1.Pod) (*cluster.Candidate, error) {
 }
 
 // decodeEvent returns the object before and after. At most one is nil.
-func decodeEvent(event *berthv1.Event) (before, after cluster.Object, err error) {
+func decodeEvent(event *berthv1.Event) (before, after kinds.Object, err error) {
 	if before, err = decodeObject(event.GetOld()); err != nil {
 		return nil, nil, within("old", err)
 	}
@@ -79,8 +80,8 @@ func decodeEvent(event *berthv1.Event) (before, after cluster.Object, err error)
 		return nil, nil, invalid("", "needs old, new or both")
 	}
 	if before != nil && after != nil {
-		oldKind, _ := cluster.KindOf(before)
-		if newKind, _ := cluster.KindOf(after); newKind != oldKind {
+		oldKind, _ := kinds.Of(before)
+		if newKind, _ := kinds.Of(after); newKind != oldKind {
 			return nil, nil, invalid("new", "is a %s, but old is a %s", newKind, oldKind)
 		}
 	}
@@ -88,7 +89,7 @@ func decodeEvent(event *berthv1.Event) (before, after cluster.Object, err error)
 }
 
 // decodeObject returns nil for an absent object.
-func decodeObject(object *berthv1.Object) (cluster.Object, error) {
+func decodeObject(object *berthv1.Object) (kinds.Object, error) {
 	if object == nil {
 		return nil, nil
 	}
@@ -96,8 +97,8 @@ func decodeObject(object *berthv1.Object) (cluster.Object, error) {
 	case *berthv1.Object_Manifest:
 		return decodeManifest(source.Manifest, manifest.Decode)
 	case *berthv1.Object_Encoded:
-		kind := cluster.Kind(object.GetKind())
-		if _, watched := cluster.Info(kind); !watched {
+		kind := kinds.Kind(object.GetKind())
+		if _, watched := kinds.Lookup(kind); !watched {
 			return nil, invalid("kind", "%q is %v", kind, manifest.ErrUnwatchedKind)
 		}
 		return decodeEncoded(kind, source.Encoded)
@@ -106,7 +107,7 @@ func decodeObject(object *berthv1.Object) (cluster.Object, error) {
 	}
 }
 
-func decodeEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
+func decodeEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	if err := checkObjectSize("encoded", data); err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func decodeEncoded(kind cluster.Kind, data []byte) (cluster.Object, error) {
 
 // decodeManifest refuses unknown fields: in a request they are typing mistakes,
 // and ignoring one would answer a different question.
-func decodeManifest[T cluster.Object](fields *structpb.Struct, decode func([]byte) (T, []string, error)) (T, error) {
+func decodeManifest[T kinds.Object](fields *structpb.Struct, decode func([]byte) (T, []string, error)) (T, error) {
 	var none T
 	data, err := json.Marshal(fields.AsMap())
 	if err != nil {

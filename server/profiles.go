@@ -12,7 +12,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/schedulerconfig"
+	"github.com/berth-sched/berth/internal/schedulerconfig"
 )
 
 // ReadConfiguration reads a KubeSchedulerConfiguration from a file.

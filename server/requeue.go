@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -80,9 +80,9 @@ func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
 	if strings.Count(group.GetPods(), "/") != size {
 		return engine.RefusedGroup{}, invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
 	}
-	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: func(yield func(int, cluster.Key) bool) {
+	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: func(yield func(int, kinds.Key) bool) {
 		for at, rest := 0, group.GetPods(); at < size; at++ {
-			var key cluster.Key
+			var key kinds.Key
 			key.Namespace, rest, _ = strings.Cut(rest, "/")
 			if key.Name, rest, _ = strings.Cut(rest, " "); !yield(at, key) {
 				return

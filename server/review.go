@@ -1,13 +1,14 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // review judges a decision that kube-scheduler made in shadow mode.
-func (s *session) review(req *berthv1.ReviewRequest) (*berthv1.ReviewResponse, error) {
+func (s *session) review(ctx context.Context, req *berthv1.ReviewRequest) (*berthv1.ReviewResponse, error) {
 	query, err := s.query(req.GetPod(), req.GetProfile())
 	if err != nil {
 		return nil, err
@@ -16,7 +17,7 @@ func (s *session) review(req *berthv1.ReviewRequest) (*berthv1.ReviewResponse, e
 		return nil, err
 	}
 	query.Nodes = req.GetScored()
-	review, err := s.engine.Review(query, req.GetNode())
+	review, err := s.engine.Review(ctx, query, req.GetNode())
 	switch {
 	case err != nil:
 		return nil, err

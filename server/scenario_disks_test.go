@@ -6,8 +6,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/berth-sched/berth/internal/scenario"
 	"github.com/berth-sched/berth/server"
-	"github.com/berth-sched/berth/server/scenario"
 )
 
 // diskLimitScenario puts a pod with as many disks as the limit to two nodes,

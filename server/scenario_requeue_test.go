@@ -6,9 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/scenario"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/scenario"
 )
 
 // checkWakeUps plays a scheduling queue: it parks each pod with the rules that
@@ -78,14 +79,14 @@ func (st stage) try(pod *berthv1.Pod) (rejectedBy []string, fits bool) {
 func (st stage) apply(event scenario.Event) *berthv1.Event {
 	st.t.Helper()
 	if event.New != nil {
-		st.engine.Put(cluster.NewRecord(event.New))
+		st.engine.Put(engine.NewRecord(event.New))
 	} else {
-		st.engine.Delete(cluster.NewRecord(event.Old))
+		st.engine.Delete(engine.NewRecord(event.Old))
 	}
 	return &berthv1.Event{Old: st.object(event.Old), New: st.object(event.New)}
 }
 
-func (st stage) object(object cluster.Object) *berthv1.Object {
+func (st stage) object(object kinds.Object) *berthv1.Object {
 	st.t.Helper()
 	if object == nil {
 		return nil

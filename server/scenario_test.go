@@ -15,11 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/scenario"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server"
-	"github.com/berth-sched/berth/server/scenario"
-	"github.com/berth-sched/berth/transport"
 )
 
 func TestScenarios(t *testing.T) {
@@ -87,11 +87,11 @@ func (st stage) assume(s scenario.Scenario, pod *corev1.Pod) {
 	if err != nil {
 		st.t.Fatal(err)
 	}
-	candidate, err := cluster.NewCandidate(pod)
+	candidate, err := engine.NewPendingPod(pod)
 	if err != nil {
 		st.t.Fatal(err)
 	}
-	placement, err := st.engine.Place(engine.Query{Pod: candidate, Profile: profiles[corev1.DefaultSchedulerName]})
+	placement, err := st.engine.Place(context.Background(), engine.Query{Pod: candidate, Profile: profiles[corev1.DefaultSchedulerName]})
 	if err != nil || placement.Node == "" {
 		st.t.Fatalf("Placing %s: %q, %v", pod.Name, placement.Summary, err)
 	}
@@ -145,7 +145,7 @@ func (st stage) filter(pod *berthv1.Pod) *berthv1.FilterResponse {
 	return filtered
 }
 
-func (st stage) manifest(object cluster.Object) *structpb.Struct {
+func (st stage) manifest(object kinds.Object) *structpb.Struct {
 	st.t.Helper()
 	data, err := json.Marshal(object)
 	if err != nil {

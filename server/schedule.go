@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/schedulerconfig"
+	"github.com/berth-sched/berth/internal/tracing"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/schedulerconfig"
-	"github.com/berth-sched/berth/tracing"
 )
 
 const (
@@ -31,7 +31,7 @@ var lastOwner atomic.Uint64
 type session struct {
 	*Service
 	stream berthv1.DecisionService_ScheduleServer
-	owner  cluster.Owner
+	owner  engine.Owner
 
 	schedulerID string
 	attempt     uint64
@@ -52,7 +52,7 @@ type session struct {
 // Schedule implements berthv1.DecisionServiceServer.
 func (s *Service) Schedule(stream berthv1.DecisionService_ScheduleServer) error {
 	session := &session{
-		Service: s, stream: stream, owner: cluster.Owner(lastOwner.Add(1)),
+		Service: s, stream: stream, owner: engine.Owner(lastOwner.Add(1)),
 		background: make(chan struct{}, maxBackgroundCalls),
 	}
 	defer session.end()
@@ -191,7 +191,7 @@ func (s *session) apply(change *berthv1.Change) error {
 	return nil
 }
 
-func (s *session) assumedPod(assumption *berthv1.Assumption) (*cluster.Candidate, error) {
+func (s *session) assumedPod(assumption *berthv1.Assumption) (*engine.PendingPod, error) {
 	if assumption.GetUid() == "" {
 		return s.reportedPod(assumption.GetPod(), "changes.assume.pod")
 	}
@@ -230,9 +230,9 @@ func (s *session) await(ctx context.Context, versions map[string]string) (time.D
 	if len(versions) == 0 {
 		return 0, nil
 	}
-	barrier := make(map[cluster.Kind]string, len(versions))
+	barrier := make(map[kinds.Kind]string, len(versions))
 	for kind, version := range versions {
-		barrier[cluster.Kind(kind)] = version
+		barrier[kinds.Kind(kind)] = version
 	}
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, s.barrierTimeout)

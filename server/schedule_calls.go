@@ -8,9 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
 // answer fills in resp for the call in req, once its barrier is met.
@@ -25,19 +24,19 @@ func (s *session) answer(ctx context.Context, req *berthv1.ScheduleRequest, resp
 		resp.Answer = &berthv1.ScheduleResponse_Welcome{Welcome: &berthv1.Welcome{KubernetesVersion: engine.KubernetesVersion}}
 	case *berthv1.ScheduleRequest_Place:
 		answer := &berthv1.ScheduleResponse_Place{}
-		answer.Place, err = s.place(call.Place)
+		answer.Place, err = s.place(ctx, call.Place)
 		resp.Answer = answer
 	case *berthv1.ScheduleRequest_Barred:
 		answer := &berthv1.ScheduleResponse_Barred{}
-		answer.Barred, err = s.barred(call.Barred)
+		answer.Barred, err = s.barred(ctx, call.Barred)
 		resp.Answer = answer
 	case *berthv1.ScheduleRequest_Review:
 		answer := &berthv1.ScheduleResponse_Review{}
-		answer.Review, err = s.review(call.Review)
+		answer.Review, err = s.review(ctx, call.Review)
 		resp.Answer = answer
 	case *berthv1.ScheduleRequest_Score:
 		answer := &berthv1.ScheduleResponse_Score{}
-		answer.Score, err = s.rank(call.Score)
+		answer.Score, err = s.rank(ctx, call.Score)
 		resp.Answer = answer
 	case *berthv1.ScheduleRequest_ShouldRequeue:
 		answer := &berthv1.ScheduleResponse_ShouldRequeue{}
@@ -64,7 +63,7 @@ const (
 	aheadBudget = 5 * time.Millisecond
 )
 
-func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
+func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
 	if !req.GetContinues() {
 		s.answered = nil
 	}
@@ -80,7 +79,7 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	if err := atMost("next", len(req.GetNext()), maxPodsAhead); err != nil {
 		return nil, err
 	}
-	pods := []*cluster.Candidate{query.Pod}
+	pods := []*engine.PendingPod{query.Pod}
 	for _, next := range req.GetNext() {
 		pod, err := s.resolvePod(next)
 		if err != nil || len(manifest.Validate(pod.Object)) > 0 {
@@ -90,7 +89,7 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	}
 
 	start := time.Now()
-	placements, err := s.engine.PlaceInTurn(s.answered, func(yield func(engine.Query) bool) {
+	placements, err := s.engine.PlaceInTurn(ctx, s.answered, func(yield func(engine.Query) bool) {
 		for _, query.Pod = range pods {
 			if !yield(query) || time.Since(start) > aheadBudget {
 				return
@@ -117,15 +116,15 @@ func (s *session) place(req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, erro
 	return answers[0], nil
 }
 
-func (s *session) barred(req *berthv1.PlaceRequest) (*berthv1.BarredResponse, error) {
+func (s *session) barred(ctx context.Context, req *berthv1.PlaceRequest) (*berthv1.BarredResponse, error) {
 	query, err := s.query(req.GetPod(), req.GetProfile())
 	if err != nil {
 		return nil, err
 	}
-	return &berthv1.BarredResponse{Rejections: rejectionsToProto(s.engine.Barred(query))}, nil
+	return &berthv1.BarredResponse{Rejections: rejectionsToProto(s.engine.Barred(ctx, query))}, nil
 }
 
-func (s *session) rank(req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+func (s *session) rank(ctx context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
 	if err := (request{req}).Validate(); err != nil {
 		return nil, err
 	}
@@ -134,7 +133,7 @@ func (s *session) rank(req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error
 		return nil, err
 	}
 	query.Nodes = req.GetNodes()
-	return s.score(query, req)
+	return s.score(ctx, query, req)
 }
 
 func (s *session) wake(req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
@@ -148,7 +147,7 @@ func (s *session) wake(req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeu
 	return s.shouldRequeue(profile, req)
 }
 
-func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {
+func planToProto(plans []engine.ClaimPlan) *berthv1.VolumePlan {
 	if len(plans) == 0 {
 		return nil
 	}
@@ -161,10 +160,10 @@ func planToProto(plans []cluster.ClaimPlan) *berthv1.VolumePlan {
 	return out
 }
 
-func planFromProto(plan *berthv1.VolumePlan) []cluster.ClaimPlan {
-	var out []cluster.ClaimPlan
+func planFromProto(plan *berthv1.VolumePlan) []engine.ClaimPlan {
+	var out []engine.ClaimPlan
 	for _, p := range plan.GetClaims() {
-		out = append(out, cluster.ClaimPlan{
+		out = append(out, engine.ClaimPlan{
 			Claim: p.GetClaim(), ClaimUID: types.UID(p.GetClaimUid()), ClaimVersion: p.GetClaimVersion(),
 			Volume: p.GetVolume(), VolumeVersion: p.GetVolumeVersion(),
 		})

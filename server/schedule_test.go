@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
 // These are JSON. The pod hog fills big, and outranks the pod pending.
@@ -121,7 +121,7 @@ func TestAssumptionMayNameThePodLastPlaced(t *testing.T) {
 
 func TestAnswersAheadStopAtAPodOfAnotherVersion(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
-	service.Engine().Put(cluster.NewRecord(&corev1.Pod{
+	service.Engine().Put(engine.NewRecord(&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "next", UID: "next-uid", ResourceVersion: "7"},
 	}))
 	s := service.greeted(t, &berthv1.Hello{})
@@ -145,7 +145,7 @@ func TestAPodPastTheLimitsIsNeverDecidedButTakesUpRoom(t *testing.T) {
 	}
 	encoded := `{"encoded": "` + base64.StdEncoding.EncodeToString(wire) + `"}`
 	service := runService(t, threeNodeSource(t), Config{})
-	service.Engine().Put(cluster.NewRecord(pod))
+	service.Engine().Put(engine.NewRecord(pod))
 	s := service.greeted(t, &berthv1.Hello{})
 
 	if resp := s.call(`"place": {"pod": ` + encoded + `}`); codes.Code(resp.GetFailure().GetCode()) != codes.InvalidArgument {
@@ -203,7 +203,7 @@ func TestCallWaitsForItsBarrier(t *testing.T) {
 	s.send(`"barrier": {"Node": "50"}`, `"score": {"pod": {"ref": {"name": "pending"}}}`)
 	s.wantNode("big", placePending)
 
-	service.Engine().Delete(cluster.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "50"}}))
+	service.Engine().Delete(engine.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "50"}}))
 	if resp := s.answer(); len(resp.GetScore().GetScores()) != 1 || resp.GetScore().GetScores()[0].GetNode() != "medium" {
 		t.Errorf("got {%v}, want an answer from after the deletion", resp)
 	}
@@ -211,7 +211,7 @@ func TestCallWaitsForItsBarrier(t *testing.T) {
 
 func TestCallBehindItsBarrierSaysSo(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
-	service.Engine().Bookmark(cluster.KindNode, "49")
+	service.Engine().Bookmark(kinds.Node, "49")
 	s := service.greeted(t, &berthv1.Hello{BarrierTimeoutMillis: 1})
 	s.wantFailure(codes.Unavailable, `"barrier": {"Node": "50"}`, placePending)
 	s.wantNode("big", `"barrier": {"Node": "49"}`, placePending)

@@ -14,22 +14,22 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
 )
 
 // emptyCluster is an API server with no objects. It refuses to list pods
 // unless podsListable is set.
 func emptyCluster(t *testing.T, podsListable *atomic.Bool) *rest.Config {
-	kinds := map[string]cluster.KindInfo{}
-	for _, info := range cluster.Kinds {
-		kinds[info.Resource.Resource] = info
+	byPath := map[string]kinds.Info{}
+	for _, info := range kinds.All {
+		byPath[info.Resource.Resource] = info
 	}
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		switch info := kinds[path.Base(r.URL.Path)]; {
-		case r.URL.Query().Has("sendInitialEvents"), info.Kind == cluster.KindPod && !podsListable.Load():
+		switch info := byPath[path.Base(r.URL.Path)]; {
+		case r.URL.Query().Has("sendInitialEvents"), info.Kind == kinds.Pod && !podsListable.Load():
 			w.WriteHeader(http.StatusForbidden)
 		case r.URL.Query().Has("watch"):
 			_ = http.NewResponseController(w).Flush()
@@ -92,8 +92,8 @@ func TestServesOnlyWhileTheCacheIsWhole(t *testing.T) {
 		podsListable.Store(false)
 		service.rebuild()
 	}
-	if got := testutil.CollectAndCount(stateCollector{service.Service}, "berth_cache_lag_seconds"); got != len(cluster.Kinds) {
-		t.Errorf("lag is reported for %d kinds, want %d", got, len(cluster.Kinds))
+	if got := testutil.CollectAndCount(stateCollector{service.Service}, "berth_cache_lag_seconds"); got != len(kinds.All) {
+		t.Errorf("lag is reported for %d kinds, want %d", got, len(kinds.All))
 	}
 }
 

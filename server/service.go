@@ -21,8 +21,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
 )
 
 // Config sets up a Service. The zero value serves kube-scheduler's default

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/files"
-	"github.com/berth-sched/berth/transport"
 )
 
 // threeNodes has room for the pod "pending" on big and medium; gpu is tainted.

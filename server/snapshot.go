@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -23,7 +23,7 @@ func (s *Service) Snapshot(_ *berthv1.SnapshotRequest, stream grpc.ServerStreami
 	}
 	defer leave()
 	records := s.engine.Records()
-	slices.SortFunc(records, func(a, b cluster.Record) int {
+	slices.SortFunc(records, func(a, b engine.Record) int {
 		return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 	})
 	batch, size := &berthv1.SnapshotResponse{Warnings: slices.Clone(s.origin.warnings(stream.Context()))}, 0

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/watch"
 )
 
@@ -17,7 +17,7 @@ import (
 // the zero value is an empty cluster.
 type Source struct {
 	// Objects are a whole cluster, already defaulted, as files.Load returns it.
-	Objects []cluster.Object
+	Objects []kinds.Object
 	// Cluster is a live one.
 	Cluster *rest.Config
 }
@@ -27,13 +27,13 @@ type feed interface {
 	Run(ctx context.Context)
 	Ready() bool
 	Rebuild()
-	LastHeard() map[cluster.Kind]time.Time
+	LastHeard() map[kinds.Kind]time.Time
 }
 
 func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready bool)) (feed, error) {
 	if s.Cluster == nil {
 		for _, obj := range s.Objects {
-			e.Put(cluster.NewRecord(obj))
+			e.Put(engine.NewRecord(obj))
 		}
 		return unchanging{}, nil
 	}
@@ -46,7 +46,7 @@ func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready boo
 // unchanging is the feed of a cluster that was loaded whole.
 type unchanging struct{}
 
-func (unchanging) Run(context.Context)                   {}
-func (unchanging) Ready() bool                           { return true }
-func (unchanging) Rebuild()                              {}
-func (unchanging) LastHeard() map[cluster.Kind]time.Time { return nil }
+func (unchanging) Run(context.Context)                 {}
+func (unchanging) Ready() bool                         { return true }
+func (unchanging) Rebuild()                            {}
+func (unchanging) LastHeard() map[kinds.Kind]time.Time { return nil }

@@ -14,7 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/berth-sched/berth/transport/issuer"
+	"github.com/berth-sched/berth/internal/transport/issuer"
 )
 
 const certsTimeout = time.Minute

@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server"
-	"github.com/berth-sched/berth/server/manifest"
-	"github.com/berth-sched/berth/transport"
 )
 
 // clientFlags choose who answers a question: a running service or, for a

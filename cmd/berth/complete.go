@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/files"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
 const completionTimeout = 3 * time.Second
@@ -25,7 +25,7 @@ func (f *clientFlags) completeContexts(*cobra.Command, []string, string) ([]stri
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (f *questionFlags) completeNames(kind cluster.Kind) cobra.CompletionFunc {
+func (f *questionFlags) completeNames(kind kinds.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return f.client.names(cmd, kind, metav1.NamespaceNone), cobra.ShellCompDirectiveNoFileComp
 	}
@@ -40,7 +40,7 @@ func (f *questionFlags) completePods(cmd *cobra.Command, args []string, typed st
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	names := f.client.names(cmd, cluster.KindPod, ref.GetNamespace())
+	names := f.client.names(cmd, kinds.Pod, ref.GetNamespace())
 	for i := range names {
 		names[i] = typed[:strings.Index(typed, "/")+1] + names[i]
 	}
@@ -48,7 +48,7 @@ func (f *questionFlags) completePods(cmd *cobra.Command, args []string, typed st
 }
 
 // names lists one kind from the cluster or the files. Any failure gives none.
-func (f *clientFlags) names(cmd *cobra.Command, kind cluster.Kind, namespace string) (names []string) {
+func (f *clientFlags) names(cmd *cobra.Command, kind kinds.Kind, namespace string) (names []string) {
 	if f.state.from == files.Stdin || cmd.Flags().Changed("server") {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (f *clientFlags) names(cmd *cobra.Command, kind cluster.Kind, namespace str
 	}
 	for _, object := range source.Objects {
 		pod, isPod := object.(*corev1.Pod)
-		if own, _ := cluster.KindOf(object); own == kind && object.GetNamespace() == namespace && (!isPod || pod.Spec.NodeName == "") {
+		if own, _ := kinds.Of(object); own == kind && object.GetNamespace() == namespace && (!isPod || pod.Spec.NodeName == "") {
 			names = append(names, manifest.Printable(object.GetName()))
 		}
 	}
@@ -72,9 +72,9 @@ func (f *clientFlags) names(cmd *cobra.Command, kind cluster.Kind, namespace str
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	info, _ := cluster.Info(kind)
+	info, _ := kinds.Lookup(kind)
 	options := metav1.ListOptions{ResourceVersion: "0"}
-	if kind == cluster.KindPod {
+	if kind == kinds.Pod {
 		options.FieldSelector = "spec.nodeName="
 	}
 	list, err := client.Resource(info.Resource).Namespace(namespace).List(ctx, options)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-sched/berth/cmd/berth/report"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -49,7 +49,7 @@ It needs only the right to list, and changes nothing.`,
 	flags.StringSliceVar(&f.nodes, "node", nil, "Consider only this node. Repeatable.")
 	flags.Int32Var(&f.limit, "limit", 3, "How many of the best nodes and nearest misses to show, up to 100.")
 	f.addTo(cmd)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("node", f.completeNames(cluster.KindNode)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("node", f.completeNames(kinds.Node)))
 	return cmd
 }
 

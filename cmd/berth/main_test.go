@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
 )
 
 const exampleCluster = "../../examples/cluster.yaml"

@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/engine/simulation"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/files"
-	"github.com/berth-sched/berth/server/manifest"
-	"github.com/berth-sched/berth/server/simulation"
 )
 
 // questionFlags are what explain and simulate share.
@@ -33,7 +33,7 @@ func (f *questionFlags) addTo(cmd *cobra.Command) {
 	f.output.addTo(cmd, "json", "yaml", "wide")
 	f.client.addTo(cmd)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", f.completeNames(cluster.KindNamespace)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", f.completeNames(kinds.Namespace)))
 }
 
 // manifests reads -f, if given. It checks each object here, where its line is

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/berth-sched/berth/server/scenario"
+	"github.com/berth-sched/berth/internal/scenario"
 )
 
 type outcome struct {

@@ -16,9 +16,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/tracing"
+	"github.com/berth-sched/berth/internal/transport"
 	"github.com/berth-sched/berth/server"
-	"github.com/berth-sched/berth/tracing"
-	"github.com/berth-sched/berth/transport"
 )
 
 const (

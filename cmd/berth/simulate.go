@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-sched/berth/cmd/berth/report"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -59,7 +59,7 @@ The exit status is 0 if every pod fits, 3 if some do not, and 1 on a failure.`,
 	f.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("add-nodes", "like")
 	for _, name := range []string{"drain", "like"} {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, f.completeNames(cluster.KindNode)))
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, f.completeNames(kinds.Node)))
 	}
 	return cmd
 }

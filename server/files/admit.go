@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/server/manifest"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // admit does what a cluster's admission plugins and controllers would have done
 // with the help of other objects, and returns the objects.
-func (c *collection) admit() []cluster.Object {
+func (c *collection) admit() []kinds.Object {
 	priorities, defaultClass := manifest.NewPriorities(c.priorityClasses), c.defaultStorageClass()
-	objects := make([]cluster.Object, len(c.entries))
+	objects := make([]kinds.Object, len(c.entries))
 	undeclared := sets.New[string]()
 	for i, e := range c.entries {
 		objects[i] = e.object
@@ -29,7 +29,7 @@ func (c *collection) admit() []cluster.Object {
 		case *corev1.PersistentVolumeClaim:
 			c.admitClaim(o, defaultClass)
 		}
-		if namespace := e.object.GetNamespace(); namespace != "" && c.find(cluster.KindNamespace, "", namespace) == nil {
+		if namespace := e.object.GetNamespace(); namespace != "" && c.find(kinds.Namespace, "", namespace) == nil {
 			undeclared.Insert(namespace)
 		}
 	}
@@ -42,7 +42,7 @@ func (c *collection) admit() []cluster.Object {
 	return objects
 }
 
-func (c *collection) find(kind cluster.Kind, namespace, name string) cluster.Object {
+func (c *collection) find(kind kinds.Kind, namespace, name string) kinds.Object {
 	if position, ok := c.positions[identity{string(kind), namespace, name}]; ok {
 		return c.entries[position].object
 	}
@@ -66,7 +66,7 @@ func (c *collection) admitPod(pod *corev1.Pod, at Place, classes manifest.Priori
 }
 
 // podUID is the pod's UID, or else one that is the same on every load.
-func podUID(pod cluster.Object) types.UID {
+func podUID(pod kinds.Object) types.UID {
 	if uid := pod.GetUID(); uid != "" {
 		return uid
 	}
@@ -87,7 +87,7 @@ func (c *collection) admitClaim(claim *corev1.PersistentVolumeClaim, defaultClas
 	// An ephemeral volume's claim must name its pod by UID, which nobody can
 	// write down for a pod that gets its UID here.
 	for i, owner := range claim.OwnerReferences {
-		if pod := c.find(cluster.KindPod, claim.Namespace, owner.Name); pod != nil && owner.Kind == string(cluster.KindPod) && owner.UID == "" {
+		if pod := c.find(kinds.Pod, claim.Namespace, owner.Name); pod != nil && owner.Kind == string(kinds.Pod) && owner.UID == "" {
 			claim.OwnerReferences[i].UID = podUID(pod)
 		}
 	}

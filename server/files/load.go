@@ -14,15 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/berth-sched/berth/engine/cluster"
-	"github.com/berth-sched/berth/server/manifest"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Contents is a cluster read from files.
 type Contents struct {
 	// Objects are defaulted, valid and distinct. They are in the order written,
 	// followed by the namespaces that were only implied.
-	Objects []cluster.Object
+	Objects []kinds.Object
 	// Skipped counts by kind the objects that play no part in scheduling.
 	Skipped map[string]int
 	// Warnings are single lines, one for each sort of doubt however often it arose.
@@ -59,7 +59,7 @@ func Load(path string, stdin io.Reader) (*Contents, error) {
 type entry struct {
 	place         Place
 	kind          string
-	object        cluster.Object
+	object        kinds.Object
 	priorityClass *schedulingv1.PriorityClass
 	unknownFields []string
 	repeatedKeys  []string
@@ -76,7 +76,7 @@ func decode(d Document) (entry, error) {
 	}
 	switch {
 	case errors.Is(err, manifest.ErrUnwatchedKind):
-		if _, namesake := cluster.Info(cluster.Kind(d.Kind)); namesake {
+		if _, namesake := kinds.Lookup(kinds.Kind(d.Kind)); namesake {
 			e.kind = manifest.Printable(d.GroupVersionKind().GroupKind().String())
 		}
 	case err != nil:

@@ -12,9 +12,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/files"
-	"github.com/berth-sched/berth/server/manifest"
 )
 
 // load reads one document a line, given in flow style without its braces.
@@ -27,7 +27,7 @@ func load(t *testing.T, documents ...string) *files.Contents {
 	return contents
 }
 
-func byName[T cluster.Object](contents *files.Contents) map[string]T {
+func byName[T kinds.Object](contents *files.Contents) map[string]T {
 	found := map[string]T{}
 	for _, obj := range contents.Objects {
 		if typed, ok := obj.(T); ok {

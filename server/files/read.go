@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/berth-sched/berth/server/manifest"
+	"github.com/berth-sched/berth/engine/manifest"
 )
 
 // Stdin is the path that stands for standard input.

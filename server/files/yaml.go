@@ -12,7 +12,7 @@ import (
 	yamlv2 "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-sched/berth/server/manifest"
+	"github.com/berth-sched/berth/engine/manifest"
 )
 
 // parseYAML parses one document, item by item if it is a list.

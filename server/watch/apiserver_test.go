@@ -27,7 +27,7 @@ import (
 	"k8s.io/client-go/rest"
 	restwatch "k8s.io/client-go/rest/watch"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // apiServer serves lists and watches in protobuf, and fails on request.
@@ -40,19 +40,19 @@ type apiServer struct {
 
 	mu      sync.Mutex
 	version int
-	objects map[cluster.Kind]map[string]cluster.Object
+	objects map[kinds.Kind]map[string]kinds.Object
 	history []change
 	// changed is closed and replaced whenever a watch should look again.
 	changed chan struct{}
 	// refusals holds HTTP codes by "list pods", "watch pods" and so on.
 	refusals map[string]int
 	// held is a kind whose lists never finish.
-	held    cluster.Kind
-	queries map[cluster.Kind][]url.Values
+	held    kinds.Kind
+	queries map[kinds.Kind][]url.Values
 }
 
 type change struct {
-	kind    cluster.Kind
+	kind    kinds.Kind
 	version int
 	apiwatch.Event
 }
@@ -61,15 +61,15 @@ func newAPIServer(t *testing.T, streamsLists bool) *apiServer {
 	t.Helper()
 	s := &apiServer{
 		t: t, scheme: runtime.NewScheme(), streamsLists: streamsLists, version: 1, changed: make(chan struct{}),
-		objects: map[cluster.Kind]map[string]cluster.Object{}, refusals: map[string]int{}, queries: map[cluster.Kind][]url.Values{},
+		objects: map[kinds.Kind]map[string]kinds.Object{}, refusals: map[string]int{}, queries: map[kinds.Kind][]url.Values{},
 	}
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme)
 	if err := groups.AddToScheme(s.scheme); err != nil {
 		t.Fatal(err)
 	}
 	routes := http.NewServeMux()
-	for _, info := range cluster.Kinds {
-		s.objects[info.Kind] = map[string]cluster.Object{}
+	for _, info := range kinds.All {
+		s.objects[info.Kind] = map[string]kinds.Object{}
 		root := "/apis"
 		if info.Resource.Group == "" {
 			root = "/api"
@@ -98,7 +98,7 @@ func (s *apiServer) edit(change func()) {
 }
 
 // send records an event about the named object, and returns its version.
-func (s *apiServer) send(event apiwatch.EventType, kind cluster.Kind, name string) (version string) {
+func (s *apiServer) send(event apiwatch.EventType, kind kinds.Kind, name string) (version string) {
 	s.edit(func() {
 		s.version++
 		obj := s.stamped(kind, name)
@@ -115,12 +115,12 @@ func (s *apiServer) send(event apiwatch.EventType, kind cluster.Kind, name strin
 	return version
 }
 
-func (s *apiServer) stamped(kind cluster.Kind, name string) cluster.Object {
-	info, _ := cluster.Info(kind)
+func (s *apiServer) stamped(kind kinds.Kind, name string) kinds.Object {
+	info, _ := kinds.Lookup(kind)
 	obj := info.New()
 	obj.SetName(name)
 	obj.SetResourceVersion(strconv.Itoa(s.version))
-	if info.Namespaced {
+	if info.Is(kinds.Namespaced) {
 		obj.SetNamespace("default")
 	}
 	return obj
@@ -136,13 +136,13 @@ func (s *apiServer) refuse(code int, requests ...string) {
 	})
 }
 
-func (s *apiServer) requests(kind cluster.Kind) []url.Values {
+func (s *apiServer) requests(kind kinds.Kind) []url.Values {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.queries[kind])
 }
 
-func (s *apiServer) serve(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) {
+func (s *apiServer) serve(info kinds.Info, w http.ResponseWriter, r *http.Request) {
 	if accept := r.Header.Get("Accept"); !strings.HasPrefix(accept, runtime.ContentTypeProtobuf) {
 		s.t.Errorf("%s accepts %q", r.URL, accept)
 	}
@@ -170,14 +170,14 @@ func (s *apiServer) serve(info cluster.KindInfo, w http.ResponseWriter, r *http.
 	}
 }
 
-func (s *apiServer) codec(info cluster.KindInfo) (runtime.Encoder, *runtime.StreamSerializerInfo) {
+func (s *apiServer) codec(info kinds.Info) (runtime.Encoder, *runtime.StreamSerializerInfo) {
 	codecs := serializer.NewCodecFactory(s.scheme).WithoutConversion()
 	protobuf, _ := runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
 	return codecs.EncoderForVersion(protobuf.Serializer, info.Resource.GroupVersion()), protobuf.StreamSerializer
 }
 
 // snapshot returns a kind's objects by name, once its lists are no longer held.
-func (s *apiServer) snapshot(kind cluster.Kind, r *http.Request) (objects []runtime.Object, version int, err error) {
+func (s *apiServer) snapshot(kind kinds.Kind, r *http.Request) (objects []runtime.Object, version int, err error) {
 	for {
 		s.mu.Lock()
 		if s.held != kind {
@@ -198,7 +198,7 @@ func (s *apiServer) snapshot(kind cluster.Kind, r *http.Request) (objects []runt
 	return objects, s.version, nil
 }
 
-func (s *apiServer) list(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) error {
+func (s *apiServer) list(info kinds.Info, w http.ResponseWriter, r *http.Request) error {
 	objects, version, err := s.snapshot(info.Kind, r)
 	if err != nil {
 		return err
@@ -222,7 +222,7 @@ func (s *apiServer) list(info cluster.KindInfo, w http.ResponseWriter, r *http.R
 	return encoder.Encode(list, w)
 }
 
-func (s *apiServer) watch(info cluster.KindInfo, w http.ResponseWriter, r *http.Request) error {
+func (s *apiServer) watch(info kinds.Info, w http.ResponseWriter, r *http.Request) error {
 	flush := http.NewResponseController(w).Flush
 	if err := flush(); err != nil {
 		return err

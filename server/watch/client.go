@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // unfinishedPods is kube-scheduler's own selector. With any other, a scheduler
@@ -24,7 +24,7 @@ const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
 
 // source lists and watches one kind in all namespaces.
 type source struct {
-	cluster.KindInfo
+	kinds.Info
 	api cache.ListerWatcherWithContext
 }
 
@@ -54,8 +54,8 @@ func sourcesFor(config *rest.Config) ([]source, error) {
 		return nil, fmt.Errorf("configuring the Kubernetes client: %w", err)
 	}
 
-	sources := make([]source, len(cluster.Kinds))
-	for i, info := range cluster.Kinds {
+	sources := make([]source, len(kinds.All))
+	for i, info := range kinds.All {
 		config.GroupVersion = new(info.Resource.GroupVersion())
 		config.APIPath = "/apis"
 		if info.Resource.Group == corev1.GroupName {
@@ -66,7 +66,7 @@ func sourcesFor(config *rest.Config) ([]source, error) {
 			return nil, fmt.Errorf("configuring the Kubernetes client: %w", err)
 		}
 		sources[i] = source{info, cache.NewFilteredListWatchFromClient(client, info.Resource.Resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
-			if info.Kind == cluster.KindPod {
+			if info.Kind == kinds.Pod {
 				options.FieldSelector = unfinishedPods
 			}
 		})}
@@ -89,7 +89,6 @@ func (s source) resource() string {
 }
 
 // notServed reports whether err means that the cluster does without this kind.
-// Only dynamic resource allocation is optional.
 func (s source) notServed(err error) bool {
-	return s.Kind == cluster.KindDeviceClass && apierrors.IsNotFound(err)
+	return s.Is(kinds.Optional) && apierrors.IsNotFound(err)
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
 )
 
 // Load lists every watched kind once into the engine. If any kind cannot be
@@ -52,7 +51,7 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 }
 
 type listing struct {
-	records []cluster.Record
+	records []engine.Record
 	version string
 	err     error
 }

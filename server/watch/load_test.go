@@ -9,7 +9,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/watch"
 )
 
@@ -17,20 +17,20 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	const pods = 1200
 	s := newAPIServer(t, true)
 	for i := range pods {
-		s.send(apiwatch.Added, cluster.KindPod, fmt.Sprint("pod-", i))
+		s.send(apiwatch.Added, kinds.Pod, fmt.Sprint("pod-", i))
 	}
-	version := s.send(apiwatch.Added, cluster.KindStorageClass, "fast")
+	version := s.send(apiwatch.Added, kinds.StorageClass, "fast")
 	s.refuse(http.StatusNotFound, "list deviceclasses")
 
 	e := engine.New()
 	if err := watch.Load(t.Context(), s.config(), e); err != nil {
 		t.Fatal(err)
 	}
-	expectNames(t, e, cluster.KindStorageClass, "fast")
-	if stats := e.Stats(); stats.Objects[cluster.KindPod] != pods || stats.Versions[cluster.KindPod] != version {
+	expectNames(t, e, kinds.StorageClass, "fast")
+	if stats := e.Stats(); stats.Objects[kinds.Pod] != pods || stats.Versions[kinds.Pod] != version {
 		t.Errorf("got %+v, want %d pods at version %s", stats, pods, version)
 	}
-	if pages := len(s.requests(cluster.KindPod)); pages < 2 {
+	if pages := len(s.requests(kinds.Pod)); pages < 2 {
 		t.Errorf("pods came in %d pages", pages)
 	}
 }
@@ -47,12 +47,12 @@ func TestLoadLeavesNoPartialState(t *testing.T) {
 		{http.StatusInternalServerError, []string{"list services"}, "listing services"},
 	} {
 		s := newAPIServer(t, true)
-		s.send(apiwatch.Added, cluster.KindNode, "n1")
+		s.send(apiwatch.Added, kinds.Node, "n1")
 		s.refuse(c.code, c.refused...)
 		e := engine.New()
 		if err := watch.Load(t.Context(), s.config(), e); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
-		expectNames(t, e, cluster.KindNode)
+		expectNames(t, e, kinds.Node)
 	}
 }

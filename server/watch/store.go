@@ -6,14 +6,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // store is a reflector's store that keeps nothing: every change goes straight
 // into the engine. So no second copy of the cluster exists, and no queue in
 // which a version could be announced before it is applied.
 type store struct {
-	kind   cluster.Kind
+	kind   kinds.Kind
 	engine *engine.Engine
 	pulse  *pulse
 }
@@ -28,7 +28,7 @@ func (s store) Update(obj any) error { return s.apply(obj, s.engine.Put) }
 func (s store) Delete(obj any) error { return s.apply(obj, s.engine.Delete) }
 func (s store) Resync() error        { return nil }
 
-func (s store) apply(obj any, change func(cluster.Record)) error {
+func (s store) apply(obj any, change func(engine.Record)) error {
 	record, err := recordOf(obj)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (s store) apply(obj any, change func(cluster.Record)) error {
 }
 
 func (s store) Replace(objs []any, version string) error {
-	records := make([]cluster.Record, len(objs))
+	records := make([]engine.Record, len(objs))
 	for i, obj := range objs {
 		var err error
 		if records[i], err = recordOf(obj); err != nil {
@@ -62,12 +62,12 @@ func (s store) Transformer() cache.TransformFunc {
 	return func(obj any) (any, error) { return recordOf(obj) }
 }
 
-func recordOf(obj any) (record cluster.Record, err error) {
+func recordOf(obj any) (record engine.Record, err error) {
 	switch obj := obj.(type) {
-	case cluster.Record:
+	case engine.Record:
 		return obj, nil
-	case cluster.Object:
-		return cluster.NewRecord(obj), nil
+	case kinds.Object:
+		return engine.NewRecord(obj), nil
 	default:
 		return record, fmt.Errorf("%T is not a Kubernetes object", obj)
 	}

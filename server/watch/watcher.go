@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // DefaultGrace covers the routine renewal of a watch and a move to another API server.
@@ -91,8 +91,8 @@ func (w *Watcher) Rebuild() {
 // LastHeard returns when each kind's latest list, event or bookmark was applied,
 // leaving out kinds not yet listed. An API server sends a bookmark about once a
 // minute, so a quiet kind's time is that old at most.
-func (w *Watcher) LastHeard() map[cluster.Kind]time.Time {
-	times := make(map[cluster.Kind]time.Time, len(w.followers))
+func (w *Watcher) LastHeard() map[kinds.Kind]time.Time {
+	times := make(map[kinds.Kind]time.Time, len(w.followers))
 	for _, f := range w.followers {
 		if at := f.store.pulse.lastHeard(); !at.IsZero() {
 			times[f.source.Kind] = at

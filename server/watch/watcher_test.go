@@ -17,7 +17,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/cluster"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/watch"
 )
 
@@ -91,7 +91,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func expectNames(t *testing.T, e *engine.Engine, kind cluster.Kind, want ...string) {
+func expectNames(t *testing.T, e *engine.Engine, kind kinds.Kind, want ...string) {
 	t.Helper()
 	var got []string
 	for _, record := range e.Records() {
@@ -104,11 +104,11 @@ func expectNames(t *testing.T, e *engine.Engine, kind cluster.Kind, want ...stri
 	}
 }
 
-func await(t *testing.T, e *engine.Engine, kind cluster.Kind, version string) {
+func await(t *testing.T, e *engine.Engine, kind kinds.Kind, version string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), wait.ForeverTestTimeout)
 	defer cancel()
-	if err := e.Await(ctx, map[cluster.Kind]string{kind: version}); err != nil {
+	if err := e.Await(ctx, map[kinds.Kind]string{kind: version}); err != nil {
 		t.Fatalf("waiting for %s version %s: %v", kind, version, err)
 	}
 }
@@ -127,12 +127,12 @@ func bothWays(t *testing.T, test func(*testing.T, *apiServer)) {
 
 func TestEveryKindIsFollowed(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		for _, info := range cluster.Kinds {
+		for _, info := range kinds.All {
 			s.send(apiwatch.Added, info.Kind, "old")
 		}
 		r := start(t, s, 0)
 		eventually(t, "readiness", r.Ready)
-		for _, info := range cluster.Kinds {
+		for _, info := range kinds.All {
 			kind := info.Kind
 			expectNames(t, r.engine, kind, "old")
 			s.send(apiwatch.Added, kind, "new")
@@ -145,7 +145,7 @@ func TestEveryKindIsFollowed(t *testing.T) {
 			await(t, r.engine, kind, s.send(apiwatch.Bookmark, kind, ""))
 			eventually(t, "the bookmark's time", func() bool { return !r.LastHeard()[kind].Before(before) })
 
-			want := map[cluster.Kind]string{cluster.KindPod: "status.phase!=Succeeded,status.phase!=Failed"}[kind]
+			want := map[kinds.Kind]string{kinds.Pod: "status.phase!=Succeeded,status.phase!=Failed"}[kind]
 			for _, query := range s.requests(kind) {
 				if query.Get("fieldSelector") != want || query.Get("resourceVersion") == "0" {
 					t.Errorf("%s was asked for with %v", kind, query)
@@ -159,7 +159,7 @@ func TestEveryKindIsFollowed(t *testing.T) {
 // it against a healthy server, has all the time it needs.
 func expectUnready(t *testing.T, r *replica, changes ...bool) {
 	t.Helper()
-	eventually(t, "the other kinds", func() bool { return len(r.LastHeard()) >= len(cluster.Kinds)-1 })
+	eventually(t, "the other kinds", func() bool { return len(r.LastHeard()) >= len(kinds.All)-1 })
 	eventually(t, "the probe", start(t, newAPIServer(t, true), 0).Ready)
 	if r.Ready() || !r.announced(changes...)() {
 		t.Fatal("became ready")
@@ -168,7 +168,7 @@ func expectUnready(t *testing.T, r *replica, changes ...bool) {
 
 func TestNotReadyUntilEveryKindIsListed(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		s.edit(func() { s.held = cluster.KindPod })
+		s.edit(func() { s.held = kinds.Pod })
 		r := start(t, s, 0)
 		expectUnready(t, r)
 		s.edit(func() { s.held = "" })
@@ -190,35 +190,35 @@ func TestForbiddenResourceIsNamed(t *testing.T) {
 
 func TestOnlyDeviceClassesAreOptional(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		s.send(apiwatch.Added, cluster.KindDeviceClass, "gpu")
+		s.send(apiwatch.Added, kinds.DeviceClass, "gpu")
 		s.refuse(http.StatusNotFound, "list deviceclasses", "watch deviceclasses", "list csidrivers", "watch csidrivers")
 		r := start(t, s, 0)
 		expectUnready(t, r)
 		s.refuse(0, "list csidrivers", "watch csidrivers")
 		eventually(t, "readiness", r.Ready)
-		expectNames(t, r.engine, cluster.KindDeviceClass)
+		expectNames(t, r.engine, kinds.DeviceClass)
 
 		s.refuse(0, "list deviceclasses", "watch deviceclasses")
-		eventually(t, "the class", func() bool { return r.engine.Stats().Objects[cluster.KindDeviceClass] == 1 })
+		eventually(t, "the class", func() bool { return r.engine.Stats().Objects[kinds.DeviceClass] == 1 })
 	})
 }
 
 func TestLostWatchEndsReadinessUntilItIsBack(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		s.send(apiwatch.Added, cluster.KindNode, "old")
+		s.send(apiwatch.Added, kinds.Node, "old")
 		r := start(t, s, 100*time.Millisecond)
 		eventually(t, "readiness", r.Ready)
 
 		s.refuse(http.StatusInternalServerError, "list nodes", "watch nodes")
 		eventually(t, "the loss", r.announced(true, false))
 		eventually(t, "the log", r.logged(`lost the watch" resources=[nodes]`))
-		s.send(apiwatch.Deleted, cluster.KindNode, "old")
-		version := s.send(apiwatch.Added, cluster.KindNode, "new")
+		s.send(apiwatch.Deleted, kinds.Node, "old")
+		version := s.send(apiwatch.Added, kinds.Node, "new")
 
 		s.refuse(0, "list nodes", "watch nodes")
 		eventually(t, "the recovery", r.announced(true, false, true))
-		await(t, r.engine, cluster.KindNode, version)
-		expectNames(t, r.engine, cluster.KindNode, "new")
+		await(t, r.engine, kinds.Node, version)
+		expectNames(t, r.engine, kinds.Node, "new")
 	})
 }
 
@@ -239,7 +239,7 @@ func TestBreakWithinTheGraceGoesUnannounced(t *testing.T) {
 		r := start(t, s, time.Hour)
 		eventually(t, "readiness", r.announced(true))
 		s.CloseClientConnections()
-		await(t, r.engine, cluster.KindNode, s.send(apiwatch.Added, cluster.KindNode, "new"))
+		await(t, r.engine, kinds.Node, s.send(apiwatch.Added, kinds.Node, "new"))
 		if !r.announced(true)() {
 			t.Error("readiness changed")
 		}
@@ -248,12 +248,12 @@ func TestBreakWithinTheGraceGoesUnannounced(t *testing.T) {
 
 func TestRebuildRepairsTheEngine(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		s.send(apiwatch.Added, cluster.KindNode, "real")
+		s.send(apiwatch.Added, kinds.Node, "real")
 		r := start(t, s, time.Hour)
 		eventually(t, "readiness", r.announced(true))
-		r.engine.Put(cluster.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "phantom"}}))
+		r.engine.Put(engine.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "phantom"}}))
 
-		s.edit(func() { s.held = cluster.KindNode })
+		s.edit(func() { s.held = kinds.Node })
 		r.Rebuild()
 		if r.Ready() {
 			t.Error("ready right after Rebuild")
@@ -262,6 +262,6 @@ func TestRebuildRepairsTheEngine(t *testing.T) {
 		expectUnready(t, r, true, false)
 		s.edit(func() { s.held = "" })
 		eventually(t, "the rebuild", r.announced(true, false, true))
-		expectNames(t, r.engine, cluster.KindNode, "real")
+		expectNames(t, r.engine, kinds.Node, "real")
 	})
 }

@@ -22,7 +22,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"github.com/berth-sched/berth/clientshim"
-	"github.com/berth-sched/berth/transport"
+	"github.com/berth-sched/berth/internal/transport"
 )
 
 // version is set when a release is linked.

@@ -18,8 +18,8 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/berth-sched/berth/clientshim"
-	"github.com/berth-sched/berth/clientshim/internal/core"
-	"github.com/berth-sched/berth/tracing"
+	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/internal/tracing"
 )
 
 // run stands in for app.Setup, which has no hook for changing the profiles.
@@ -52,7 +52,7 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	c := incomplete.Complete()
 	settings := &c.ComponentConfig
 	sched, err := scheduler.New(ctx, c.Client, c.InformerFactory, c.DynInformerFactory, c.EventBroadcaster.NewRecorder,
-		core.Options(settings, frameworkruntime.Registry{clientshim.Name: shim.Factory},
+		clientshim.SchedulerOptions(settings, frameworkruntime.Registry{clientshim.Name: shim.Factory},
 			scheduler.WithKubeConfig(c.KubeConfig),
 			scheduler.WithComponentConfigVersion(settings.APIVersion),
 			scheduler.WithPodMaxInUnschedulablePodsDuration(c.PodMaxInUnschedulablePodsDuration))...)

@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/tracing"
+	"github.com/berth-sched/berth/internal/tracing"
 )
 
 // Encode is how a pod travels on the stream.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
-	"github.com/berth-sched/berth/transport"
+	"github.com/berth-sched/berth/internal/transport"
 )
 
 // Errors of a call that never got an answer. Other errors are the service's.

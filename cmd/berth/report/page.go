@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/berth-sched/berth/server/manifest"
+	"github.com/berth-sched/berth/engine/manifest"
 )
 
 // Options say how to write a report.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/engine/rule"
+	"github.com/berth-sched/berth/internal/prose"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -22,10 +22,10 @@ const (
 func Simulation(s *berthv1.Simulation, options Options) string {
 	p := &page{Options: options}
 	if drained := s.GetDrainedNodes(); len(drained) > 0 {
-		p.line(plain.of("Drained %s: %s.", count(len(drained), "node"), rule.List(drained)))
+		p.line(plain.of("Drained %s: %s.", count(len(drained), "node"), prose.List(drained)))
 	}
 	if added := s.GetAddedNodes(); len(added) > 0 {
-		p.line(plain.of("Added %s: %s.", count(len(added), "node"), rule.List(added)))
+		p.line(plain.of("Added %s: %s.", count(len(added), "node"), prose.List(added)))
 	}
 	total := s.GetPlaced() + s.GetUnplaced()
 	if total == 0 {
@@ -74,9 +74,9 @@ func where(placements []*berthv1.PlacedPod) string {
 	nodes := slices.SortedFunc(maps.Keys(pods), func(a, b string) int { return cmp.Or(pods[b]-pods[a], cmp.Compare(a, b)) })
 	var parts []string
 	for _, node := range nodes[:min(len(nodes), shownNodes)] {
-		parts = append(parts, node+rule.If(len(placements) > 1, fmt.Sprintf(" (%d)", pods[node])))
+		parts = append(parts, node+prose.If(len(placements) > 1, fmt.Sprintf(" (%d)", pods[node])))
 	}
-	return cmp.Or(strings.Join(parts, ", "), "<none>") + rule.If(len(nodes) > shownNodes, fmt.Sprintf(" and %d more", len(nodes)-shownNodes))
+	return cmp.Or(strings.Join(parts, ", "), "<none>") + prose.If(len(nodes) > shownNodes, fmt.Sprintf(" and %d more", len(nodes)-shownNodes))
 }
 
 func (p *page) placements(workloads []*berthv1.Workload) {

@@ -1,0 +1,267 @@
+package cluster
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/csi-translation-lib/plugins"
+
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+)
+
+// DiskID identifies a disk to one CSI driver or in-tree plugin. The zero value
+// means that there is no such identity.
+type DiskID struct{ Driver, Handle string }
+
+// Disk is what lies behind a pod's volume, under each identity that rules count by.
+type Disk struct {
+	// CSI is the disk to its CSI driver, after migration if it has InTree too.
+	CSI DiskID
+	// InTree is the disk to the in-tree plugin that it was written for.
+	InTree DiskID
+	// SingleNode is set if the disk can be attached to only one node at a time.
+	SingleNode DiskID
+}
+
+// PVCRef is a pod's reference to a claim.
+type PVCRef struct {
+	Key
+	// Ephemeral says that the claim is made for the pod from a template.
+	Ephemeral bool
+}
+
+// InlineDisk is a disk named in a pod's spec.
+type InlineDisk struct {
+	Disk
+	// Locks conflict with other pods' on the same node, unless both are shared.
+	Locks []DiskLock
+}
+
+// DiskLock is a pod's use of an inline disk.
+type DiskLock struct {
+	DiskID
+	Shared bool
+}
+
+// HasVolumes reports whether the pod mounts claims or inline disks.
+func (p *Pod) HasVolumes() bool { return len(p.PVCs)+len(p.InlineDisks) > 0 }
+
+// Mounts reports whether the pod mounts the named claim.
+func (p *Pod) Mounts(claim Key) bool {
+	return slices.ContainsFunc(p.PVCs, func(use PVCRef) bool { return use.Key == claim })
+}
+
+var translator = csitranslation.New()
+
+// migratedPlugins are the in-tree plugins whose disks count as their CSI driver's.
+var migratedPlugins = []string{
+	plugins.AWSEBSInTreePluginName, plugins.GCEPDInTreePluginName, plugins.AzureDiskInTreePluginName,
+	plugins.CinderInTreePluginName, plugins.PortworxVolumePluginName,
+}
+
+func volumesOf(pod *corev1.Pod) (claims []PVCRef, disks []InlineDisk) {
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, PVCRef{Key: Key{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}})
+		case volume.Ephemeral != nil:
+			claims = append(claims, PVCRef{Key{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume)}, true})
+		case volume.Image == nil && volume.CSI == nil:
+			disks = append(disks, inlineDiskOf(pod.Namespace, volume))
+		}
+	}
+	return claims, disks
+}
+
+func inlineDiskOf(namespace string, v *corev1.Volume) InlineDisk {
+	var disk InlineDisk
+	multiAttach := false
+	switch {
+	case v.AWSElasticBlockStore != nil:
+		disk.InTree = DiskID{plugins.AWSEBSInTreePluginName, v.AWSElasticBlockStore.VolumeID}
+		disk.Locks = []DiskLock{{DiskID: disk.InTree}}
+	case v.GCEPersistentDisk != nil:
+		disk.InTree, multiAttach = DiskID{plugins.GCEPDInTreePluginName, v.GCEPersistentDisk.PDName}, v.GCEPersistentDisk.ReadOnly
+		disk.Locks = []DiskLock{{disk.InTree, multiAttach}}
+	case v.AzureDisk != nil:
+		disk.InTree = DiskID{plugins.AzureDiskInTreePluginName, v.AzureDisk.DiskName}
+	case v.Cinder != nil:
+		disk.InTree = DiskID{plugins.CinderInTreePluginName, v.Cinder.VolumeID}
+	case v.PortworxVolume != nil:
+		disk.InTree, multiAttach = DiskID{plugins.PortworxVolumePluginName, v.PortworxVolume.VolumeID}, true
+	case v.ISCSI != nil:
+		disk.Locks = []DiskLock{{DiskID{"iscsi", v.ISCSI.IQN}, v.ISCSI.ReadOnly}}
+	case v.RBD != nil:
+		// Any monitor in common means the same Ceph cluster.
+		for _, monitor := range v.RBD.CephMonitors {
+			disk.Locks = append(disk.Locks, DiskLock{DiskID{"rbd " + monitor, strconv.Quote(v.RBD.RBDPool) + v.RBD.RBDImage}, v.RBD.ReadOnly})
+		}
+	}
+	if disk.InTree != (DiskID{}) {
+		if migrated, err := translator.TranslateInTreeInlineVolumeToCSI(logr.Discard(), v, namespace); err == nil {
+			disk.CSI = csiID(migrated)
+		}
+		if !multiAttach {
+			disk.SingleNode = disk.InTree
+		}
+	}
+	return disk
+}
+
+// diskOf identifies a PersistentVolume's disk as if it were for a single node.
+// For an in-tree volume it also returns the CSI form.
+func diskOf(volume *corev1.PersistentVolume) (disk Disk, migrated *corev1.PersistentVolume) {
+	switch spec := &volume.Spec; {
+	case spec.CSI != nil:
+		return Disk{CSI: csiID(volume), SingleNode: csiID(volume)}, nil
+	case spec.AWSElasticBlockStore != nil:
+		disk.InTree = DiskID{plugins.AWSEBSInTreePluginName, spec.AWSElasticBlockStore.VolumeID}
+	case spec.GCEPersistentDisk != nil:
+		disk.InTree = DiskID{plugins.GCEPDInTreePluginName, spec.GCEPersistentDisk.PDName}
+	case spec.AzureDisk != nil:
+		disk.InTree = DiskID{plugins.AzureDiskInTreePluginName, spec.AzureDisk.DiskName}
+	case spec.Cinder != nil:
+		disk.InTree = DiskID{plugins.CinderInTreePluginName, spec.Cinder.VolumeID}
+	case spec.PortworxVolume != nil:
+		disk.InTree = DiskID{plugins.PortworxVolumePluginName, spec.PortworxVolume.VolumeID}
+	case spec.ISCSI != nil, spec.FC != nil, spec.VsphereVolume != nil:
+		return Disk{SingleNode: DiskID{"volume", volume.Name}}, nil
+	default:
+		return Disk{}, nil
+	}
+	if volume.Spec.PortworxVolume == nil {
+		disk.SingleNode = disk.InTree
+	}
+	migrated, err := translator.TranslateInTreePVToCSI(logr.Discard(), volume)
+	if err != nil {
+		return disk, nil
+	}
+	disk.CSI = csiID(migrated)
+	return disk, migrated
+}
+
+func csiID(volume *corev1.PersistentVolume) DiskID {
+	if volume == nil || volume.Spec.CSI == nil || volume.Spec.CSI.VolumeHandle == "" {
+		return DiskID{}
+	}
+	return DiskID{volume.Spec.CSI.Driver, volume.Spec.CSI.VolumeHandle}
+}
+
+// DiskOf returns the disk behind claim. Until there is one, the claim stands
+// for the disk that its class would provision.
+func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) Disk {
+	if volume := c.Volume(claim.Spec.VolumeName); volume != nil {
+		return volume.Disk
+	}
+	var disk Disk
+	if reserved := c.ReservedFor(claim); len(reserved) > 0 {
+		disk.SingleNode = reserved[0].Disk.SingleNode
+	}
+	class := c.ClassOf(claim)
+	if class == nil || class.Provisioner == "" {
+		return disk
+	}
+	future := DiskID{class.Provisioner, "\x00" + claim.Namespace + "/" + claim.Name}
+	if driver, err := translator.GetCSINameFromInTreeName(class.Provisioner); err != nil {
+		disk.CSI = future
+	} else if slices.Contains(migratedPlugins, class.Provisioner) {
+		disk.InTree, disk.CSI = future, DiskID{driver, future.Handle}
+	}
+	return disk
+}
+
+// DisksOf yields the disk behind each of pod's volumes, but for missing claims.
+func (c *Cluster) DisksOf(pod *Pod) iter.Seq[Disk] {
+	return func(yield func(Disk) bool) {
+		for _, inline := range pod.InlineDisks {
+			if !yield(inline.Disk) {
+				return
+			}
+		}
+		for _, use := range pod.PVCs {
+			if claim := c.PVC(use.Key); claim != nil && !yield(c.DiskOf(claim)) {
+				return
+			}
+		}
+	}
+}
+
+// Inventory knows which disks each node holds, by some rule's way of counting.
+type Inventory struct {
+	cluster *Cluster
+	list    func(*Node) []DiskID
+	held    [][]DiskID
+	holders nodeset.Postings[DiskID]
+	counts  map[string][]int32
+	none    []int32
+}
+
+type inventoryKey string
+
+// Inventory returns the inventory with the given name. list returns a node's
+// distinct disks, reading only its pods, CSINode, attachments and what they name.
+func (c *Cluster) Inventory(name string, list func(*Node) []DiskID) *Inventory {
+	return Derive(c, inventoryKey(name), c.diskChanges.now, func() *Inventory {
+		return &Inventory{
+			cluster: c, list: list, held: make([][]DiskID, c.Capacity()),
+			holders: nodeset.Postings[DiskID]{}, counts: map[string][]int32{}, none: make([]int32, c.Capacity()),
+		}
+	})
+}
+
+// CatchUp lists the disks of the changed nodes again.
+func (inv *Inventory) CatchUp(seen Revision) {
+	for id := range inv.cluster.diskChanges.Since(seen) {
+		var now []DiskID
+		if node := inv.cluster.nodes[id]; node != nil {
+			now = inv.list(node)
+		}
+		// Pods come and go at the end of a node's list, so most of it stands.
+		was, same := inv.held[id], 0
+		for same < min(len(was), len(now)) && was[same] == now[same] {
+			same++
+		}
+		inv.index(id, was[same:], false)
+		inv.index(id, now[same:], true)
+		inv.held[id] = now
+	}
+}
+
+func (inv *Inventory) index(id nodeset.ID, disks []DiskID, add bool) {
+	for _, disk := range disks {
+		inv.holders.Put(disk, id, add)
+		if inv.counts[disk.Driver] == nil {
+			inv.counts[disk.Driver] = make([]int32, len(inv.held))
+		}
+		inv.counts[disk.Driver][id] += sign(add)
+	}
+}
+
+// Holders returns the nodes that hold disk.
+func (inv *Inventory) Holders(disk DiskID) *nodeset.Posting { return inv.holders[disk] }
+
+// Counts is a column of how many of driver's disks each node holds.
+func (inv *Inventory) Counts(driver string) []int32 {
+	if counts := inv.counts[driver]; counts != nil {
+		return counts
+	}
+	return inv.none
+}
+
+// DistinctDisks appends to ids each identity that pick finds among pods' disks
+// and that ids lacks.
+func (c *Cluster) DistinctDisks(ids []DiskID, pick func(*Pod, Disk) DiskID, pods ...*Pod) []DiskID {
+	for _, pod := range pods {
+		for disk := range c.DisksOf(pod) {
+			if id := pick(pod, disk); id != (DiskID{}) && !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}

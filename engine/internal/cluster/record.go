@@ -1,0 +1,97 @@
+package cluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// Key names an object within its kind.
+type Key = kinds.Key
+
+// Record is an object cut down to what decisions read, and parsed. Making one
+// is the costly part of an event and needs no lock. Records are immutable, so
+// clusters can share them. The zero Record stands for no object.
+type Record struct {
+	kind    kinds.Kind
+	version string
+	object  kinds.Object // nil for a pod
+	pod     *Pod         // for a pod
+	volume  *Volume      // for a PersistentVolume
+}
+
+// NewRecord digests object, which the caller must not change afterwards.
+// It returns the zero Record for nil and for kinds that decisions do not read.
+func NewRecord(object kinds.Object) Record {
+	kind, ok := kinds.Of(object)
+	if !ok {
+		return Record{}
+	}
+	r := Record{kind: kind, version: object.GetResourceVersion()}
+	if pod, ok := object.(*corev1.Pod); ok {
+		r.pod = newStoredPod(pod)
+		return r
+	}
+	r.object = kinds.Trim(object)
+	r.object.SetResourceVersion(r.version)
+	r.object.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
+	if volume, ok := r.object.(*corev1.PersistentVolume); ok {
+		r.volume = newVolume(volume)
+	}
+	return r
+}
+
+// Exists reports whether the record stands for an object that decisions see.
+// A finished pod holds nothing, and counts as gone.
+func (r Record) Exists() bool { return r.object != nil || r.pod != nil && !r.pod.finished }
+
+// Kind is the object's kind.
+func (r Record) Kind() kinds.Kind { return r.kind }
+
+// Version is the object's resourceVersion.
+func (r Record) Version() string { return r.version }
+
+// Key names the object.
+func (r Record) Key() Key {
+	switch {
+	case r.pod != nil:
+		return r.pod.Key
+	case r.object != nil:
+		return kinds.KeyOf(r.object)
+	}
+	return Key{}
+}
+
+// Namespace is the object's namespace.
+func (r Record) Namespace() string { return r.Key().Namespace }
+
+// Name is the object's name.
+func (r Record) Name() string { return r.Key().Name }
+
+// Object returns the trimmed object, which the caller must not change.
+func (r Record) Object() kinds.Object {
+	if r.pod == nil {
+		return r.object
+	}
+	pod := r.pod.decode()
+	pod.SetGroupVersionKind(kinds.Pod.GroupVersionKind())
+	pod.ResourceVersion = r.version
+	return pod
+}
+
+// Pod returns the digest of a pod that exists, and nil for anything else.
+func (r Record) Pod() *Pod {
+	if !r.Exists() {
+		return nil
+	}
+	return r.pod
+}
+
+// Volume returns the digest of a PersistentVolume, and nil for anything else.
+func (r Record) Volume() *Volume { return r.volume }
+
+// As returns the record's object if it is a T, else nil. For pods, use Pod.
+func As[T kinds.Object](r Record) T {
+	object, _ := r.object.(T)
+	return object
+}

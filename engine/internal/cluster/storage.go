@@ -1,0 +1,252 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+type storageIndex struct {
+	segments       map[segmentKey]*TopologySegment
+	segmentsByNode selectorIndex[*TopologySegment]
+	// reserved lists the volumes set aside for each claim, by claimRef or by a hold.
+	reserved map[Key][]*Volume
+	// promised lists the claims being provisioned for each node, by its name.
+	promised map[string][]promise
+
+	pvcsByVolume        map[string][]Key
+	attachmentsByNode   map[string][]*storagev1.VolumeAttachment
+	attachmentsByVolume map[string][]*storagev1.VolumeAttachment
+	attachLimits        map[string][]int32 // a column per driver
+}
+
+func newStorageIndex() storageIndex {
+	return storageIndex{
+		segments:            map[segmentKey]*TopologySegment{},
+		segmentsByNode:      newSelectorIndex[*TopologySegment](),
+		reserved:            map[Key][]*Volume{},
+		promised:            map[string][]promise{},
+		pvcsByVolume:        map[string][]Key{},
+		attachmentsByNode:   map[string][]*storagev1.VolumeAttachment{},
+		attachmentsByVolume: map[string][]*storagev1.VolumeAttachment{},
+		attachLimits:        map[string][]int32{},
+	}
+}
+
+// PVC returns the named PersistentVolumeClaim, or nil.
+func (c *Cluster) PVC(key Key) *corev1.PersistentVolumeClaim {
+	return As[*corev1.PersistentVolumeClaim](c.Lookup(kinds.PersistentVolumeClaim, key))
+}
+
+// Volume returns the named volume, or nil.
+func (c *Cluster) Volume(name string) *Volume {
+	return c.Lookup(kinds.PersistentVolume, Key{Name: name}).volume
+}
+
+// Class returns the named StorageClass, or nil.
+func (c *Cluster) Class(name string) *storagev1.StorageClass {
+	return As[*storagev1.StorageClass](c.Lookup(kinds.StorageClass, Key{Name: name}))
+}
+
+// ClassOf returns claim's StorageClass, or nil.
+func (c *Cluster) ClassOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	return c.Class(storagehelpers.GetPersistentVolumeClaimClass(claim))
+}
+
+// WaitsForConsumer reports whether class, which may be nil, leaves binding to the scheduler.
+func WaitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// Driver returns the named CSIDriver, or nil.
+func (c *Cluster) Driver(name string) *storagev1.CSIDriver {
+	return As[*storagev1.CSIDriver](c.Lookup(kinds.CSIDriver, Key{Name: name}))
+}
+
+// CSINode returns the named node's CSINode, or nil.
+func (c *Cluster) CSINode(name string) *storagev1.CSINode {
+	return As[*storagev1.CSINode](c.Lookup(kinds.CSINode, Key{Name: name}))
+}
+
+// SelectedNode names the node that claim is being provisioned for.
+func (c *Cluster) SelectedNode(claim *corev1.PersistentVolumeClaim) (string, bool) {
+	if h := c.heldClaims[kinds.KeyOf(claim)]; h != nil {
+		return h.node, true
+	}
+	node, ok := claim.Annotations[storagehelpers.AnnSelectedNode]
+	return node, ok
+}
+
+// ReservedFor returns the volumes of claim's class that are set aside for it, by name.
+func (c *Cluster) ReservedFor(claim *corev1.PersistentVolumeClaim) []*Volume {
+	var volumes []*Volume
+	for _, v := range c.reserved[kinds.KeyOf(claim)] {
+		forThisClaim := storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
+		if v.Spec.ClaimRef == nil {
+			heldFor := c.heldVolumes[v.Name].claimUID
+			forThisClaim = heldFor == "" || heldFor == claim.UID
+		}
+		if forThisClaim && v.DeletionTimestamp == nil && v.Class == storagehelpers.GetPersistentVolumeClaimClass(claim) {
+			volumes = append(volumes, v)
+		}
+	}
+	slices.SortFunc(volumes, func(a, b *Volume) int { return strings.Compare(a.Name, b.Name) })
+	return volumes
+}
+
+// VolumeInUse reports whether a placed pod's claim or an attachment names the volume.
+func (c *Cluster) VolumeInUse(name string) bool {
+	return len(c.attachmentsByVolume[name]) > 0 ||
+		slices.ContainsFunc(c.pvcsByVolume[name], func(claim Key) bool { return len(c.podsByPVC[claim]) > 0 })
+}
+
+// Attachments returns the named node's VolumeAttachments.
+func (c *Cluster) Attachments(node string) []*storagev1.VolumeAttachment {
+	return c.attachmentsByNode[node]
+}
+
+func (c *Cluster) setVolume(name string, was, now *Volume) {
+	c.indexVolume(was, false)
+	if h := c.heldVolumes[name]; h != nil && (now == nil || c.holdOvertaken(h)) {
+		link(c.holdsByPod, h.pod, h, false)
+		delete(c.heldVolumes, name)
+	}
+	c.indexVolume(now, true)
+
+	for _, claim := range c.pvcsByVolume[name] {
+		c.touchUsers(claim)
+	}
+	for _, attachment := range c.attachmentsByVolume[name] {
+		c.touchDisks(attachment.Spec.NodeName)
+	}
+}
+
+func (c *Cluster) indexVolume(v *Volume, add bool) {
+	if v == nil {
+		return
+	}
+	claim, reserved := v.Claimant()
+	if h := c.heldVolumes[v.Name]; h != nil && !reserved {
+		claim, reserved = h.claim, true
+	}
+	switch {
+	case reserved:
+		link(c.reserved, claim, v, add)
+		c.touchUsers(claim)
+	case !v.Free():
+	case v.Reach.ByName:
+		c.stock(v, v.Reach.Exact, ExactOnly, add)
+		c.stock(v, v.Reach.ByLabels, ByLabelsOnly, add)
+	default:
+		c.stock(v, v.Reach.Exact, EitherReading, add)
+	}
+}
+
+func (c *Cluster) setPVC(key Key, was, now *corev1.PersistentVolumeClaim) {
+	c.indexPVC(was, false)
+	if h := c.heldClaims[key]; h != nil && (now == nil || c.holdOvertaken(h)) {
+		link(c.holdsByPod, h.pod, h, false)
+		delete(c.heldClaims, key)
+	}
+	c.indexPVC(now, true)
+	c.touchUsers(key)
+}
+
+func (c *Cluster) indexPVC(claim *corev1.PersistentVolumeClaim, add bool) {
+	if claim == nil {
+		return
+	}
+	if claim.Spec.VolumeName != "" {
+		link(c.pvcsByVolume, claim.Spec.VolumeName, kinds.KeyOf(claim), add)
+	} else if node, selected := c.SelectedNode(claim); selected {
+		c.indexPromise(node, promise{
+			claim: kinds.KeyOf(claim),
+			class: storagehelpers.GetPersistentVolumeClaimClass(claim),
+			size:  claim.Spec.Resources.Requests.Storage().Value(),
+		}, add)
+	}
+}
+
+func (c *Cluster) setAttachment(was, now *storagev1.VolumeAttachment) {
+	index := func(attachment *storagev1.VolumeAttachment, add bool) {
+		if attachment != nil && attachment.Spec.Source.PersistentVolumeName != nil {
+			link(c.attachmentsByNode, attachment.Spec.NodeName, attachment, add)
+			link(c.attachmentsByVolume, *attachment.Spec.Source.PersistentVolumeName, attachment, add)
+			c.touchDisks(attachment.Spec.NodeName)
+		}
+	}
+	index(was, false)
+	index(now, true)
+}
+
+func (c *Cluster) touchUsers(claim Key) {
+	for _, node := range c.podsByPVC[claim] {
+		c.diskChanges.touch(node)
+	}
+}
+
+func (c *Cluster) touchDisks(name string) {
+	if node := c.nodesByName[name]; node != nil {
+		c.diskChanges.touch(node.ID)
+	}
+}
+
+// HasCSINode marks nodes that have a CSINode.
+func HasCSINode() Trait { return Trait{kind: hasCSINode} }
+
+// HasDriver marks nodes whose CSINode lists driver.
+func HasDriver(driver string) Trait { return Trait{hasDriver, driver} }
+
+// HasMigrated marks nodes whose CSINode lists the in-tree plugin as migrated.
+func HasMigrated(plugin string) Trait { return Trait{migratedPlugin, plugin} }
+
+// AttachLimits returns the nodes that limit driver's volumes, and a column of the limits.
+func (c *Cluster) AttachLimits(driver string) (*nodeset.Posting, []int32) {
+	return c.traits[Trait{limitsDriver, driver}], c.attachLimits[driver]
+}
+
+// MigratedPlugins lists the in-tree plugins that csiNode, which may be nil, has moved to CSI.
+func MigratedPlugins(csiNode *storagev1.CSINode) []string {
+	if csiNode == nil {
+		return nil
+	}
+	return strings.FieldsFunc(csiNode.Annotations[corev1.MigratedPluginsAnnotationKey], func(r rune) bool { return r == ',' })
+}
+
+func (c *Cluster) setCSINode(name string, was, now *storagev1.CSINode) {
+	if node := c.nodesByName[name]; node != nil {
+		c.indexCSINode(node, was, false)
+		c.indexCSINode(node, now, true)
+		c.diskChanges.touch(node.ID)
+	}
+}
+
+func (c *Cluster) indexCSINode(node *Node, csiNode *storagev1.CSINode, add bool) {
+	if csiNode == nil {
+		return
+	}
+	c.traits.Put(HasCSINode(), node.ID, add)
+	for _, plugin := range MigratedPlugins(csiNode) {
+		c.traits.Put(HasMigrated(plugin), node.ID, add)
+	}
+	for _, driver := range csiNode.Spec.Drivers {
+		c.traits.Put(HasDriver(driver.Name), node.ID, add)
+		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
+			continue
+		}
+		limited := Trait{limitsDriver, driver.Name}
+		if c.traits.Put(limited, node.ID, add); c.traits[limited] == nil {
+			delete(c.attachLimits, driver.Name)
+			continue
+		}
+		c.attachLimits[driver.Name] = extend(c.attachLimits[driver.Name], c.Capacity())
+		c.attachLimits[driver.Name][node.ID] = *driver.Allocatable.Count
+	}
+}

@@ -1,0 +1,74 @@
+package cluster
+
+import "github.com/berth-sched/berth/engine/internal/nodeset"
+
+// NoDomain is the domain of a node that lacks the topology key.
+const NoDomain = -1
+
+// Topology groups nodes into domains by their value of one label.
+type Topology struct {
+	// Domain is a column of indexes into Members, or NoDomain.
+	Domain []int32
+	// Members lists each domain's nodes.
+	Members []*nodeset.Posting
+	// Nodes are those that have the label.
+	Nodes nodeset.Set
+	// Blank is the domain of the empty value, or NoDomain.
+	Blank int32
+	// Solitary says that each domain is one node, as with hostnames.
+	Solitary bool
+
+	cluster *Cluster
+	key     string
+}
+
+type topologyKey string
+
+// Topology returns the domains of a label key.
+func (c *Cluster) Topology(key string) *Topology {
+	return Derive(c, topologyKey(key), c.LabelChanges.now, func() *Topology {
+		return &Topology{cluster: c, key: key, Domain: make([]int32, c.Capacity()), Nodes: nodeset.New(c.Capacity())}
+	})
+}
+
+// Undivided returns a topology in which no node has a domain.
+func (c *Cluster) Undivided() *Topology { return c.Topology(noLabel) }
+
+// noLabel is not valid UTF-8, and so no label's key.
+const noLabel = "\xff"
+
+// CatchUp numbers the domains afresh; nodes rarely change labels.
+func (t *Topology) CatchUp(Revision) {
+	for id := range t.Domain {
+		t.Domain[id] = NoDomain
+	}
+	clear(t.Nodes)
+	t.Nodes.Include(t.cluster.labelKeys[t.key])
+	t.Members, t.Blank = t.Members[:0], NoDomain
+	for value, nodes := range t.cluster.labelValues[t.key] {
+		domain := int32(len(t.Members))
+		t.Members = append(t.Members, nodes)
+		for id := range nodes.All() {
+			t.Domain[id] = domain
+		}
+		if value == "" {
+			t.Blank = domain
+		}
+	}
+	t.Solitary = len(t.Members) == t.Nodes.Len()
+}
+
+// Around returns every node that shares a domain with one of ids.
+func (t *Topology) Around(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Set {
+	around := scratch.Set()
+	for _, id := range ids {
+		switch domain := t.Domain[id]; {
+		case domain == NoDomain || around.Has(id):
+		case t.Solitary:
+			around.Add(id)
+		default:
+			around.Include(t.Members[domain])
+		}
+	}
+	return around
+}

@@ -1,0 +1,78 @@
+package rule
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+)
+
+// Hint lists the ways in which one event may help a refused pod.
+type Hint []chance
+
+type chance struct {
+	reason string
+	test   func(*cluster.PendingPod) bool // nil holds for every pod
+}
+
+// Reason says why the event is worth another try for pod, or "" if it is not.
+func (h Hint) Reason(pod *cluster.PendingPod) string {
+	for _, c := range h {
+		if c.test == nil || c.test(pod) {
+			return c.reason
+		}
+	}
+	return ""
+}
+
+// WakesAll reports whether Reason has one for any pod at all.
+func (h Hint) WakesAll() bool {
+	return slices.ContainsFunc(h, func(c chance) bool { return c.test == nil })
+}
+
+// Always is a hint that wakes every pod.
+func Always(reason string) Hint { return Hint{{reason: reason}} }
+
+// When is a hint that wakes the pods for which test holds.
+func When(reason string, test func(*cluster.PendingPod) bool) Hint { return Hint{{reason, test}} }
+
+// Either joins hints, any of which may be nil.
+func Either(hints ...Hint) Hint { return slices.Concat(hints...) }
+
+// NodeAdded is the hint of rules that any new node may satisfy. It is nil for other events.
+func NodeAdded(e Event) Hint {
+	if was, now := e.Nodes(); was == nil && now != nil {
+		return Always("a node was added")
+	}
+	return nil
+}
+
+// NodeAdmits is the hint of rules that read only the node: it wakes the pods
+// that the node admits now and did not before.
+func NodeAdmits(e Event, reason string, admits func(*corev1.Node, *cluster.PendingPod) bool) Hint {
+	was, now := e.Nodes()
+	if now == nil {
+		return nil
+	}
+	return When(reason, func(pod *cluster.PendingPod) bool { return admits(now, pod) && (was == nil || !admits(was, pod)) })
+}
+
+// OwnPVC is the hint for an add or update of a claim that the pod mounts.
+func OwnPVC(e Event) Hint {
+	if _, now := Objects[*corev1.PersistentVolumeClaim](e); now != nil {
+		key := e.Key()
+		return When("the pod's claim was added or changed", func(pod *cluster.PendingPod) bool { return pod.Mounts(key) })
+	}
+	return nil
+}
+
+// AnyPVC reports whether test holds for one of pod's claims that exist.
+func AnyPVC(c *cluster.Cluster, pod *cluster.PendingPod, test func(*corev1.PersistentVolumeClaim) bool) bool {
+	for _, use := range pod.PVCs {
+		if claim := c.PVC(use.Key); claim != nil && test(claim) {
+			return true
+		}
+	}
+	return false
+}

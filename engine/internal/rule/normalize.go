@@ -1,0 +1,139 @@
+package rule
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+)
+
+// Scale turns a raw value into a score, given the lowest and highest values.
+type Scale func(value, lowest, highest int64) int64
+
+// ShareOfHighest is the usual scale: the highest value scores MaxScore.
+func ShareOfHighest(value, _, highest int64) int64 {
+	if highest == 0 {
+		return 0
+	}
+	return MaxScore * value / highest
+}
+
+// Normalize turns the raw values of some or all feasible nodes into scores.
+// Other nodes' scores mean nothing.
+func (c *Cycle) Normalize(nodes nodeset.Set, raw []int64, scale Scale) Scores {
+	return c.normalize(nodes, nodes, raw, scale, func(scores []uint8, known *scaleCache) {
+		for id, value := range raw[:len(scores)] {
+			scores[id] = known.of(value)
+		}
+	})
+}
+
+// Likeness says which nodes are sure to have equal raw values: those that are
+// not Special, and that no topology of Within tells apart.
+type Likeness struct {
+	Within  []*cluster.Topology
+	Special nodeset.Set
+}
+
+// NormalizeAlike is Normalize for a rule that counts pods by domain. Of
+// thousands of nodes in a few zones it has only a sample measured: the special
+// nodes, and one more of each zone.
+func (c *Cycle) NormalizeAlike(nodes nodeset.Set, alike Likeness, measure func(sample nodeset.Set) []int64, scale Scale) Scores {
+	if len(alike.Within) > 1 {
+		return c.Normalize(nodes, measure(nodes), scale)
+	}
+	ordinary := c.Copy(nodes).Subtract(alike.Special)
+	topology := c.Cluster.Undivided()
+	if len(alike.Within) == 1 {
+		topology = alike.Within[0]
+	}
+	// delegates has one node for NoDomain, then one for each domain.
+	delegates := make([]nodeset.ID, 1+len(topology.Members))
+	sample := c.Copy(nodes).Intersect(alike.Special)
+	choose := func(at int, id nodeset.ID, found bool) {
+		if found {
+			delegates[at] = id
+			sample.Add(id)
+		}
+	}
+	id, found := c.Copy(ordinary).Subtract(topology.Nodes).First()
+	choose(0, id, found)
+	for domain, members := range topology.Members {
+		id, found = ordinary.FirstOf(members)
+		choose(1+domain, id, found)
+	}
+
+	raw := measure(sample)
+	return c.normalize(nodes, sample, raw, scale, func(scores []uint8, known *scaleCache) {
+		byDomain := make([]uint8, len(delegates))
+		for at, id := range delegates {
+			byDomain[at] = known.of(raw[id])
+		}
+		for id, domain := range topology.Domain[:len(scores)] {
+			scores[id] = byDomain[domain-cluster.NoDomain]
+		}
+		for id := range sample.All() {
+			scores[id] = known.of(raw[id])
+		}
+	})
+}
+
+// normalize has fill score nodes, unless all are equal. sample holds one for each of their values.
+func (c *Cycle) normalize(nodes, sample nodeset.Set, raw []int64, scale Scale, fill func([]uint8, *scaleCache)) Scores {
+	lowest, highest := extremes(sample, raw)
+	if lowest > highest {
+		return Uniform(0)
+	}
+	if lowest == highest && nodes.Len() == c.Feasible.Len() {
+		return Uniform(uint8(scale(lowest, lowest, highest)))
+	}
+	known := &c.scales
+	known.reset(func(value int64) uint8 { return uint8(scale(min(max(value, lowest), highest), lowest, highest)) })
+	scores := c.Bytes()
+	fill(scores, known)
+	return ByNode(scores)
+}
+
+func extremes(nodes nodeset.Set, raw []int64) (lowest, highest int64) {
+	lowest, highest = math.MaxInt64, math.MinInt64
+	for i, word := range nodes {
+		block := raw[i*64:][:64]
+		// Most nodes pass most filters, and a plain loop is several times quicker.
+		if word == math.MaxUint64 && lowest <= highest {
+			for _, value := range block {
+				if uint64(value-lowest) > uint64(highest-lowest) {
+					lowest, highest = min(lowest, value), max(highest, value)
+				}
+			}
+			continue
+		}
+		for ; word != 0; word &= word - 1 {
+			value := block[bits.TrailingZeros64(word)]
+			lowest, highest = min(lowest, value), max(highest, value)
+		}
+	}
+	return lowest, highest
+}
+
+// scaleCache divides once for each raw value, of which thousands of nodes share a few.
+type scaleCache struct {
+	scale  func(int64) uint8
+	values [256]int64
+	scores [256]uint8
+}
+
+func (c *scaleCache) reset(scale func(int64) uint8) {
+	*c = scaleCache{scale: scale}
+	for slot, score := 0, scale(0); slot < len(c.scores); slot++ {
+		c.scores[slot] = score
+	}
+}
+
+func (c *scaleCache) of(value int64) uint8 {
+	slot := uint64(value) * 0x9e3779b97f4a7c15 >> 56
+	if c.values[slot] != value {
+		c.values[slot], c.scores[slot] = value, c.scale(value)
+	}
+	return c.scores[slot]
+}

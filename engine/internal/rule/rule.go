@@ -1,0 +1,143 @@
+// Package rule says what a scheduling rule is, and holds what rules share.
+package rule
+
+import (
+	"context"
+	"errors"
+
+	sigsjson "sigs.k8s.io/json"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+)
+
+// KubernetesVersion is the minor version of kube-scheduler whose answers rules give.
+const KubernetesVersion = "1.37"
+
+// Rule is a configured rule. It implements any of PreFilter, Filter, Scorer,
+// QueueingHinter and SelfHinter, and holds no state of its own.
+type Rule interface {
+	// Name is the name of the kube-scheduler plugin that the rule stands for.
+	Name() string
+}
+
+// PreFilter is a rule that can judge a pod before looking at nodes.
+type PreFilter interface {
+	Rule
+	// PreFilter may refuse the whole pod for good, or name the only nodes
+	// worth trying. Nil names mean all nodes.
+	PreFilter(c *Cycle) (names []string, refusal string)
+}
+
+// Filter is a rule that refuses nodes.
+type Filter interface {
+	Rule
+	// Filter refuses those of v.Open that cannot take the pod.
+	Filter(c *Cycle, v *NodeStatuses)
+}
+
+// Scorer is a rule that ranks feasible nodes.
+type Scorer interface {
+	Rule
+	// Score rates c.Feasible, which is not empty.
+	Score(c *Cycle) Scores
+}
+
+// QueueingHinter is a filter that knows which events can lift its refusals. It must not
+// miss one. Since a pod may have been refused by this rule alone, that includes
+// a new node that the rule could accept.
+type QueueingHinter interface {
+	Rule
+	// Hint prepares for one event. It returns nil if no pod can gain from it.
+	Hint(c *cluster.Cluster, e Event) Hint
+}
+
+// SelfHinter is a filter whose refusal a change to the pod itself can lift.
+type SelfHinter interface {
+	Rule
+	// SelfHint says why the change is worth another try, or "" if it is not.
+	SelfHint(c *cluster.Cluster, was, now *cluster.PendingPod) string
+}
+
+// Config is what a profile tells a rule.
+type Config struct {
+	// Args is the rule's pluginConfig entry as JSON, if it has one.
+	Args []byte
+	// Filters reports whether the profile filters with the named rule.
+	Filters func(name string) bool
+	// ExtenderResources are left to extenders by their ignoredByScheduler.
+	ExtenderResources []string
+	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
+	MaxPDVolumes int
+}
+
+// DecodeArgs reads a rule's arguments strictly. Without any, it gives the zero T.
+func DecodeArgs[T any](config Config) (args T, err error) {
+	if len(config.Args) == 0 {
+		return args, nil
+	}
+	strict, err := sigsjson.UnmarshalStrict(config.Args, &args)
+	return args, errors.Join(append(strict, err)...)
+}
+
+// Cycle is one decision about one pod. Sets and columns that it lends live
+// until the decision ends.
+type Cycle struct {
+	nodeset.Scratch
+	// Context ends when the caller gives up. A rule may then return anything, since the answer is discarded.
+	Context context.Context
+	Cluster *cluster.Cluster
+	Pod     *cluster.PendingPod
+
+	// Nominees is set in a first pass of the filters over only these nodes.
+	// A filter then judges each as if its own nominees ran there.
+	Nominees []Nominees
+
+	// Feasible is set for scoring.
+	Feasible nodeset.Set
+
+	// Shared lets rules that read the same things work them out once.
+	Shared map[string]Note
+
+	scales scaleCache
+}
+
+// Note is something that rules share within a cycle; see Once.
+type Note interface{ CycleNote() }
+
+// Once returns what compute gave the first time that this cycle asked for name.
+func Once[T Note](c *Cycle, name string, compute func() T) T {
+	note, ok := c.Shared[name].(T)
+	if !ok {
+		note = compute()
+		c.Shared[name] = note
+	}
+	return note
+}
+
+// Nominees are the pods that wait for one node and that the pod must leave room for.
+type Nominees struct {
+	Node nodeset.ID
+	Pods []*cluster.Pod
+}
+
+// All lends the set of all nodes.
+func (c *Cycle) All() nodeset.Set { return c.Copy(c.Cluster.Nodes()) }
+
+// Select lends the set of nodes that selector matches.
+func (c *Cycle) Select(selector cluster.NodeSelector) nodeset.Set {
+	return c.Cluster.Select(&c.Scratch, selector)
+}
+
+// WithNominee lends the set of nodes that have a nominee for which test holds.
+func (c *Cycle) WithNominee(test func(*cluster.Pod) bool) nodeset.Set {
+	nodes := c.Set()
+	for _, nominees := range c.Nominees {
+		for _, pod := range nominees.Pods {
+			if test(pod) {
+				nodes.Add(nominees.Node)
+			}
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,25 @@
+package nodename
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Explain implements rule.Explainer.
+func (Rule) Explain(c *rule.Cycle, _ *cluster.Node) []rule.Finding {
+	finding := rule.Finding{
+		Text:    "is not the pod's spec.nodeName, " + c.Pod.NodeName,
+		Changes: []rule.Change{rule.Update("remove spec.nodeName from the pod", c.Pod.Object, func(pod *corev1.Pod) { pod.Spec.NodeName = "" })},
+	}
+	if c.Cluster.NodeNamed(c.Pod.NodeName) == nil {
+		finding.Text, finding.WholePod = "spec.nodeName names "+c.Pod.NodeName+", which does not exist", true
+	}
+	return []rule.Finding{finding}
+}
+
+// Pins implements rule.Pinner.
+func (r Rule) Pins(c *rule.Cycle) []rule.Pin {
+	return []rule.Pin{{By: "spec.nodeName", Nodes: c.Admitted(r)}}
+}

@@ -1,0 +1,137 @@
+package podaffinity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Explain implements rule.Explainer.
+func (*Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	return slices.Concat(explainAffinity(c, node), explainAntiAffinity(c, node), explainRepellers(c, node))
+}
+
+func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	query, required := companions(c.Pod.Pod)
+	nominees := c.Nominees
+	c.Nominees = nil // a companion that may never come does not count
+	defer func() { c.Nominees = nominees }()
+	if !required || nearCompanions(c, query).Has(node.ID) {
+		return nil
+	}
+	var wanted, domains []string
+	for _, term := range c.Pod.Terms {
+		if term.Role == cluster.RequiredAffinity {
+			wanted, domains = append(wanted, describe(term)), append(domains, domainOf(node, term.TopologyKey))
+		}
+	}
+	var found []*cluster.Pod
+	for pod := range c.Cluster.Find(query) {
+		found = append(found, pod)
+	}
+	detail := "no such pod is on any node"
+	if len(found) > 0 {
+		detail = "it is matched by " + c.NamePods(found)
+	}
+	return []rule.Finding{{
+		Text:   fmt.Sprintf("is not near a pod with %s, as the pod's affinity requires", prose.List(wanted)),
+		Detail: prose.List(slices.Compact(domains)) + "; " + detail, Objects: rule.PodRefs(found),
+		Changes: []rule.Change{rule.Update("remove the pod's required pod affinity", c.Pod.Object, func(pod *corev1.Pod) {
+			pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+		})},
+	}}
+}
+
+func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	var avoided []*cluster.Pod
+	var broken []string
+	var kept []int
+	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool { return term.Role != cluster.RequiredAntiAffinity })
+	for i, term := range terms {
+		near := neighbours(c, node, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)).IDs(), func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) })
+		if len(near) == 0 {
+			kept = append(kept, i)
+			continue
+		}
+		avoided, broken = append(avoided, near...), append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
+	}
+	if len(avoided) == 0 {
+		return nil
+	}
+	relax := rule.Update("remove that term from the pod's required anti-affinity", c.Pod.Object, func(pod *corev1.Pod) {
+		list := &pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		all := *list
+		*list = nil
+		for _, i := range kept {
+			*list = append(*list, all[i])
+		}
+	})
+	return []rule.Finding{{
+		Text: "is too near " + c.NamePods(avoided) + " for the pod's anti-affinity", Detail: prose.List(broken),
+		Objects: rule.PodRefs(avoided), Changes: append(c.Move(avoided), relax),
+	}}
+}
+
+func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	var repellers []*cluster.Pod
+	var broken []string
+	collect := func(term *cluster.Term, hosts []nodeset.ID) {
+		near := neighbours(c, node, term.TopologyKey, hosts, func(pod *cluster.Pod) bool {
+			return hasTerm(pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool { return t.TopologyKey == term.TopologyKey && t.Pods.Equal(term.Pods) })
+		})
+		if term.Role == cluster.RequiredAntiAffinity && len(near) > 0 {
+			repellers, broken = append(repellers, near...), append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
+		}
+	}
+	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
+		collect(held.Term, held.Holders.IDs())
+	}
+	for _, nominee := range c.NomineesOf(node) {
+		for _, term := range nominee.Terms {
+			if c.Cluster.PicksIncoming(term.Pods, c.Pod.Pod) {
+				collect(term, nil)
+			}
+		}
+	}
+	if len(repellers) == 0 {
+		return nil
+	}
+	slices.Sort(broken)
+	return []rule.Finding{{
+		Text: "is closed to the pod by the anti-affinity of " + c.NamePods(repellers), Detail: prose.List(slices.Compact(broken)),
+		Objects: rule.PodRefs(repellers),
+		Changes: append(c.Move(repellers), rule.Advise("relax the anti-affinity of %s", c.NamePods(repellers))...),
+	}}
+}
+
+// neighbours returns the pods for which test holds among node's nominees, and on
+// those of hosts that share its domain.
+func neighbours(c *rule.Cycle, node *cluster.Node, key string, hosts []nodeset.ID, test func(*cluster.Pod) bool) []*cluster.Pod {
+	domains := c.Cluster.Topology(key).Domain
+	if domains[node.ID] == cluster.NoDomain {
+		return nil
+	}
+	pods := c.Occupants(node, test)
+	for _, id := range hosts {
+		if id != node.ID && domains[id] == domains[node.ID] {
+			pods = append(pods, c.Occupants(c.Cluster.Node(id), test)...)
+		}
+	}
+	return pods
+}
+
+func describe(term *cluster.Term) string { return cmp.Or(term.Pods.Labels.String(), "any labels") }
+
+func domainOf(node *cluster.Node, key string) string {
+	if value, ok := node.Labels[key]; ok {
+		return key + "=" + value
+	}
+	return "it lacks the label " + key
+}

@@ -1,0 +1,119 @@
+// Package podaffinity draws pods towards some pods and away from others.
+package podaffinity
+
+import (
+	"errors"
+	"slices"
+
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Rule is InterPodAffinity.
+type Rule struct {
+	// requiredWeight is the pull of a running pod's required affinity.
+	requiredWeight int32
+	// ownTermsFirst skips scoring for pods without preferences of their own.
+	ownTermsFirst bool
+}
+
+// New configures the rule from InterPodAffinityArgs.
+func New(config rule.Config) (rule.Rule, error) {
+	args, err := rule.DecodeArgs[configv1.InterPodAffinityArgs](config)
+	r := &Rule{ptr.Deref(args.HardPodAffinityWeight, 1), args.IgnorePreferredTermsOfExistingPods}
+	if err == nil && (r.requiredWeight < 0 || r.requiredWeight > 100) {
+		err = errors.New("hardPodAffinityWeight: must be from 0 to 100")
+	}
+	return r, err
+}
+
+// Name implements rule.Rule.
+func (*Rule) Name() string { return "InterPodAffinity" }
+
+func hasTerm(pod *cluster.Pod, role cluster.Role, test func(*cluster.Term) bool) bool {
+	return slices.ContainsFunc(pod.Terms, func(t *cluster.Term) bool { return t.Role == role && test(t) })
+}
+
+func every(*cluster.Term) bool { return true }
+
+func queryOf(term *cluster.Term) cluster.PodQuery {
+	return cluster.PodQuery{Selectors: []*cluster.PodSelector{term.Pods}}
+}
+
+// companions describes the pods that satisfy pod's required affinity. One and
+// the same pod must match all of its terms.
+func companions(pod *cluster.Pod) (query cluster.PodQuery, required bool) {
+	for _, term := range pod.Terms {
+		if term.Role == cluster.RequiredAffinity {
+			query.Selectors = append(query.Selectors, term.Pods)
+		}
+	}
+	return query, len(query.Selectors) > 0
+}
+
+// Filter implements rule.Filter.
+func (*Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+	query, required := companions(c.Pod.Pod)
+	if required {
+		v.Keep(nearCompanions(c, query), rule.Unresolvable, "node(s) didn't match pod affinity rules")
+	}
+
+	for _, term := range c.Pod.Terms {
+		if term.Role == cluster.RequiredAntiAffinity {
+			topology := c.Cluster.Topology(term.TopologyKey)
+			nominated := c.WithNominee(func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) }).Intersect(topology.Nodes)
+			near := topology.Around(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
+			v.Refuse(near.Union(nominated), rule.Unschedulable, "node(s) didn't match pod anti-affinity rules")
+		}
+	}
+
+	repelled := c.Set()
+	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
+		if held.Role == cluster.RequiredAntiAffinity {
+			repelled.Union(c.Cluster.Topology(held.TopologyKey).Around(&c.Scratch, held.Holders.IDs()))
+		}
+	}
+	// kube-scheduler skips the rule, nominees and all, if nothing else calls for it.
+	if required || hasTerm(c.Pod.Pod, cluster.RequiredAntiAffinity, every) || !repelled.Empty() {
+		addRepellingNominees(c, repelled)
+	}
+	v.Refuse(repelled, rule.Unschedulable, "node(s) didn't satisfy existing pods anti-affinity rules")
+}
+
+// nearCompanions lends the set of nodes that satisfy the pod's required affinity.
+func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
+	hosts := c.Cluster.PodCounts(query).IDs()
+	labelled, near, found := c.All(), c.All(), false
+	for _, term := range c.Pod.Terms {
+		if term.Role == cluster.RequiredAffinity {
+			topology := c.Cluster.Topology(term.TopologyKey)
+			around := topology.Around(&c.Scratch, hosts)
+			labelled.Intersect(topology.Nodes)
+			near.Intersect(around)
+			found = found || !around.Empty()
+		}
+	}
+	if !found && c.Cluster.Answers(query, c.Pod.Pod) {
+		return labelled // the first of a group that wants its own company
+	}
+	nominated := c.WithNominee(func(pod *cluster.Pod) bool { return c.Cluster.Answers(query, pod) })
+	return near.Union(nominated.Intersect(labelled))
+}
+
+func addRepellingNominees(c *rule.Cycle, repelled nodeset.Set) {
+	for _, nominees := range c.Nominees {
+		labels := c.Cluster.Node(nominees.Node).Labels
+		for _, pod := range nominees.Pods {
+			if hasTerm(pod, cluster.RequiredAntiAffinity, func(term *cluster.Term) bool {
+				_, inDomain := labels[term.TopologyKey]
+				return inDomain && c.Cluster.PicksIncoming(term.Pods, c.Pod.Pod)
+			}) {
+				repelled.Add(nominees.Node)
+			}
+		}
+	}
+}

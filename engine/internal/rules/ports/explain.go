@@ -1,0 +1,41 @@
+package ports
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Explain implements rule.Explainer.
+func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	holders := c.Occupants(node, func(pod *cluster.Pod) bool { return clash(c.Pod.Pod, pod) })
+	var numbers []int32
+	var names []string
+	for _, port := range c.Pod.Ports {
+		opener := &cluster.Pod{Ports: []cluster.HostPort{port}}
+		if slices.ContainsFunc(holders, func(pod *cluster.Pod) bool { return clash(opener, pod) }) {
+			numbers, names = append(numbers, port.Number), append(names, fmt.Sprintf("%d/%s", port.Number, port.Protocol))
+		}
+	}
+	changes := c.Move(holders)
+	if !c.Pod.Object.Spec.HostNetwork {
+		changes = append(changes, rule.Update("remove host port "+prose.List(names)+" from the pod", c.Pod.Object, func(pod *corev1.Pod) {
+			for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+				for i, port := range container.Ports {
+					if slices.Contains(numbers, port.HostPort) {
+						container.Ports[i].HostPort = 0
+					}
+				}
+			}
+		}))
+	}
+	return []rule.Finding{{
+		Text:    fmt.Sprintf("has host port %s taken by %s", prose.List(names), c.NamePods(holders)),
+		Objects: rule.PodRefs(holders), Changes: changes,
+	}}
+}

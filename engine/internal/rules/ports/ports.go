@@ -1,0 +1,49 @@
+// Package ports keeps two pods from opening the same host port on a node.
+package ports
+
+import (
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Rule is NodePorts.
+type Rule struct{}
+
+// Name implements rule.Rule.
+func (Rule) Name() string { return "NodePorts" }
+
+// Filter implements rule.Filter.
+func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+	if len(c.Pod.Ports) == 0 {
+		return
+	}
+	taken := c.WithNominee(func(nominee *cluster.Pod) bool { return clash(c.Pod.Pod, nominee) })
+	for _, port := range c.Pod.Ports {
+		if port.IP == cluster.AnyIP {
+			taken.AddAll(c.Cluster.PortUsers(port.Port))
+		} else {
+			taken.AddAll(c.Cluster.HostPortUsers(port))
+			taken.AddAll(c.Cluster.HostPortUsers(cluster.HostPort{Port: port.Port, IP: cluster.AnyIP}))
+		}
+	}
+	v.Refuse(taken, rule.Unschedulable, "node(s) didn't have free ports for the requested pod ports")
+}
+
+func clash(a, b *cluster.Pod) bool {
+	for _, x := range a.Ports {
+		for _, y := range b.Ports {
+			if x.Port == y.Port && (x.IP == y.IP || x.IP == cluster.AnyIP || y.IP == cluster.AnyIP) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Hint implements rule.QueueingHinter.
+func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+	if gone := e.Departed(); gone != nil && len(gone.Ports) > 0 {
+		return rule.When("a pod that held one of the pod's host ports left", func(pod *cluster.PendingPod) bool { return clash(pod.Pod, gone) })
+	}
+	return rule.NodeAdded(e)
+}

@@ -1,0 +1,73 @@
+package resources
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Balance is NodeResourcesBalancedAllocation.
+type Balance struct{ resources []configv1.ResourceSpec }
+
+// NewBalance configures the rule from NodeResourcesBalancedAllocationArgs.
+func NewBalance(config rule.Config) (rule.Rule, error) {
+	args, err := rule.DecodeArgs[configv1.NodeResourcesBalancedAllocationArgs](config)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := scoredResources(args.Resources, 1)
+	return &Balance{resources}, err
+}
+
+// Name implements rule.Rule.
+func (*Balance) Name() string { return "NodeResourcesBalancedAllocation" }
+
+// Score implements rule.Scorer: the more the pod evens out a node's use of its
+// resources, the better.
+func (b *Balance) Score(c *rule.Cycle) rule.Scores {
+	if !slices.ContainsFunc(b.resources, func(spec configv1.ResourceSpec) bool {
+		name := corev1.ResourceName(spec.Name)
+		return name != corev1.ResourcePods && c.Pod.Usage.Of(name) != 0
+	}) {
+		return rule.Scores{}
+	}
+	return scoreNodes(c, b, b.resources, c.Pod.Usage)
+}
+
+func (*Balance) rate(loads []load, id nodeset.ID) int64 {
+	before, after := make([]float64, 0, 4), make([]float64, 0, 4)
+	for i := range loads {
+		if l := &loads[i]; l.Allocatable[id] != 0 {
+			capacity := float64(l.Allocatable[id])
+			before = append(before, min(float64(l.Requested[id])/capacity, 1))
+			after = append(after, min(float64(l.Requested[id]+l.request)/capacity, 1))
+		}
+	}
+	const half = rule.MaxScore / 2
+	return half + (half+evenness(after)-evenness(before))/2
+}
+
+// evenness is MaxScore less the standard deviation of shares, in percent. The
+// order of the operations is kube-scheduler's, since it decides the rounding.
+func evenness(shares []float64) int64 {
+	var deviation float64
+	switch n := float64(len(shares)); {
+	case n == 2:
+		deviation = math.Abs((shares[0] - shares[1]) / 2)
+	case n > 2:
+		var sum, squares float64
+		for _, share := range shares {
+			sum += share
+		}
+		for _, share := range shares {
+			squares += (share - sum/n) * (share - sum/n)
+		}
+		deviation = math.Sqrt(squares / n)
+	}
+	return int64((1 - deviation) * rule.MaxScore)
+}

@@ -1,0 +1,165 @@
+package resources
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Distance implements rule.DistanceRater: half the share of each request that is
+// missing, and one more for a node that is too small even when empty.
+func (f *Fit) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
+	requests := f.Checked(c.Pod)
+	columns := columnsOf(c.Cluster, requests)
+	return func(id nodeset.ID) (distance float64) {
+		for i, request := range requests {
+			distance += float64(request.Value-min(max(free(columns[i], id), 0), request.Value)) / float64(request.Value) / 2
+			if request.Value > columns[i].Allocatable[id] {
+				distance++
+			}
+		}
+		return distance
+	}
+}
+
+// shortage is one resource that a node has too little of.
+type shortage struct {
+	name                         corev1.ResourceName
+	requested, free, allocatable int64
+}
+
+func (s shortage) missing() int64 { return s.requested - s.free }
+
+// Explain implements rule.Explainer.
+func (f *Fit) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	var short []shortage
+	var lacks, figures []string
+	nominees, slight := c.NomineesOf(node), true
+	for _, request := range f.Checked(c.Pod) {
+		column := c.Cluster.Resource(request.Name)
+		s := shortage{request.Name, request.Value, free(column, node.ID), column.Allocatable[node.ID]}
+		for _, pod := range nominees {
+			s.free -= pod.Usage.Of(s.name)
+		}
+		if s.missing() > 0 {
+			short, lacks = append(short, s), append(lacks, describe(s.name, s.missing()))
+			figures = append(figures, fmt.Sprintf("needs %s, %s of %s free",
+				describe(s.name, s.requested), quantity(s.name, max(s.free, 0)), quantity(s.name, s.allocatable)))
+			slight = slight && s.missing() <= s.free
+		}
+	}
+	if len(nominees) > 0 {
+		figures = append(figures, "room is kept for "+c.NamePods(nominees))
+	}
+
+	changes := slices.Concat(c.Move(victims(c, node, short)), lowerRequests(c.Pod, short))
+	if slight {
+		slices.Reverse(changes)
+	}
+	if len(changes) == 0 {
+		changes = []rule.Change{enlarge(node, short, lacks)}
+	}
+	return []rule.Finding{{Text: "lacks " + prose.List(lacks), Detail: strings.Join(figures, "; "), Objects: rule.PodRefs(nominees), Changes: changes}}
+}
+
+func quantity(name corev1.ResourceName, value int64) *resource.Quantity {
+	switch {
+	case name == corev1.ResourceCPU:
+		return resource.NewMilliQuantity(value, resource.DecimalSI)
+	case value%1024 == 0 && name != corev1.ResourcePods:
+		return resource.NewQuantity(value, resource.BinarySI)
+	default:
+		return resource.NewQuantity(value, resource.DecimalSI)
+	}
+}
+
+func describe(name corev1.ResourceName, value int64) string {
+	unit := cmp.Or(map[corev1.ResourceName]string{corev1.ResourceCPU: "CPU", corev1.ResourcePods: "pod slot" + prose.If(value != 1, "s")}[name], string(name))
+	return quantity(name, value).String() + " " + unit
+}
+
+// lowerRequests takes what is missing from the largest request, if that is enough.
+func lowerRequests(pod *cluster.PendingPod, short []shortage) []rule.Change {
+	lowered := pod.Object.DeepCopy()
+	var lists []corev1.ResourceList
+	if lowered.Spec.Resources != nil {
+		lists = append(lists, lowered.Spec.Resources.Requests)
+	}
+	for _, container := range slices.Concat(lowered.Spec.Containers, lowered.Spec.InitContainers) {
+		lists = append(lists, container.Resources.Requests)
+	}
+	var targets []string
+	for _, s := range short {
+		if s.name == corev1.ResourcePods || len(lists) == 0 {
+			return nil
+		}
+		amount := func(list corev1.ResourceList) int64 { return cluster.AmountsOf(list).Of(s.name) }
+		largest := slices.MaxFunc(lists, func(a, b corev1.ResourceList) int { return cmp.Compare(amount(a), amount(b)) })
+		if amount(largest) <= s.missing() {
+			return nil
+		}
+		largest[s.name], targets = *quantity(s.name, amount(largest)-s.missing()), append(targets, describe(s.name, s.free))
+	}
+	after, err := cluster.NewPendingPod(lowered)
+	if err != nil || slices.ContainsFunc(short, func(s shortage) bool { return after.Requests.Of(s.name) > s.free }) {
+		return nil
+	}
+	return []rule.Change{{Text: "lower the pod's request to " + prose.List(targets), Edits: []rule.Edit{{Old: pod.Object, New: lowered}}}}
+}
+
+// victims picks few and small pods that free enough, or returns nil.
+func victims(c *rule.Cycle, node *cluster.Node, short []shortage) (chosen []*cluster.Pod) {
+	short = slices.Clone(short)
+	// help is how much of what is still missing a pod frees, and size how much it holds.
+	rate := func(pod *cluster.Pod) (help, size float64) {
+		for _, s := range short {
+			if used := pod.Usage.Of(s.name); s.missing() > 0 {
+				help += float64(min(used, s.missing())) / float64(s.missing())
+				size += float64(used) / float64(s.requested)
+			}
+		}
+		return help, size
+	}
+	left := slices.Concat(node.Pods, c.NomineesOf(node))
+	for slices.ContainsFunc(short, func(s shortage) bool { return s.missing() > 0 }) {
+		if len(left) == 0 || len(chosen) == rule.MaxMoves {
+			return nil
+		}
+		best := slices.MinFunc(left, func(a, b *cluster.Pod) int {
+			helpA, sizeA := rate(a)
+			helpB, sizeB := rate(b)
+			return cmp.Or(cmp.Compare(helpB, helpA), cmp.Compare(a.Priority, b.Priority), cmp.Compare(sizeA, sizeB),
+				cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+		})
+		if help, _ := rate(best); help == 0 {
+			return nil
+		}
+		if left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best }); c.CanSpare(best) {
+			chosen = append(chosen, best)
+			for i := range short {
+				short[i].free += best.Usage.Of(short[i].name)
+			}
+		}
+	}
+	return chosen
+}
+
+func enlarge(node *cluster.Node, short []shortage, lacks []string) rule.Change {
+	return rule.Update("give "+node.Name+" another "+prose.List(lacks), node.Node, func(n *corev1.Node) {
+		if n.Status.Allocatable == nil {
+			n.Status.Allocatable = corev1.ResourceList{}
+		}
+		for _, s := range short {
+			n.Status.Allocatable[s.name] = *quantity(s.name, s.allocatable+s.missing())
+		}
+	})
+}

@@ -1,0 +1,154 @@
+// Package resources fits pods' requests into nodes, and ranks nodes by what is left.
+package resources
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Fit is NodeResourcesFit.
+type Fit struct {
+	ignored, ignoredGroups []string
+	strategy
+}
+
+// NewFit configures the rule from NodeResourcesFitArgs.
+func NewFit(config rule.Config) (rule.Rule, error) {
+	args, err := rule.DecodeArgs[configv1.NodeResourcesFitArgs](config)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fit{ignored: args.IgnoredResources, ignoredGroups: args.IgnoredResourceGroups}
+	if len(config.ExtenderResources) > 0 {
+		f.ignored = config.ExtenderResources // kube-scheduler replaces the list too
+	}
+	f.strategy, err = newStrategy(args.ScoringStrategy)
+	return f, err
+}
+
+// Name implements rule.Rule.
+func (*Fit) Name() string { return "NodeResourcesFit" }
+
+// Checked returns those of pod's requests that the profile does not ignore.
+func (f *Fit) Checked(pod *cluster.PendingPod) cluster.Amounts {
+	if len(f.ignored)+len(f.ignoredGroups) == 0 {
+		return pod.Requests
+	}
+	return slices.DeleteFunc(slices.Clone(pod.Requests), func(a cluster.Amount) bool {
+		group, _, prefixed := strings.Cut(string(a.Name), "/")
+		extended := prefixed && !strings.Contains(string(a.Name), corev1.ResourceDefaultNamespacePrefix)
+		return extended && (slices.Contains(f.ignored, string(a.Name)) || slices.Contains(f.ignoredGroups, group))
+	})
+}
+
+// Filter implements rule.Filter.
+func (f *Fit) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+	requests := f.Checked(c.Pod)
+	view := cluster.Derive(c.Cluster, shortagesKey(requests.String()), c.Cluster.LoadChanges.Now(), func() *shortages {
+		return newShortages(c.Cluster, requests)
+	})
+	causes := view.causes
+	if len(c.Nominees) > 0 {
+		causes = slices.Clone(causes)
+		for i, request := range requests {
+			causes[i].Nodes = c.Copy(causes[i].Nodes)
+			resource := c.Cluster.Resource(request.Name)
+			for _, nominees := range c.Nominees {
+				wanted := request.Value
+				for _, pod := range nominees.Pods {
+					wanted += pod.Usage.Of(request.Name)
+				}
+				causes[i].Nodes.Put(nominees.Node, wanted > free(resource, nominees.Node))
+			}
+		}
+	}
+	v.RefuseEach(causes, view.tooSmall)
+}
+
+func free(r *cluster.Resource, id nodeset.ID) int64 { return r.Allocatable[id] - r.Requested[id] }
+
+type shortagesKey string
+
+// shortages knows, for one set of requests, which nodes lack each resource.
+type shortages struct {
+	cluster  *cluster.Cluster
+	requests cluster.Amounts
+	causes   []rule.Cause // one for each request
+	tooSmall nodeset.Set  // would lack something even when empty
+}
+
+func newShortages(c *cluster.Cluster, requests cluster.Amounts) *shortages {
+	s := &shortages{cluster: c, requests: requests, tooSmall: nodeset.New(c.Capacity())}
+	for _, request := range requests {
+		reason := "Insufficient " + string(request.Name)
+		if request.Name == corev1.ResourcePods {
+			reason = "Too many pods"
+		}
+		s.causes = append(s.causes, rule.Cause{Reason: reason, Nodes: nodeset.New(c.Capacity())})
+	}
+	return s
+}
+
+func (s *shortages) CatchUp(seen cluster.Revision) {
+	columns := columnsOf(s.cluster, s.requests)
+	for id := range s.cluster.LoadChanges.Since(seen) {
+		tooSmall := false
+		for i, request := range s.requests {
+			s.causes[i].Nodes.Put(id, request.Value > free(columns[i], id))
+			tooSmall = tooSmall || request.Value > columns[i].Allocatable[id] && request.Name != corev1.ResourcePods
+		}
+		s.tooSmall.Put(id, tooSmall)
+	}
+}
+
+func columnsOf(c *cluster.Cluster, amounts cluster.Amounts) []*cluster.Resource {
+	columns := make([]*cluster.Resource, len(amounts))
+	for i, amount := range amounts {
+		columns[i] = c.Resource(amount.Name)
+	}
+	return columns
+}
+
+// Hint implements rule.QueueingHinter.
+func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+	if e.Departed() != nil {
+		return rule.Always("a pod left its node")
+	}
+	if was, now := e.Pods(); was != nil && now != nil && !slices.Equal(was.Usage, now.Usage) {
+		return rule.When("a pod shrank", func(pod *cluster.PendingPod) bool { return anyRose(f.Checked(pod), now.Usage, was.Usage) })
+	}
+	was, now := e.Nodes()
+	if now == nil {
+		return nil
+	}
+	var before cluster.Amounts
+	if was != nil {
+		before = cluster.AmountsOf(was.Status.Allocatable)
+	}
+	after := cluster.AmountsOf(now.Status.Allocatable)
+	if slices.Equal(before, after) {
+		return nil
+	}
+	return rule.When("a node large enough for the pod was added or grew", func(pod *cluster.PendingPod) bool {
+		requests := f.Checked(pod)
+		return !anyRose(requests, after, requests) && anyRose(requests, before, after)
+	})
+}
+
+// SelfHint implements rule.SelfHinter.
+func (*Fit) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+	return prose.If(anyRose(was.Requests, now.Requests, was.Requests), "the pod requests less now")
+}
+
+// anyRose reports whether, for any resource of among, to is more than from.
+func anyRose(among, from, to cluster.Amounts) bool {
+	return slices.ContainsFunc(among, func(a cluster.Amount) bool { return to.Of(a.Name) > from.Of(a.Name) })
+}

@@ -1,0 +1,174 @@
+// Package serviceaffinity keeps a Service's pods together by some node labels,
+// and spreads them by others. kube-scheduler no longer has this rule.
+package serviceaffinity
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Args configures the rule.
+type Args struct {
+	metav1.TypeMeta `json:",inline"`
+	// AffinityLabels are node labels whose values a Service's pods must share.
+	AffinityLabels []string `json:"affinityLabels"`
+	// AntiAffinityLabelsPreference are node labels to spread a Service's pods over.
+	AntiAffinityLabelsPreference []string `json:"antiAffinityLabelsPreference"`
+}
+
+// Rule is ServiceAffinity.
+type Rule struct{ args Args }
+
+// New configures the rule from Args.
+func New(config rule.Config) (rule.Rule, error) {
+	args, err := rule.DecodeArgs[Args](config)
+	if err != nil {
+		return nil, err
+	}
+	errs := append(validateKeys(args.AffinityLabels, field.NewPath("affinityLabels")),
+		validateKeys(args.AntiAffinityLabelsPreference, field.NewPath("antiAffinityLabelsPreference"))...)
+	return &Rule{args}, errs.ToAggregate()
+}
+
+// validateKeys refuses a key that no node can have, which would silently constrain nothing.
+func validateKeys(keys []string, path *field.Path) (errs field.ErrorList) {
+	for i, key := range keys {
+		errs = append(errs, metav1validation.ValidateLabelName(key, path.Index(i))...)
+	}
+	return errs
+}
+
+// Name implements rule.Rule.
+func (*Rule) Name() string { return "ServiceAffinity" }
+
+// Filter implements rule.Filter.
+func (r *Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+	wanted, _ := r.Wanted(c.Cluster, c.Pod)
+	for key, value := range wanted {
+		v.Keep(c.Expand(c.Cluster.Labelled(key, value)), rule.Unschedulable, "node(s) didn't match service affinity")
+	}
+}
+
+// Wanted returns the labels that pod's node must have, and the peer whose node
+// gave those that the pod's nodeSelector does not.
+func (r *Rule) Wanted(c *cluster.Cluster, pod *cluster.PendingPod) (wanted labels.Set, peer *cluster.Pod) {
+	wanted = labels.Set{}
+	fill := func(from map[string]string) {
+		for _, key := range r.args.AffinityLabels {
+			if value, ok := from[key]; ok && !wanted.Has(key) {
+				wanted[key] = value
+			}
+		}
+	}
+	fill(pod.Object.Spec.NodeSelector)
+	if len(wanted) < len(r.args.AffinityLabels) && len(c.ServicesOf(pod.Pod)) > 0 {
+		if peer = oldestPeer(c, pod); peer != nil {
+			fill(c.NodeNamed(peer.NodeName).Labels)
+		}
+	}
+	return wanted, peer
+}
+
+func peersOf(namespace string, set labels.Set, live bool) cluster.PodQuery {
+	return cluster.PodQuery{Selectors: []*cluster.PodSelector{cluster.InNamespace(namespace, labels.SelectorFromValidatedSet(set))}, Live: live}
+}
+
+func oldestPeer(c *cluster.Cluster, pod *cluster.PendingPod) (oldest *cluster.Pod) {
+	for peer := range c.Find(peersOf(pod.Namespace, pod.Labels, false)) {
+		if oldest == nil || cmp.Or(cmp.Compare(peer.Created, oldest.Created), cmp.Compare(peer.Name, oldest.Name), cmp.Compare(peer.UID, oldest.UID)) < 0 {
+			oldest = peer
+		}
+	}
+	return oldest
+}
+
+// Score implements rule.Scorer: the fewer of the Service's pods share a node's
+// label values, the better.
+func (r *Rule) Score(c *rule.Cycle) rule.Scores {
+	keys := r.args.AntiAffinityLabelsPreference
+	if len(keys) == 0 {
+		return rule.Scores{}
+	}
+	onNode, all := c.Int32s(), int32(0)
+	if services := c.Cluster.ServicesOf(c.Pod.Pod); len(services) > 0 {
+		for id, count := range c.Cluster.PodCounts(peersOf(c.Pod.Namespace, services[0].Spec.Selector, true)).All() {
+			if c.Feasible.Has(id) {
+				onNode[id], all = count, all+count
+			}
+		}
+	}
+
+	// Shares are summed as whole pods, so that only the mean is truncated.
+	whole, elsewhere := int64(max(all, 1)), c.Int64s()
+	for _, key := range keys {
+		domains, inDomain := c.Cluster.Topology(key).Domain, c.Int32s()
+		for id := range c.Feasible.All() {
+			if domains[id] != cluster.NoDomain {
+				inDomain[domains[id]] += onNode[id]
+			}
+		}
+		for id := range c.Feasible.All() {
+			if domains[id] != cluster.NoDomain {
+				elsewhere[id] += whole - int64(inDomain[domains[id]])
+			}
+		}
+	}
+	return c.Normalize(c.Feasible, elsewhere, func(value, _, _ int64) int64 {
+		return rule.MaxScore * value / (whole * int64(len(keys)))
+	})
+}
+
+// Hint implements rule.QueueingHinter.
+func (r *Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	isPeer := func(other *cluster.Pod, pod *cluster.PendingPod) bool {
+		return other != nil && other.NodeName != "" && other.Namespace == pod.Namespace &&
+			labels.ValidatedSetSelector(pod.Labels).Matches(other.Labels)
+	}
+	switch e.Kind() {
+	case kinds.Pod:
+		was, now := e.Pods()
+		return rule.When("a peer came or went", func(pod *cluster.PendingPod) bool {
+			before, after := isPeer(was, pod), isPeer(now, pod)
+			return before != after || before && !rule.SamePlace(was, now)
+		})
+	case kinds.Service:
+		was, now := rule.Objects[*corev1.Service](e)
+		return rule.When("a Service no longer selects the pod", func(pod *cluster.PendingPod) bool {
+			return cluster.ServiceSelects(was, pod.Pod) && !cluster.ServiceSelects(now, pod.Pod)
+		})
+	case kinds.Node:
+		was, now := e.Nodes()
+		if now == nil {
+			vanished := e.Vanished(c)
+			return rule.When("a peer's node left", func(pod *cluster.PendingPod) bool {
+				return slices.ContainsFunc(vanished, func(other *cluster.Pod) bool { return isPeer(other, pod) })
+			})
+		}
+		if was != nil && slices.ContainsFunc(r.args.AffinityLabels, func(key string) bool {
+			return labels.Set(was.Labels).Has(key) != labels.Set(now.Labels).Has(key) || was.Labels[key] != now.Labels[key]
+		}) {
+			return rule.Always("a node's affinity labels changed")
+		}
+		return rule.NodeAdded(e)
+	default:
+		return nil
+	}
+}
+
+// SelfHint implements rule.SelfHinter.
+func (*Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+	same := maps.Equal(was.Labels, now.Labels) && maps.Equal(was.Object.Spec.NodeSelector, now.Object.Spec.NodeSelector)
+	return prose.If(!same, "the pod's labels or node selector changed")
+}

@@ -1,0 +1,107 @@
+package spread
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Explain implements rule.Explainer.
+func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
+	constraints := r.constraints(c.Cluster, c.Pod, corev1.DoNotSchedule)
+	labelled := withAllKeys(c, constraints)
+	// The constraints are one list, so every finding carries the same edit.
+	relaxed := c.Pod.Object.DeepCopy()
+	own := relaxed.Spec.TopologySpreadConstraints
+	suggest := func(text string) []rule.Change {
+		if len(own) == 0 {
+			return rule.Advise("give the pod topologySpreadConstraints of its own, in place of the profile's defaults")
+		}
+		return []rule.Change{{Text: text, Edits: []rule.Edit{{Old: c.Pod.Object, New: relaxed}}}}
+	}
+
+	for _, k := range constraints {
+		if _, ok := node.Labels[k.TopologyKey]; !ok {
+			relaxed.Spec.TopologySpreadConstraints = soften(own)
+			return []rule.Finding{{
+				Text:    "lacks the label " + k.TopologyKey + ", which the pod spreads over",
+				Changes: append(suggest("make the pod's spread constraints ScheduleAnyway"), rule.Advise("label %s with its %s", node.Name, k.TopologyKey)...),
+			}}
+		}
+	}
+	for _, k := range constraints {
+		s := measure(c, k, labelled)
+		if !s.overfull(c).Has(node.ID) {
+			continue
+		}
+		needed := s.needed(c, node)
+		if at := slices.IndexFunc(c.Pod.Spread, func(o cluster.SpreadConstraint) bool { return o.TopologySpreadConstraint == k.TopologySpreadConstraint }); at >= 0 {
+			own[at].MaxSkew = needed
+		}
+		findings = append(findings, rule.Finding{
+			Text:    fmt.Sprintf("would bring the skew over %s to %d, past maxSkew %d", k.TopologyKey, needed, k.MaxSkew),
+			Detail:  s.census(c, node),
+			Changes: suggest(fmt.Sprintf("raise the pod's maxSkew for %s to %d", k.TopologyKey, needed)),
+		})
+	}
+	return findings
+}
+
+// soften makes every constraint a preference. A pod may have only one for each key.
+func soften(constraints []corev1.TopologySpreadConstraint) (soft []corev1.TopologySpreadConstraint) {
+	for _, k := range constraints {
+		if !slices.ContainsFunc(soft, func(other corev1.TopologySpreadConstraint) bool { return other.TopologyKey == k.TopologyKey }) {
+			k.WhenUnsatisfiable, k.MinDomains = corev1.ScheduleAnyway, nil
+			soft = append(soft, k)
+		}
+	}
+	return soft
+}
+
+// needed is the least maxSkew under which the constraint admits node.
+func (s skew) needed(c *rule.Cycle, node *cluster.Node) int32 {
+	self := s.MaxSkew - s.allowed
+	// Only nominees can call for more than this.
+	s.allowed = max(s.allowed, s.peers[s.topology.Domain[node.ID]]-s.lowest)
+	for s.overfull(c).Has(node.ID) {
+		s.allowed++
+	}
+	return s.allowed + self
+}
+
+// census counts the peers in node's domain, then in the emptiest others.
+func (s skew) census(c *rule.Cycle, node *cluster.Node) string {
+	const shown = 6
+	type domain struct {
+		name  string
+		peers int32
+	}
+	own := s.topology.Domain[node.ID]
+	var others []domain
+	seen := c.Bytes()
+	for id := range s.counted.All() {
+		if at := s.topology.Domain[id]; at != own && seen[at] == 0 {
+			seen[at], others = 1, append(others, domain{c.Cluster.Node(id).Labels[s.TopologyKey], s.peers[at]})
+		}
+	}
+	slices.SortFunc(others, func(a, b domain) int { return cmp.Or(cmp.Compare(a.peers, b.peers), cmp.Compare(a.name, b.name)) })
+	all := slices.Insert(others, 0, domain{node.Labels[s.TopologyKey], s.peers[own]})
+
+	var parts []string
+	for _, d := range all[:min(len(all), shown)] {
+		parts = append(parts, fmt.Sprintf("%d in %s", d.peers, d.name))
+	}
+	if len(all) > shown {
+		parts = append(parts, fmt.Sprintf("and %d more domains", len(all)-shown))
+	}
+	if s.MinDomains != nil && len(all) < int(*s.MinDomains) {
+		parts = append(parts, fmt.Sprintf("fewer domains than minDomains %d", *s.MinDomains))
+	}
+	return fmt.Sprintf("pods with %s: %s", s.Peers.Labels, strings.Join(parts, ", "))
+}

@@ -1,0 +1,17 @@
+package volumebinding
+
+import (
+	"slices"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/volumeplan"
+)
+
+// Explain implements rule.Explainer.
+func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	return slices.Concat(volumeplan.ExplainUnusable(c), volumeplan.ExplainBound(c, node, false), r.ExplainWants(c, node))
+}
+
+// Pins implements rule.Pinner.
+func (Rule) Pins(c *rule.Cycle) []rule.Pin { return volumeplan.Pins(c, false) }

@@ -1,0 +1,45 @@
+package volumerestrictions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/volumeplan"
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// Explain implements rule.Explainer.
+func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
+	if _, refusal := r.PreFilter(c); refusal != "" {
+		findings = volumeplan.ExplainUnusable(c)
+	}
+	if holders := c.Occupants(node, func(pod *cluster.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
+		findings = append(findings, rule.Finding{
+			Text: "has one of the pod's inline disks in use by " + c.NamePods(holders), Objects: rule.PodRefs(holders), Changes: c.Move(holders),
+		})
+	}
+	for _, use := range c.Pod.PVCs {
+		if !singlePod(c.Cluster, use) {
+			continue
+		}
+		var users []*cluster.Pod
+		for user := range c.Cluster.PVCUsers(use.Key) {
+			if slices.Contains(user.PVCs, use) {
+				users = append(users, user)
+			}
+		}
+		if len(users) == 0 && slices.ContainsFunc(c.Pod.InlineDisks, func(disk cluster.InlineDisk) bool { return len(disk.Locks) > 0 }) {
+			users = c.Occupants(node, func(pod *cluster.Pod) bool { return pod.NodeName == "" && namesClaim(pod, use.Name) })
+		}
+		if len(users) > 0 {
+			findings = append(findings, rule.Finding{
+				Text: fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)), WholePod: true,
+				Objects: append(rule.PodRefs(users), rule.Ref{Kind: kinds.PersistentVolumeClaim, Key: use.Key}),
+				Changes: c.Stop(users),
+			})
+		}
+	}
+	return findings
+}

@@ -1,0 +1,133 @@
+// Package volumezone keeps pods in the zones that their volumes' labels name.
+package volumezone
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Rule is VolumeZone.
+type Rule struct{}
+
+// Name implements rule.Rule.
+func (Rule) Name() string { return "VolumeZone" }
+
+// zoneLabels pairs each label with the one that stands in on a node without it.
+var zoneLabels = [...]struct{ key, fallback string }{
+	{corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyZone},
+	{corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyRegion},
+	{corev1.LabelTopologyZone, corev1.LabelTopologyZone},
+	{corev1.LabelTopologyRegion, corev1.LabelTopologyRegion},
+}
+
+// boundVolumes returns the volumes of the pod's claims, or why it must wait.
+// As in kube-scheduler, ephemeral volumes do not count.
+func boundVolumes(c *rule.Cycle) (volumes []*cluster.Volume, refusal string) {
+	for _, use := range c.Pod.PVCs {
+		if use.Ephemeral {
+			continue
+		}
+		claim := c.Cluster.PVC(use.Key)
+		if claim == nil {
+			return nil, rule.PVCNotFound(use.Name)
+		}
+		if name := claim.Spec.VolumeName; name != "" {
+			volume := c.Cluster.Volume(name)
+			if volume == nil {
+				return nil, fmt.Sprintf("persistentvolume %q not found", name)
+			}
+			volumes = append(volumes, volume)
+			continue
+		}
+		switch name := storagehelpers.GetPersistentVolumeClaimClass(claim); {
+		case name == "":
+			return nil, "PersistentVolumeClaim had no pv name and storageClass name"
+		case c.Cluster.Class(name) == nil:
+			return nil, fmt.Sprintf("storageclass.storage.k8s.io %q not found", name)
+		case !cluster.WaitsForConsumer(c.Cluster.Class(name)):
+			return nil, "PersistentVolume had no name"
+		}
+	}
+	return volumes, ""
+}
+
+// zonesOf splits a label such as "a__b". A malformed one names no zones.
+func zonesOf(volume *cluster.Volume, key string) []string {
+	value := volume.Labels[key]
+	if value == "" {
+		return nil
+	}
+	zones := strings.Split(value, "__")
+	if slices.Contains(zones, "") {
+		return nil
+	}
+	return zones
+}
+
+// PreFilter implements rule.PreFilter.
+func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
+	_, refusal := boundVolumes(c)
+	return nil, refusal
+}
+
+// Filter implements rule.Filter. Nodes without any zone label always pass.
+func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+	volumes, refusal := boundVolumes(c)
+	if refusal != "" {
+		v.Refuse(v.Open, rule.Unresolvable, refusal)
+	}
+	for _, volume := range volumes {
+		for _, label := range zoneLabels {
+			if zonesOf(volume, label.key) != nil {
+				v.Refuse(outside(c, volume, label.key, label.fallback), rule.Unresolvable, "node(s) had no available volume zone")
+			}
+		}
+	}
+}
+
+// outside lends the set of nodes that one of volume's labels rules out.
+func outside(c *rule.Cycle, volume *cluster.Volume, key, fallback string) nodeset.Set {
+	zones, zoned := zonesOf(volume, key), c.Set()
+	if zones == nil {
+		return zoned
+	}
+	for _, other := range zoneLabels {
+		zoned.Include(c.Cluster.WithLabelKey(other.key))
+	}
+	direct, indirect := c.Set(), c.Set()
+	for _, zone := range zones {
+		direct.Include(c.Cluster.Labelled(key, zone))
+		indirect.Include(c.Cluster.Labelled(fallback, zone))
+	}
+	indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(key)))
+	return zoned.Subtract(direct).Subtract(indirect)
+}
+
+// Hint implements rule.QueueingHinter.
+func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
+	name := e.Key().Name
+	if e.Relabelled() {
+		return rule.Always("a node was added or relabelled")
+	}
+	if was, now := e.Old.Volume(), e.New.Volume(); now != nil {
+		if was != nil && !slices.ContainsFunc(zoneLabels[:], func(l struct{ key, fallback string }) bool { return was.Labels[l.key] != now.Labels[l.key] }) {
+			return nil
+		}
+		return rule.When("the pod's volume was added or changed zones", func(pod *cluster.PendingPod) bool {
+			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name })
+		})
+	}
+	if was, now := rule.Objects[*storagev1.StorageClass](e); cluster.WaitsForConsumer(now) && !cluster.WaitsForConsumer(was) {
+		return rule.Always("a class that waits for its consumer was added")
+	}
+	return rule.OwnPVC(e)
+}

@@ -1,0 +1,147 @@
+package simulation
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rules/taints"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+func (w *world) node(name string) (*corev1.Node, error) {
+	if node := cluster.As[*corev1.Node](w.objects[kinds.Node][cluster.Key{Name: name}]); node != nil {
+		return node, nil
+	}
+	return nil, fmt.Errorf("node %q: %w", name, engine.ErrNotFound)
+}
+
+// chooseDrained runs before nodes are added, so that no copy is drained with its model.
+func (w *world) chooseDrained(names []string, selector labels.Selector) error {
+	for _, name := range names {
+		if _, err := w.node(name); err != nil {
+			return err
+		}
+		w.drained.Insert(name)
+	}
+	if selector == nil {
+		return nil
+	}
+	matched := false
+	for key, record := range w.objects[kinds.Node] {
+		if selector.Matches(labels.Set(record.Object().GetLabels())) {
+			matched = true
+			w.drained.Insert(key.Name)
+		}
+	}
+	if !matched {
+		return fmt.Errorf("nodes with the labels %q: %w", selector, engine.ErrNotFound)
+	}
+	return nil
+}
+
+// drain does what kubectl drain does, and returns the pods that must find another node.
+func (w *world) drain() (displaced []*corev1.Pod) {
+	for name := range w.drained {
+		node := cluster.As[*corev1.Node](w.objects[kinds.Node][cluster.Key{Name: name}]).DeepCopy()
+		node.Spec.Unschedulable = true
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		w.put(node)
+	}
+	var bare []string
+	for _, record := range w.pods(func(pod *cluster.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }) {
+		w.delete(record)
+		if pod := record.Object().(*corev1.Pod); pod.DeletionTimestamp == nil {
+			displaced = append(displaced, pod)
+			w.names.Insert(record.Key())
+			if len(pod.OwnerReferences) == 0 {
+				bare = append(bare, record.Key().String())
+			}
+		}
+	}
+	if len(bare) > 0 {
+		w.warn("after a real drain, nothing would recreate pods without a controller: %s", prose.List(bare))
+	}
+	return displaced
+}
+
+// addNodes adds copies of the named node as it would be on joining the cluster.
+func (w *world) addNodes(count int, like string) (added []string, err error) {
+	model, err := w.node(like)
+	if err != nil {
+		return nil, err
+	}
+	var daemons []*corev1.Pod
+	for _, record := range w.pods(func(pod *cluster.Pod) bool { return pod.NodeName == like && !pod.Terminating }) {
+		if pod := record.Object().(*corev1.Pod); cluster.IsDaemon(pod) {
+			daemons = append(daemons, pod)
+		}
+	}
+	if err := checkPods(count * len(daemons)); err != nil {
+		return nil, err
+	}
+	// A label whose value is the node's name identifies it, whatever its key.
+	identity := maps.Clone(model.Labels)
+	maps.DeleteFunc(identity, func(_, value string) bool {
+		return value != like && value != cmp.Or(model.Labels[corev1.LabelHostname], like)
+	})
+	csiNode := cluster.As[*storagev1.CSINode](w.objects[kinds.CSINode][cluster.Key{Name: like}])
+	pools := slices.DeleteFunc(sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity), func(pool *storagev1.CSIStorageCapacity) bool {
+		return !isLocal(pool, model, identity)
+	})
+
+	for n := 1; len(added) < count; n++ {
+		name := like + "-copy-" + strconv.Itoa(n)
+		if w.has(kinds.Node, cluster.Key{Name: name}) {
+			continue
+		}
+		added = append(added, name)
+		own := labels.Set{}
+		for key := range identity {
+			own[key] = name
+		}
+		w.put(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(model.Labels, own)},
+			Spec:       corev1.NodeSpec{Taints: slices.DeleteFunc(slices.Clone(model.Spec.Taints), taints.ReportsCondition)},
+			Status:     corev1.NodeStatus{Allocatable: model.Status.Allocatable, DeclaredFeatures: model.Status.DeclaredFeatures},
+		})
+		if csiNode != nil {
+			w.put(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: csiNode.Annotations}, Spec: csiNode.Spec})
+		}
+		for _, pool := range pools {
+			copied := *pool
+			copied.Name, copied.NodeTopology = pool.Name+"-"+name, &metav1.LabelSelector{MatchLabels: own}
+			w.put(&copied)
+		}
+		for _, daemon := range daemons {
+			copied := *daemon
+			copied.Name, copied.UID, copied.CreationTimestamp = daemon.Name+"-"+name, w.newUID(), youngest
+			copied.Spec.NodeName, copied.Spec.Volumes = name, nil
+			w.put(&copied)
+		}
+	}
+	return added, nil
+}
+
+// isLocal reports whether pool covers node because of the labels that identify it.
+func isLocal(pool *storagev1.CSIStorageCapacity, node *corev1.Node, identity labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(pool.NodeTopology)
+	if err != nil || !selector.Matches(labels.Set(node.Labels)) {
+		return false
+	}
+	another := maps.Clone(node.Labels)
+	for key := range identity {
+		another[key] = ""
+	}
+	return !selector.Matches(labels.Set(another))
+}

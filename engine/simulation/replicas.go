@@ -1,0 +1,172 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rules/taints"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// youngest is when new pods are created: after all others, whatever the clock says.
+var youngest = metav1.NewTime(time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC))
+
+// apply creates the objects that workloads lean on, and completes their pods as admission would.
+func (w *world) apply(m *Manifests) {
+	var claims []*corev1.PersistentVolumeClaim
+	for _, object := range m.objects {
+		switch o := object.(type) {
+		case *corev1.PersistentVolumeClaim:
+			claims = append(claims, o) // once their classes and volumes exist
+		case *corev1.PersistentVolume:
+			if !w.has(kinds.PersistentVolume, kinds.KeyOf(o)) { // applying it again would not unbind it
+				w.put(o)
+			}
+		default:
+			w.put(o)
+		}
+	}
+	for _, claim := range claims {
+		if !w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(claim)) {
+			w.createClaim(claim)
+		}
+	}
+
+	priorities := manifest.NewPriorities(m.priorities)
+	for _, load := range m.workloads {
+		if !priorities.Resolve(load.pod) {
+			w.warn("PriorityClass %q is not among the manifests, so its pods have priority 0", load.pod.Spec.PriorityClassName)
+		}
+		if load.pod.Spec.RuntimeClassName != nil && !manifest.Stored(load.pod) {
+			w.warn("the overhead and scheduling of RuntimeClass %q are not applied", *load.pod.Spec.RuntimeClassName)
+		}
+		if !w.has(kinds.Namespace, cluster.Key{Name: load.Namespace}) {
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: load.Namespace}}
+			manifest.Default(namespace)
+			w.put(namespace)
+		}
+		if load.controller != nil {
+			w.put(load.controller)
+		}
+	}
+}
+
+// groupOf prepares to make a workload's pods, each only when its turn comes.
+func (w *world) groupOf(load *workload, replicas *int32) (*group, error) {
+	g := &group{Outcome: Outcome{Ref: load.Ref}, priority: corev1helpers.PodPriority(load.pod)}
+	g.size = load.count(replicas)
+	switch {
+	case load.Kind == kindDaemonSet:
+		return g, w.planDaemons(g, load)
+	case load.Kind == kindPod && g.size == 1 && !load.generated:
+		key := kinds.KeyOf(load.pod)
+		w.forget(key)
+		w.names.Insert(key)
+		g.make = func(int) (*replica, error) { return w.create(load.pod.DeepCopy(), true) }
+		return g, nil
+	}
+
+	ordinal := 1
+	if load.Kind == kindStatefulSet {
+		ordinal = load.firstOrdinal
+	}
+	g.make = func(int) (*replica, error) {
+		pod, typical := *load.pod, true // shallow, since pods are never changed once made
+		pod.Name, ordinal = w.freeName(load.Namespace, load.Name, ordinal)
+		if load.Kind == kindStatefulSet {
+			typical = w.giveIdentity(&pod, load, ordinal)
+		}
+		return w.create(&pod, typical)
+	}
+	return g, nil
+}
+
+// freeName takes the first name prefix-N, from ordinal on, that no pod has.
+func (w *world) freeName(namespace, prefix string, ordinal int) (string, int) {
+	for ; ; ordinal++ {
+		if key := (cluster.Key{Namespace: namespace, Name: prefix + "-" + strconv.Itoa(ordinal)}); !w.has(kinds.Pod, key) && !w.names.Has(key) {
+			w.names.Insert(key)
+			return key.Name, ordinal
+		}
+	}
+}
+
+// giveIdentity gives a StatefulSet's pod its labels and claims, and reports
+// whether all of those claims are new.
+func (w *world) giveIdentity(pod *corev1.Pod, load *workload, ordinal int) (fresh bool) {
+	pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
+	pod.Spec.Volumes, fresh = slices.Clone(pod.Spec.Volumes), true
+	for _, claim := range load.claims {
+		volume := corev1.Volume{Name: claim.Name}
+		claim.Namespace, claim.Name = pod.Namespace, claim.Name+"-"+pod.Name
+		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
+		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }), volume)
+		if w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(&claim)) {
+			fresh = false
+		} else {
+			w.createClaim(&claim)
+		}
+	}
+	return fresh
+}
+
+// planDaemons ties one pod to each node that the DaemonSet selects and does not run on yet.
+func (w *world) planDaemons(g *group, load *workload) error {
+	daemon, err := cluster.NewPendingPod(load.pod)
+	if err != nil {
+		return fmt.Errorf("%s: %w", load.Ref, err)
+	}
+	var nodes []string
+	for _, node := range sorted[*corev1.Node](w, kinds.Node) {
+		named := daemon.NodeName == "" || daemon.NodeName == node.Name
+		if named && daemon.Required.Matches(node) && taints.Admits(node, daemon) && !w.drained.Has(node.Name) {
+			nodes = append(nodes, node.Name)
+		}
+	}
+	// A node has one pod of a DaemonSet, so the new one replaces the old.
+	for key, record := range w.objects[kinds.Pod] {
+		if key.Namespace == load.Namespace && strings.HasPrefix(key.Name, load.Name+"-") && ownerOf(record.Object()) == load.Ref {
+			w.forget(key)
+		}
+	}
+	g.size, g.daemon = len(nodes), true
+	g.make = func(i int) (*replica, error) {
+		pod, affinity := *load.pod, ptr.Deref(load.pod.Spec.Affinity, corev1.Affinity{})
+		affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
+				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{nodes[i]}},
+			}}},
+		}}
+		pod.Name, pod.Spec.Affinity = load.Name+"-"+nodes[i], &affinity
+		return w.create(&pod, false)
+	}
+	return nil
+}
+
+// create makes pod a new one, with claims for its ephemeral volumes.
+func (w *world) create(pod *corev1.Pod, typical bool) (*replica, error) {
+	pod.UID, pod.ResourceVersion, pod.CreationTimestamp = w.newUID(), "", youngest
+	w.createEphemeralClaims(pod)
+	candidate, err := cluster.NewPendingPod(pod)
+	return &replica{pod: candidate, typical: typical}, err
+}
+
+// ownerOf names the workload that pod counts under: its controller, or itself.
+func ownerOf(pod kinds.Object) Ref {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return Ref{owner.Kind, pod.GetNamespace(), owner.Name}
+	}
+	return Ref{kindPod, pod.GetNamespace(), pod.GetName()}
+}

@@ -1,0 +1,122 @@
+package simulation
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	csitranslation "k8s.io/csi-translation-lib"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/volumeplan"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// storage is read when the first claim is made, once the manifests' classes and volumes are in.
+type storage struct {
+	defaultClass *storagev1.StorageClass
+	// unbound holds, by class, the volumes that no claim is bound to.
+	unbound map[string][]*corev1.PersistentVolume
+}
+
+func (w *world) readStorage() {
+	w.storage = storage{manifest.DefaultClass(sorted[*storagev1.StorageClass](w, kinds.StorageClass)), map[string][]*corev1.PersistentVolume{}}
+	for _, volume := range sorted[*corev1.PersistentVolume](w, kinds.PersistentVolume) {
+		if volume.Status.Phase != corev1.VolumeBound {
+			class := storagehelpers.GetPersistentVolumeClass(volume)
+			w.storage.unbound[class] = append(w.storage.unbound[class], volume)
+		}
+	}
+}
+
+func (w *world) class(name string) *storagev1.StorageClass {
+	return cluster.As[*storagev1.StorageClass](w.objects[kinds.StorageClass][cluster.Key{Name: name}])
+}
+
+func (w *world) createEphemeralClaims(pod *corev1.Pod) {
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
+			w.createClaim(&corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume),
+					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind(kindPod))},
+				},
+				Spec: volume.Ephemeral.VolumeClaimTemplate.Spec,
+			})
+		}
+	}
+}
+
+// createClaim gives a claim the default class and, unless that is left to the
+// scheduler, the volume that the volume controller or a provisioner would.
+func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
+	if w.storage.unbound == nil {
+		w.readStorage()
+	}
+	claim := template.DeepCopy()
+	claim.UID, claim.ResourceVersion = w.newUID(), ""
+	if w.storage.defaultClass != nil && !storagehelpers.PersistentVolumeClaimHasClass(claim) {
+		claim.Spec.StorageClassName = new(w.storage.defaultClass.Name)
+	}
+	w.put(claim)
+	className := storagehelpers.GetPersistentVolumeClaimClass(claim)
+	class := w.class(className)
+	if volumeplan.IsBound(claim) || claim.Spec.VolumeName == "" && cluster.WaitsForConsumer(class) {
+		return
+	}
+
+	offered := slices.DeleteFunc(slices.Clone(w.storage.unbound[className]), func(volume *corev1.PersistentVolume) bool {
+		return !storagehelpers.CheckAccessModes(claim, volume) || claim.Spec.VolumeName != "" && claim.Spec.VolumeName != volume.Name
+	})
+	// Its only error is a bad selector, which matches nothing.
+	if volume, _ := storagehelpers.FindMatchingVolume(claim, offered, nil, nil, false, true); volume != nil {
+		w.storage.unbound[className] = slices.DeleteFunc(w.storage.unbound[className], func(v *corev1.PersistentVolume) bool { return v == volume })
+		w.bind(claim, volume.DeepCopy())
+	} else if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
+		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; Berth assumes that every allowed node reaches it", class.Name)
+		w.provision(claim, class)
+	}
+}
+
+// provisionShared finishes the claims in plans that many nodes can mount, and
+// returns the other plans. Left selected, such a claim would tie all its pods to one node.
+func (w *world) provisionShared(namespace string, plans []cluster.ClaimPlan) []cluster.ClaimPlan {
+	return slices.DeleteFunc(plans, func(plan cluster.ClaimPlan) bool {
+		claim := cluster.As[*corev1.PersistentVolumeClaim](w.objects[kinds.PersistentVolumeClaim][cluster.Key{Namespace: namespace, Name: plan.Claim}])
+		shared := plan.Volume == "" && cluster.ShapeOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0
+		if shared {
+			w.provision(claim.DeepCopy(), w.class(storagehelpers.GetPersistentVolumeClaimClass(claim)))
+		}
+		return shared
+	})
+}
+
+var translator = csitranslation.New()
+
+// provision binds claim to a new volume that all of the class's topologies reach.
+func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) {
+	driver, err := translator.GetCSINameFromInTreeName(class.Provisioner)
+	if err != nil {
+		driver = class.Provisioner
+	}
+	name := "pvc-" + string(w.newUID())
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
+		StorageClassName: class.Name, Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: name}},
+		NodeAffinity:           &corev1.VolumeNodeAffinity{Required: cluster.NodeSelectorOf(class.AllowedTopologies)},
+	}}
+	w.bind(claim, volume)
+}
+
+func (w *world) bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+	volume.Status.Phase = corev1.VolumeBound
+	w.put(volume)
+	claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagehelpers.AnnBindCompleted, "yes")
+	w.put(claim)
+}

@@ -1,0 +1,150 @@
+// Package kinds is the one table of the kinds of object that Berth reads. The
+// service's watch, the shim's barrier and the test of the chart's role all follow it.
+package kinds
+
+import (
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Object is a Kubernetes API object.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Key names an object within its kind.
+type Key = types.NamespacedName
+
+// KeyOf names object.
+func KeyOf(object Object) Key {
+	return Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// Kind names a type of object, as the API does.
+type Kind string
+
+// The kinds that Berth reads.
+const (
+	Node                  Kind = "Node"
+	Pod                   Kind = "Pod"
+	Namespace             Kind = "Namespace"
+	Service               Kind = "Service"
+	ReplicationController Kind = "ReplicationController"
+	ReplicaSet            Kind = "ReplicaSet"
+	StatefulSet           Kind = "StatefulSet"
+	PersistentVolume      Kind = "PersistentVolume"
+	PersistentVolumeClaim Kind = "PersistentVolumeClaim"
+	StorageClass          Kind = "StorageClass"
+	CSINode               Kind = "CSINode"
+	CSIDriver             Kind = "CSIDriver"
+	CSIStorageCapacity    Kind = "CSIStorageCapacity"
+	VolumeAttachment      Kind = "VolumeAttachment"
+	DeviceClass           Kind = "DeviceClass"
+)
+
+// Traits are what sets a kind apart, as a set of flags.
+type Traits uint8
+
+// The traits.
+const (
+	// Namespaced objects live in a namespace.
+	Namespaced Traits = 1 << iota
+	// Storage kinds are read only for pods that have volumes.
+	Storage
+	// EveryVersion marks kinds whose resourceVersion a volume plan quotes, so that any update matters.
+	EveryVersion
+	// Optional kinds are those that a cluster need not serve.
+	Optional
+)
+
+var (
+	core     = corev1.SchemeGroupVersion
+	apps     = appsv1.SchemeGroupVersion
+	storage  = storagev1.SchemeGroupVersion
+	resource = resourcev1.SchemeGroupVersion
+)
+
+// All is the table.
+var All = []Info{
+	describe(core, "nodes", trimNode, 0),
+	describe(core, "pods", trimPod, Namespaced),
+	describe(core, "namespaces", trimNamespace, 0),
+	describe(core, "services", trimService, Namespaced),
+	describe(core, "replicationcontrollers", trimReplicationController, Namespaced),
+	describe(apps, "replicasets", trimReplicaSet, Namespaced),
+	describe(apps, "statefulsets", trimStatefulSet, Namespaced),
+	describe(core, "persistentvolumes", trimVolume, Storage|EveryVersion),
+	describe(core, "persistentvolumeclaims", trimPVC, Namespaced|Storage|EveryVersion),
+	describe(storage, "storageclasses", trimStorageClass, Storage),
+	describe(storage, "csinodes", trimCSINode, Storage),
+	describe(storage, "csidrivers", trimCSIDriver, Storage),
+	describe(storage, "csistoragecapacities", trimStorageCapacity, Namespaced|Storage),
+	describe(storage, "volumeattachments", trimAttachment, Storage),
+	describe(resource, "deviceclasses", trimDeviceClass, Optional),
+}
+
+// Info is one row of the table.
+type Info struct {
+	Kind     Kind
+	Resource schema.GroupVersionResource
+	Traits   Traits
+	// New returns an empty object of the kind.
+	New func() Object
+
+	trim func(Object) Object
+}
+
+// Is reports whether the kind has trait.
+func (i Info) Is(trait Traits) bool { return i.Traits&trait != 0 }
+
+func describe[T any, P interface {
+	*T
+	Object
+}](group schema.GroupVersion, resource string, trim func(P) P, traits Traits) Info {
+	return Info{
+		Kind:     Kind(reflect.TypeFor[T]().Name()),
+		Resource: group.WithResource(resource),
+		Traits:   traits,
+		New:      func() Object { return P(new(T)) },
+		trim:     func(object Object) Object { return trim(object.(P)) },
+	}
+}
+
+var byType = func() map[reflect.Type]Info {
+	infos := map[reflect.Type]Info{}
+	for _, info := range All {
+		infos[reflect.TypeOf(info.New())] = info
+	}
+	return infos
+}()
+
+// Of returns the kind of object, if it is in the table.
+func Of(object Object) (Kind, bool) {
+	info, ok := byType[reflect.TypeOf(object)]
+	return info.Kind, ok
+}
+
+// Lookup returns kind's row, if it has one.
+func Lookup(kind Kind) (Info, bool) {
+	for _, info := range All {
+		if info.Kind == kind {
+			return info, true
+		}
+	}
+	return Info{}, false
+}
+
+// GroupVersionKind is the kind as an object's TypeMeta has it.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	info, _ := Lookup(k)
+	return info.Resource.GroupVersion().WithKind(string(k))
+}

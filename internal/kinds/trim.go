@@ -1,0 +1,77 @@
+package kinds
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The trim functions list what stays, not what goes, so that a field added to
+// Kubernetes cannot leak into a snapshot.
+
+func nameOf(object Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func withAnnotations(meta metav1.ObjectMeta, from Object, keys ...string) metav1.ObjectMeta {
+	for _, key := range keys {
+		if value, ok := from.GetAnnotations()[key]; ok {
+			metav1.SetMetaDataAnnotation(&meta, key, value)
+		}
+	}
+	return meta
+}
+
+func controllerOf(object Object) []metav1.OwnerReference {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []metav1.OwnerReference{*owner}
+	}
+	return nil
+}
+
+func trimNode(node *corev1.Node) *corev1.Node {
+	meta := nameOf(node)
+	meta.Labels = node.Labels
+	return &corev1.Node{
+		ObjectMeta: meta,
+		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{
+			Allocatable:      node.Status.Allocatable,
+			Images:           node.Status.Images,
+			DeclaredFeatures: node.Status.DeclaredFeatures,
+		},
+	}
+}
+
+func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
+	meta := nameOf(namespace)
+	meta.Labels = namespace.Labels
+	return &corev1.Namespace{ObjectMeta: meta}
+}
+
+func trimService(service *corev1.Service) *corev1.Service {
+	return &corev1.Service{ObjectMeta: nameOf(service), Spec: corev1.ServiceSpec{Selector: service.Spec.Selector}}
+}
+
+func trimReplicationController(rc *corev1.ReplicationController) *corev1.ReplicationController {
+	return &corev1.ReplicationController{
+		ObjectMeta: nameOf(rc),
+		Spec:       corev1.ReplicationControllerSpec{Selector: rc.Spec.Selector},
+	}
+}
+
+func trimReplicaSet(set *appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	return &appsv1.ReplicaSet{ObjectMeta: nameOf(set), Spec: appsv1.ReplicaSetSpec{Selector: set.Spec.Selector}}
+}
+
+func trimStatefulSet(set *appsv1.StatefulSet) *appsv1.StatefulSet {
+	return &appsv1.StatefulSet{ObjectMeta: nameOf(set), Spec: appsv1.StatefulSetSpec{Selector: set.Spec.Selector}}
+}
+
+func trimDeviceClass(class *resourcev1.DeviceClass) *resourcev1.DeviceClass {
+	return &resourcev1.DeviceClass{
+		ObjectMeta: nameOf(class),
+		Spec:       resourcev1.DeviceClassSpec{ExtendedResourceName: class.Spec.ExtendedResourceName},
+	}
+}

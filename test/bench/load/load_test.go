@@ -1,0 +1,52 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/test/bench/contestant"
+	"github.com/berth-sched/berth/test/bench/service"
+)
+
+func TestSmallestCluster(t *testing.T) {
+	*bin, *scale = service.BinForTest(t), 0.001
+
+	t.Run("stock and the service both follow the mock and wake every pod", func(t *testing.T) {
+		if err := checkRequeue(t.Context(), []contestant.Contestant{contestant.Default}); err != nil {
+			t.Fatal(err)
+		}
+	})
+
+	t.Run("every committed request gets a node after churn", func(t *testing.T) {
+		var requests []json.RawMessage
+		if err := json.Unmarshal([]byte(scoreRequests), &requests); err != nil || len(requests) != requestedPods {
+			t.Fatalf("score.json has %d requests, want %d: %v", len(requests), requestedPods, err)
+		}
+		w, err := scaled("varied")
+		if err != nil {
+			t.Fatal(err)
+		}
+		cluster := w.Build()
+		err = withRig(t.Context(), cluster, func(r *rig) error {
+			if _, err := (&churn{rig: r, pods: cluster.Running}).peakWhileReplacing(t.Context(), 200); err != nil {
+				return err
+			}
+			for _, text := range append(requests, json.RawMessage(manifestRequest)) {
+				var request berthv1.ScoreRequest
+				if err := protojson.Unmarshal(text, &request); err != nil {
+					return err
+				}
+				if answer, err := r.client.Score(t.Context(), &request); len(answer.GetScores()) != 1 {
+					t.Errorf("Score(%s) = %v, %v; want one node", text, answer, err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/berth-sched/berth/test/testbed"
+)
+
+// replica is a berth process with a proxy on each side. The proxies outlive it.
+type replica struct {
+	watch      *watchProxy
+	kubeconfig string
+	endpoint   *streamProxy
+
+	service        *testbed.Service
+	metricsAddress string
+}
+
+func (r *replica) start(ctx context.Context) (err error) {
+	if r.metricsAddress, err = testbed.FreeAddress(ctx); err != nil {
+		return err
+	}
+	service, err := cluster.ExecService(ctx, testbed.ServiceOptions{Kubeconfig: r.kubeconfig, Flags: []string{"--metrics-listen", r.metricsAddress}})
+	if err != nil {
+		return err
+	}
+	r.service = service
+	r.endpoint.route(service.Address)
+	return nil
+}
+
+func (r *replica) stop() {
+	r.service.Stop()
+	r.endpoint.route("") // Its port may go to another process.
+}
+
+func (r *replica) kill() error {
+	defer r.stop()
+	return r.service.Process.Kill()
+}
+
+// clean fails unless the replica is ready, holds no assumption and has not panicked.
+func (r *replica) clean(ctx context.Context) error {
+	metrics, err := r.metrics(ctx)
+	if err != nil {
+		return err
+	}
+	for name, want := range map[string]float64{"berth_ready": 1, "berth_open_assumptions": 0, "berth_panics_total": 0} {
+		if metrics[name] == nil {
+			return fmt.Errorf("the service has no metric %s", name)
+		}
+		if got := sum(metrics[name]); got != want {
+			return fmt.Errorf("%s is %v in the replica that logs to %s", name, got, r.service.Log)
+		}
+	}
+	return nil
+}
+
+func (r *replica) metrics(ctx context.Context) (map[string]*dto.MetricFamily, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.metricsAddress+"/metrics", nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	return parser.TextToMetricFamilies(resp.Body)
+}
+
+// sum adds up a counter's or a gauge's samples.
+func sum(family *dto.MetricFamily) (total float64) {
+	for _, sample := range family.GetMetric() {
+		total += sample.GetCounter().GetValue() + sample.GetGauge().GetValue()
+	}
+	return total
+}

@@ -1,0 +1,182 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/test/testbed"
+)
+
+var cluster *testbed.Cluster
+
+func TestMain(m *testing.M) {
+	var err error
+	if cluster, err = testbed.Start(context.Background(), testbed.Options{ControllerResync: 2 * time.Second}); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(cluster.Finish(m.Run()))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// rig is two replicas and their schedulers, with a proxy on every path:
+//
+//	scheduler -> streamProxy -> replica -> watchProxy -> API server
+//	scheduler -> bindProxy -> API server
+type rig struct {
+	recorder *recorder
+	replicas [2]*replica
+	binds    *bindProxy
+
+	schedulerOptions testbed.SchedulerOptions
+	// schedulers are in the order that they started, so the first one leads.
+	schedulers []*testbed.Scheduler
+	// retired holds the cycles of schedulers that are gone.
+	retired []clientshim.Cycles
+	// ahead counts their answers ahead, by outcome.
+	ahead map[string]float64
+}
+
+// newRig starts the replicas, and empties the cluster after the test.
+func newRig(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig {
+	t.Helper()
+	ctx := t.Context()
+	t.Cleanup(func() { must(t, cluster.Reset(context.WithoutCancel(ctx))) })
+	recorder, err := startRecorder(ctx, cluster.Client)
+	must(t, err)
+	r := &rig{recorder: recorder, binds: &bindProxy{recorder: recorder, random: rand.New(rand.NewPCG(*seed, 0))}}
+
+	for i := range r.replicas {
+		watch := newWatchProxy()
+		proxy, err := cluster.StartProxy(watch.intercept)
+		must(t, err)
+		t.Cleanup(proxy.Stop)
+		endpoint, err := startStreamProxy(ctx, tamper)
+		must(t, err)
+		t.Cleanup(endpoint.stop)
+		r.replicas[i] = &replica{watch: watch, kubeconfig: proxy.Kubeconfig, endpoint: endpoint}
+		must(t, r.replicas[i].start(ctx))
+		t.Cleanup(r.replicas[i].stop)
+		options.Endpoints = append(options.Endpoints, endpoint.address)
+	}
+
+	proxy, err := cluster.StartProxy(r.binds.intercept)
+	must(t, err)
+	t.Cleanup(proxy.Stop)
+	options.Kubeconfig = proxy.Kubeconfig
+	// The periodic retry would hide a lost wake-up.
+	options.Flags = append(options.Flags, "--pod-max-in-unschedulable-pods-duration=24h")
+	r.schedulerOptions = options
+	t.Cleanup(func() {
+		for _, scheduler := range r.schedulers {
+			scheduler.Stop()
+		}
+	})
+	return r
+}
+
+func (r *rig) addScheduler(ctx context.Context) error {
+	scheduler, err := cluster.ExecScheduler(ctx, r.schedulerOptions)
+	if err == nil {
+		r.schedulers = append(r.schedulers, scheduler)
+	}
+	return err
+}
+
+// serving returns the replica that decided last, and then the other.
+func (r *rig) serving() (active, spare *replica) {
+	_, first := r.replicas[0].endpoint.seen()
+	if _, second := r.replicas[1].endpoint.seen(); second.After(first) {
+		return r.replicas[1], r.replicas[0]
+	}
+	return r.replicas[0], r.replicas[1]
+}
+
+// swap moves the schedulers to the other replica, while both stay up.
+func (r *rig) swap() (undo func()) {
+	active, _ := r.serving()
+	active.endpoint.route("")
+	return func() { active.endpoint.route(active.service.Address) }
+}
+
+func (r *rig) heal() {
+	r.binds.heal()
+	for _, replica := range r.replicas {
+		replica.watch.heal()
+	}
+}
+
+// atRest returns the whole history, or fails while a pod that fits is pending
+// or an assumption is open.
+func (r *rig) atRest(ctx context.Context) (history, error) {
+	h, err := r.recorder.complete(ctx)
+	if err != nil {
+		return h, err
+	}
+	for _, pod := range h.pending() {
+		if nodes := h.roomFor(pod); len(nodes) > 0 {
+			condition := testbed.Scheduled(pod)
+			return h, fmt.Errorf("%s fits %v, yet is pending: %s: %s", pod.Name, nodes, condition.Reason, condition.Message)
+		}
+	}
+	if writing, _ := r.binds.counts(); writing > 0 {
+		return h, errors.New("a binding is in progress")
+	}
+	return h, errors.Join(r.replicas[0].clean(ctx), r.replicas[1].clean(ctx))
+}
+
+// cycles adds up who decided, over every scheduler so far.
+func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
+	all := clientshim.Cycles{Standby: map[string]int64{}, Waited: map[string]int64{}}
+	add := func(cycles clientshim.Cycles) {
+		all.Service += cycles.Service
+		for reason, count := range cycles.Standby {
+			all.Standby[reason] += count
+		}
+		for reason, count := range cycles.Waited {
+			all.Waited[reason] += count
+		}
+	}
+	for _, cycles := range r.retired {
+		add(cycles)
+	}
+	for _, scheduler := range r.schedulers {
+		cycles, err := scheduler.Cycles(ctx)
+		if err != nil {
+			return all, err
+		}
+		add(cycles)
+	}
+	return all, nil
+}
+
+// countAhead adds a scheduler's answers ahead to the rig's. Call it once for each.
+func (r *rig) countAhead(ctx context.Context, scheduler *testbed.Scheduler) error {
+	metrics, err := scheduler.Metrics(ctx)
+	if r.ahead == nil {
+		r.ahead = map[string]float64{}
+	}
+	for _, sample := range metrics["berth_shim_answers_ahead_total"].GetMetric() {
+		r.ahead[sample.GetLabel()[0].GetValue()] += sample.GetCounter().GetValue()
+	}
+	return err
+}
+
+func total(byReason map[string]int64) (cycles int64) {
+	for _, count := range byReason {
+		cycles += count
+	}
+	return cycles
+}

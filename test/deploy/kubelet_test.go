@@ -1,0 +1,206 @@
+package deploy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"path"
+	"strconv"
+	"strings"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth-sched/berth/test/testbed"
+)
+
+// pod is one of the chart's pods, run as a process. Its mounts are temporary
+// folders, its ports are on loopback, and its account's token is in a kubeconfig.
+type pod struct {
+	testbed.Component
+	container  corev1.Container
+	binary     string
+	args       []string
+	kubeconfig string
+	mounts     map[string]string // folders, by volume name
+	addresses  map[string]string // by port name
+}
+
+// prepare has the API server admit a pod of the template, and sets up what a kubelet would.
+func (c cluster) prepare(t *testing.T, template corev1.PodTemplateSpec) *pod {
+	t.Helper()
+	template.GenerateName = "replica-"
+	admitted, err := c.admit(t.Context(), namespace, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+	must(t, err)
+	if admitted.Spec.SchedulerName != c.scheduledBy {
+		t.Errorf("one of Berth's own pods would wait for the scheduler %q", admitted.Spec.SchedulerName)
+	}
+
+	p := &pod{container: admitted.Spec.Containers[0], mounts: map[string]string{}, addresses: map[string]string{}}
+	p.binary, _, _ = strings.Cut(path.Base(p.container.Image), ":")
+	p.kubeconfig, err = c.WriteKubeconfig(c.account(t, admitted.Spec.ServiceAccountName))
+	must(t, err)
+	for _, volume := range admitted.Spec.Volumes {
+		p.mounts[volume.Name] = t.TempDir()
+		c.project(t, volume.VolumeSource, p.mounts[volume.Name])
+	}
+	var replacements []string
+	for _, mount := range p.container.VolumeMounts {
+		replacements = append(replacements, "="+mount.MountPath+"/", "="+p.mounts[mount.Name]+"/")
+	}
+	for _, port := range p.container.Ports {
+		address, err := testbed.FreeAddress(t.Context())
+		must(t, err)
+		_, free, err := net.SplitHostPort(address)
+		must(t, err)
+		p.addresses[port.Name] = address
+		number := strconv.Itoa(int(port.ContainerPort))
+		replacements = append(replacements, "listen=:"+number, "listen="+address, "port="+number, "port="+free)
+	}
+	for _, arg := range p.container.Args {
+		p.args = append(p.args, strings.NewReplacer(replacements...).Replace(arg))
+	}
+	return p
+}
+
+// admit returns the pod as the API server would store it.
+func (c cluster) admit(ctx context.Context, namespace string, pod *corev1.Pod) (*corev1.Pod, error) {
+	pod.Namespace = namespace
+	return c.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (c cluster) account(t *testing.T, name string) *rest.Config {
+	t.Helper()
+	token, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	must(t, err)
+	config := rest.CopyConfig(c.Config)
+	config.BearerToken = token.Status.Token
+	return config
+}
+
+func (c cluster) project(t *testing.T, source corev1.VolumeSource, dir string) {
+	t.Helper()
+	if source.ConfigMap != nil {
+		configMap, err := c.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), source.ConfigMap.Name, metav1.GetOptions{})
+		must(t, err)
+		for name, content := range configMap.Data {
+			writeFile(t, dir, name, []byte(content))
+		}
+		return
+	}
+	data := c.secrets(t)[source.Secret.SecretName]
+	for _, item := range source.Secret.Items {
+		if data[item.Key] == nil {
+			t.Fatalf("the Secret %s has no %s", source.Secret.SecretName, item.Key)
+		}
+		writeFile(t, dir, item.Path, data[item.Key])
+	}
+}
+
+// job returns the command of a Job's pod.
+func (c cluster) job(t *testing.T, template corev1.PodTemplateSpec) *exec.Cmd {
+	t.Helper()
+	p := c.prepare(t, template)
+	binary, err := c.Binary(t.Context(), p.binary)
+	must(t, err)
+	return exec.CommandContext(t.Context(), binary, append(p.args, "--kubeconfig="+p.kubeconfig)...)
+}
+
+func (c cluster) replica(t *testing.T, deployment string) *pod {
+	t.Helper()
+	found, err := c.Client.AppsV1().Deployments(namespace).Get(t.Context(), deployment, metav1.GetOptions{})
+	must(t, err)
+	return c.prepare(t, found.Spec.Template)
+}
+
+func (c cluster) startService(t *testing.T) *pod {
+	t.Helper()
+	p := c.replica(t, "berth-service")
+	c.start(t, p, "--kubeconfig="+p.kubeconfig)
+	return p
+}
+
+// startScheduler returns once the scheduler has a stream to service.
+func (c cluster) startScheduler(t *testing.T, service *pod) *pod {
+	t.Helper()
+	p := c.replica(t, "berth-scheduler")
+
+	// The chart's endpoint leads where the Service would send it, and its host is still what TLS verifies.
+	front, err := c.Client.CoreV1().Services(namespace).Get(t.Context(), "berth", metav1.GetOptions{})
+	must(t, err)
+	port, resolved := front.Spec.Ports[0], false
+	for i, arg := range p.args {
+		if arg == fmt.Sprintf("--berth-endpoint=%s:%d", serviceHost, port.Port) {
+			p.args[i], resolved = "--berth-endpoint="+service.addresses[port.TargetPort.StrVal], true
+		}
+	}
+	if !resolved {
+		t.Fatalf("none of %q names the Service", p.args)
+	}
+
+	// Beside a configuration file, kube-scheduler takes its kubeconfig only from there.
+	var config configv1.KubeSchedulerConfiguration
+	must(t, yaml.UnmarshalStrict(readFile(t, p.mounts["config"]+"/config.yaml"), &config))
+	config.ClientConnection.Kubeconfig = p.kubeconfig
+	content, err := yaml.Marshal(config)
+	must(t, err)
+	writeFile(t, p.mounts["config"], "config.yaml", content)
+
+	c.start(t, p, "--berth-tls-server-name="+serviceHost, "--bind-address=127.0.0.1",
+		"--authentication-kubeconfig="+p.kubeconfig, "--authorization-kubeconfig="+p.kubeconfig)
+	p.awaitMetric(t, "berth_shim_connected")
+	return p
+}
+
+// start returns once the pod's own probes pass. The pod must never be refused by RBAC.
+func (c cluster) start(t *testing.T, p *pod, extraArgs ...string) {
+	t.Helper()
+	for _, variable := range p.container.Env {
+		t.Setenv(variable.Name, variable.Value)
+	}
+	var err error
+	p.Component, err = c.Exec(t.Context(), p.binary, append(p.args, extraArgs...), func(ctx context.Context) error {
+		_, live := p.get(ctx, p.container.LivenessProbe.HTTPGet)
+		_, ready := p.get(ctx, p.container.ReadinessProbe.HTTPGet)
+		return errors.Join(live, ready)
+	})
+	must(t, err)
+	t.Cleanup(func() {
+		p.Stop()
+		for line := range strings.Lines(string(readFile(t, p.Log))) {
+			if strings.Contains(line, "forbidden") {
+				t.Errorf("%s: %s", p.binary, line)
+			}
+		}
+	})
+}
+
+// anonymous has no credentials and, like a kubelet's probe, verifies no certificate.
+var anonymous = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+
+func (p *pod) get(ctx context.Context, action *corev1.HTTPGetAction) ([]byte, error) {
+	url := strings.ToLower(string(action.Scheme)) + "://" + p.addresses[action.Port.StrVal] + action.Path
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := anonymous.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}

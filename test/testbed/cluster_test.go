@@ -1,0 +1,151 @@
+package testbed_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/test/testbed"
+)
+
+func TestCluster(t *testing.T) {
+	cluster, err := testbed.Start(t.Context(), testbed.Options{})
+	must(t, err)
+	t.Cleanup(func() { must(t, cluster.Remove()) })
+
+	for name, test := range map[string]func(*testing.T, *testbed.Cluster){
+		"nodes are schedulable":             nodesAreSchedulable,
+		"RBAC is enforced":                  rbacIsEnforced,
+		"pod deletions finish":              podDeletionsFinish,
+		"volumes follow the selected node":  volumesFollowSelectedNode,
+		"failure clears the selected node":  failureClearsSelectedNode,
+		"reset overrides finalizers":        resetOverridesFinalizers,
+		"a proxy intercepts and forwards":   proxyInterceptsAndForwards,
+		"a misspelt YAML field is an error": misspeltFieldIsAnError,
+	} {
+		t.Run(name, func(t *testing.T) {
+			must(t, cluster.Reset(t.Context()))
+			test(t, cluster)
+		})
+	}
+}
+
+func nodesAreSchedulable(t *testing.T, c *testbed.Cluster) {
+	must(t, c.Create(t.Context(), testbed.Node("n1")))
+	node, err := c.Client.CoreV1().Nodes().Get(t.Context(), "n1", metav1.GetOptions{})
+	must(t, err)
+	if len(node.Spec.Taints) > 0 || node.Status.Allocatable.Cpu().Value() != 4 {
+		t.Errorf("node has taints %v and allocatable %v, want no taint and 4 CPUs", node.Spec.Taints, node.Status.Allocatable)
+	}
+}
+
+func rbacIsEnforced(t *testing.T, c *testbed.Cluster) {
+	config := rest.CopyConfig(c.Config)
+	config.Impersonate.UserName = "visitor"
+	_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	if !apierrors.IsForbidden(err) {
+		t.Errorf("listing nodes without a role: got %v, want Forbidden", err)
+	}
+}
+
+func podDeletionsFinish(t *testing.T, c *testbed.Cluster) {
+	pod, pods := testbed.Pod("web"), c.Client.CoreV1().Pods(metav1.NamespaceDefault)
+	pod.Spec.NodeName = "n1"
+	must(t, c.Create(t.Context(), pod))
+	must(t, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) error {
+		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("the pod is still there"), err)
+		}
+		return nil
+	}))
+}
+
+func volumesFollowSelectedNode(t *testing.T, c *testbed.Cluster) {
+	claim := provisionOn(t, c, "n1", func(claim *corev1.PersistentVolumeClaim) bool { return claim.Status.Phase == corev1.ClaimBound })
+	pv, err := c.Client.CoreV1().PersistentVolumes().Get(t.Context(), claim.Spec.VolumeName, metav1.GetOptions{})
+	must(t, err)
+	must(t, volume.CheckNodeAffinity(pv, testbed.Node("n1").Labels))
+	if volume.CheckNodeAffinity(pv, testbed.Node("n2").Labels) == nil {
+		t.Error("a volume made for n1 is reachable from n2")
+	}
+}
+
+func failureClearsSelectedNode(t *testing.T, c *testbed.Cluster) {
+	c.SetBackend(testbed.Failing)
+	provisionOn(t, c, "n1", func(claim *corev1.PersistentVolumeClaim) bool {
+		return claim.Annotations[volume.AnnSelectedNode] == ""
+	})
+}
+
+// provisionOn creates a claim with a selected node and returns it once it has settled.
+func provisionOn(t *testing.T, c *testbed.Cluster, node string, settled func(*corev1.PersistentVolumeClaim) bool) *corev1.PersistentVolumeClaim {
+	t.Helper()
+	claim := testbed.Claim("data", "disks")
+	claim.Annotations = map[string]string{volume.AnnSelectedNode: node}
+	must(t, c.Create(t.Context(), testbed.Node(node), testbed.ProvisionedClass("disks", storagev1.VolumeBindingWaitForFirstConsumer), claim))
+	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
+		claim, err = c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Get(ctx, "data", metav1.GetOptions{})
+		if err == nil && !settled(claim) {
+			return fmt.Errorf("claim is %s with annotations %v", claim.Status.Phase, claim.Annotations)
+		}
+		return err
+	}))
+	return claim
+}
+
+func resetOverridesFinalizers(t *testing.T, c *testbed.Cluster) {
+	pod := testbed.Pod("stuck")
+	pod.Finalizers = []string{"example.com/hold"}
+	must(t, c.Create(t.Context(), pod))
+	must(t, c.Reset(t.Context()))
+	if _, err := c.Client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		t.Errorf("reading the pod after Reset: got %v, want NotFound", err)
+	}
+}
+
+func proxyInterceptsAndForwards(t *testing.T, c *testbed.Cluster) {
+	proxy, err := c.StartProxy(func(apiServer http.Handler) http.Handler {
+		mux := http.NewServeMux()
+		mux.Handle("/", apiServer)
+		mux.Handle("/api/v1/nodes", http.NotFoundHandler())
+		return mux
+	})
+	must(t, err)
+	defer proxy.Stop()
+	config, err := clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig)
+	must(t, err)
+	client := kubernetes.NewForConfigOrDie(config).CoreV1()
+	if _, err := client.Nodes().List(t.Context(), metav1.ListOptions{}); !apierrors.IsNotFound(err) {
+		t.Errorf("listing nodes: got %v, want the proxy's NotFound", err)
+	}
+	// The watch is left open, which must not hold up Stop.
+	_, err = client.Namespaces().Watch(t.Context(), metav1.ListOptions{})
+	must(t, err)
+}
+
+func misspeltFieldIsAnError(t *testing.T, c *testbed.Cluster) {
+	err := c.CreateYAML(t.Context(), strings.NewReader("# A node\n---\n{apiVersion: v1, kind: Node, metadata: {name: n1}, spec: {tants: []}}"))
+	if err == nil || !strings.Contains(err.Error(), "spec.tants") {
+		t.Errorf("got %v, want an error that names spec.tants", err)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
