@@ -29,6 +29,18 @@ const (
 	maxExponentDigits = 2
 )
 
+// CheckLimits reports whether deciding on pod would cost too much: whether it is
+// past the limits on selector terms and values, topology terms, containers or
+// requests. It does not check that pod is valid, and takes time in proportion to its size.
+func CheckLimits(pod *corev1.Pod) error {
+	r := &report{onlyLimits: true}
+	within(r, "spec", &pod.Spec, (*report).podSpec)
+	if len(r.faults) == 0 {
+		return nil
+	}
+	return r.faults.ToAggregate()
+}
+
 func tooManyContainers(spec *corev1.PodSpec) bool {
 	requests := 0
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {

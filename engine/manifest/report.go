@@ -16,6 +16,8 @@ const maxFaults = 20
 type report struct {
 	faults field.ErrorList
 	stored bool
+	// onlyLimits ignores every fault but a limit that is exceeded.
+	onlyLimits bool
 
 	selectorTerms, selectorValues, topologyTerms int
 	// load is the sum of all amounts, each as a share of the most that fits.
@@ -26,6 +28,12 @@ type report struct {
 var here = field.NewPath("")
 
 func (r *report) add(fault *field.Error) {
+	if !r.onlyLimits {
+		r.record(fault)
+	}
+}
+
+func (r *report) record(fault *field.Error) {
 	if len(r.faults) < maxFaults {
 		r.faults = append(r.faults, fault)
 	}
@@ -98,7 +106,7 @@ func (r *report) between(name string, value, least, most int32) {
 // it past its limit.
 func (r *report) spend(name string, total *int, n, limit int, what string) {
 	if *total <= limit && *total+n > limit {
-		r.add(field.Forbidden(field.NewPath(name), fmt.Sprintf("an object may have at most %d %s", limit, what)))
+		r.record(field.Forbidden(field.NewPath(name), fmt.Sprintf("an object may have at most %d %s", limit, what)))
 	}
 	*total += n
 }

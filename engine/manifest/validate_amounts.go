@@ -17,6 +17,9 @@ type amount struct {
 
 // amounts checks the entries of a resource list, and reports them by name.
 func (r *report) amounts(name string, list corev1.ResourceList, check func(*report, amount)) {
+	if r.onlyLimits {
+		return
+	}
 	first := len(r.faults)
 	for resourceName, quantity := range list {
 		before := len(r.faults)

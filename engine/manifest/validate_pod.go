@@ -21,7 +21,7 @@ func (r *report) pod(pod *corev1.Pod) {
 
 func (r *report) podSpec(spec *corev1.PodSpec) {
 	if tooManyContainers(spec) {
-		r.add(field.Forbidden(field.NewPath("containers"),
+		r.record(field.Forbidden(field.NewPath("containers"),
 			fmt.Sprintf("a pod may have at most %d containers, with %d resource requests in all", MaxContainers, MaxRequests)))
 	}
 	each(r, "initContainers", spec.InitContainers, (*report).container)

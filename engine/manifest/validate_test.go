@@ -133,6 +133,23 @@ func TestLimitsAreExact(t *testing.T) {
 		if _, _, err := manifest.Decode(object(t, kinds.Pod, c.fields(c.limit+1))); err == nil || !strings.Contains(err.Error(), "at most") {
 			t.Errorf("past the limit of %d: %v", c.limit, err)
 		}
+		if err := manifest.CheckLimits(undefaulted(t, kinds.Pod, c.fields(c.limit)).(*corev1.Pod)); err != nil {
+			t.Errorf("CheckLimits at the limit of %d: %v", c.limit, err)
+		}
+		if manifest.CheckLimits(undefaulted(t, kinds.Pod, c.fields(c.limit+1)).(*corev1.Pod)) == nil {
+			t.Errorf("CheckLimits accepts a pod past the limit of %d", c.limit)
+		}
+	}
+}
+
+func TestCheckLimitsIgnoresValidity(t *testing.T) {
+	for _, c := range invalid {
+		if c.kind != kinds.Pod {
+			continue
+		}
+		if err := manifest.CheckLimits(undefaulted(t, c.kind, c.fields).(*corev1.Pod)); err != nil {
+			t.Errorf("%s: %v", c.fields, err)
+		}
 	}
 }
 
