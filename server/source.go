@@ -26,6 +26,7 @@ type Source struct {
 type feed interface {
 	Run(ctx context.Context)
 	Ready() bool
+	Verify(ctx context.Context) error
 	Rebuild()
 	LastHeard() map[kinds.Kind]time.Time
 }
@@ -48,5 +49,6 @@ type unchanging struct{}
 
 func (unchanging) Run(context.Context)                 {}
 func (unchanging) Ready() bool                         { return true }
+func (unchanging) Verify(context.Context) error        { return nil }
 func (unchanging) Rebuild()                            {}
 func (unchanging) LastHeard() map[kinds.Kind]time.Time { return nil }

@@ -5,6 +5,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -73,6 +74,15 @@ func (w *Watcher) Ready() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.ready
+}
+
+// Verify returns an error unless the engine's resource versions can be compared
+// with those of a client that has just listed the cluster.
+func (w *Watcher) Verify(context.Context) error {
+	if !w.Ready() {
+		return errors.New("the cache is not in sync with the cluster")
+	}
+	return nil
 }
 
 // Rebuild drops the watches and lists everything afresh, for when the engine's
