@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // admission bounds the unary calls that work at once. Schedulers' streams and
@@ -33,7 +35,7 @@ func (a *admission) enter(ctx context.Context, req proto.Message) error {
 	defer a.waiting.Add(-1)
 	defer a.waitingBytes.Add(-size)
 	if calls > maxWaitingCalls || bytes > maxWaitingBytes {
-		return reasonOverloaded.errorf("the queue of %d calls or %d MiB is full; retry with backoff", maxWaitingCalls, maxWaitingBytes>>20)
+		return rpc.Overloaded.Errorf("the queue of %d calls or %d MiB is full; retry with backoff", maxWaitingCalls, maxWaitingBytes>>20)
 	}
 	select {
 	case a.running <- struct{}{}:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // Filter implements berthv1.DecisionServiceServer.
@@ -17,12 +18,12 @@ func (s *Service) Filter(ctx context.Context, req *berthv1.FilterRequest) (*bert
 	start := time.Now()
 	filtered, err := s.engine.Filter(ctx, query)
 	if err != nil {
-		return nil, statusOf(err)
+		return nil, rpc.StatusOf(err)
 	}
 	s.metrics.observeDecision("Filter", time.Since(start), filtered.Rejections)
 	return &berthv1.FilterResponse{
 		Feasible:   filtered.Feasible,
-		Rejections: rejectionsToProto(filtered.Rejections),
+		Rejections: rpc.Rejections(filtered.Rejections),
 		Summary:    filtered.Summary,
 	}, nil
 }
@@ -40,7 +41,7 @@ func (s *Service) score(ctx context.Context, query engine.Query, req *berthv1.Sc
 	start := time.Now()
 	ranking, err := s.engine.Score(ctx, query, int(req.GetLimit()), req.GetBreakdown())
 	if err != nil {
-		return nil, statusOf(err)
+		return nil, rpc.StatusOf(err)
 	}
 	s.metrics.observeDecision("Score", time.Since(start), nil)
 	scores := make([]*berthv1.NodeScore, len(ranking.Scores))
@@ -55,21 +56,9 @@ func (s *Service) query(pod *berthv1.Pod, profileName string, nodes []string) (e
 	if err != nil {
 		return engine.Query{}, err
 	}
-	candidate, err := s.candidate(pod, "pod")
+	candidate, err := rpc.PendingPod(s.engine, pod, "pod")
 	if err != nil {
 		return engine.Query{}, err
 	}
 	return engine.Query{Pod: candidate, Profile: profile, Nodes: nodes}, nil
-}
-
-func rejectionsToProto(rejections []engine.Rejection) []*berthv1.Rejection {
-	out := make([]*berthv1.Rejection, len(rejections))
-	for i, r := range rejections {
-		code := berthv1.Code_CODE_UNSCHEDULABLE
-		if r.Code == engine.Unresolvable {
-			code = berthv1.Code_CODE_UNRESOLVABLE
-		}
-		out[i] = &berthv1.Rejection{Rule: r.Rule, Code: code, Reasons: r.Reasons, Count: int32(r.Count), Nodes: r.Nodes}
-	}
-	return out
 }

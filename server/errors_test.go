@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/schedulerconfig"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 const oneContainer = `"containers": [{"name": "app"}]`
@@ -42,7 +43,7 @@ var badRequeues = map[string]string{
 
 func wantInvalid(t *testing.T, err error, field string) {
 	t.Helper()
-	fields := wantReason(t, err, reasonInvalid)
+	fields := wantReason(t, err, rpc.InvalidRequest)
 	if !slices.Equal(fields, []string{field}) || !strings.HasPrefix(status.Convert(err).Message(), field+": ") {
 		t.Errorf("got violations of %q in %v, want %s", fields, err, field)
 	}
@@ -72,13 +73,13 @@ profiles:
 	client := runService(t, threeNodeSource(t), Config{Scheduler: scheduler}).client(t)
 	for _, test := range []struct {
 		request, mention string
-		want             reason
+		want             rpc.Reason
 	}{
-		{`{"pod": {"ref": {"namespace": "other", "name": "pending"}}}`, "other/pending", reasonObjectNotFound},
-		{`{"pod": {"ref": {"name": "pending"}}, "nodes": ["tiny"]}`, "tiny", reasonObjectNotFound},
-		{`{"pod": {"ref": {"name": "pending"}}, "profile": "costum"}`, `"custom"`, reasonProfileNotFound},
-		{`{"pod": {"ref": {"name": "pending"}}, "profile": "custom"}`, "Astrology", reasonNotModelled},
-		{`{"pod": {"manifest": {"spec": {` + oneContainer + `, "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}}}`, "", reasonNotModelled},
+		{`{"pod": {"ref": {"namespace": "other", "name": "pending"}}}`, "other/pending", rpc.ObjectNotFound},
+		{`{"pod": {"ref": {"name": "pending"}}, "nodes": ["tiny"]}`, "tiny", rpc.ObjectNotFound},
+		{`{"pod": {"ref": {"name": "pending"}}, "profile": "costum"}`, `"custom"`, rpc.ProfileNotFound},
+		{`{"pod": {"ref": {"name": "pending"}}, "profile": "custom"}`, "Astrology", rpc.NotModelled},
+		{`{"pod": {"manifest": {"spec": {` + oneContainer + `, "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}}}`, "", rpc.NotModelled},
 	} {
 		_, err := client.Filter(t.Context(), typed(t, &berthv1.FilterRequest{}, test.request))
 		wantReason(t, err, test.want)
@@ -91,7 +92,7 @@ profiles:
 func TestErrorsDoNotEchoHugeInput(t *testing.T) {
 	client := runService(t, threeNodeSource(t), Config{}).client(t)
 	_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Profile: strings.Repeat("é", 1<<20)})
-	wantReason(t, err, reasonProfileNotFound)
+	wantReason(t, err, rpc.ProfileNotFound)
 	if size := proto.Size(status.Convert(err).Proto()); size > 2048 {
 		t.Errorf("the error has %d bytes", size)
 	}

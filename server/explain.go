@@ -12,6 +12,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/simulation"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 const (
@@ -22,9 +23,9 @@ const (
 // Explain implements berthv1.DecisionServiceServer.
 func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*berthv1.ExplainResponse, error) {
 	if limit := req.GetLimit(); limit < 0 || limit > maxExplained {
-		return nil, invalid("limit", "must be from 0 to %d", maxExplained)
+		return nil, rpc.Invalid("limit", "must be from 0 to %d", maxExplained)
 	}
-	if err := atMost("nodes", len(req.GetNodes()), maxNodeNames); err != nil {
+	if err := rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames); err != nil {
 		return nil, err
 	}
 	state, pod, warnings, err := s.subject(req)
@@ -38,12 +39,12 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 	start := time.Now()
 	explanation, err := state.Explain(ctx, engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}, cmp.Or(int(req.GetLimit()), defaultExplained))
 	if err != nil {
-		return nil, statusOf(err)
+		return nil, rpc.StatusOf(err)
 	}
 	s.metrics.observeDecision("Explain", time.Since(start), nil)
 	message, err := explanationToProto(&simulation.Explained{Explanation: explanation, Pod: pod.Key, Profile: profile.Name})
 	if err != nil {
-		return nil, statusOf(err)
+		return nil, rpc.StatusOf(err)
 	}
 	return &berthv1.ExplainResponse{Explanation: message, Warnings: slices.Concat(s.origin.warnings(ctx), warnings)}, nil
 }
@@ -51,11 +52,11 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 // subject returns the pod to explain, and the state to explain it in.
 func (s *Service) subject(req *berthv1.ExplainRequest) (state *engine.Engine, pod *engine.PendingPod, warnings []string, err error) {
 	if req.GetManifests() == nil {
-		pod, err = s.candidate(req.GetPod(), "pod")
+		pod, err = rpc.PendingPod(s.engine, req.GetPod(), "pod")
 		return s.engine, pod, nil, err
 	}
 	if req.GetPod() != nil {
-		return nil, nil, nil, invalid("pod", "cannot be given with manifests")
+		return nil, nil, nil, rpc.Invalid("pod", "cannot be given with manifests")
 	}
 	leave, err := s.enterCopy()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // interceptors lists them, outermost first:
@@ -47,7 +48,7 @@ func (s *Service) interceptors() []grpc.ServerOption {
 func (s *Service) recovered(value any) error {
 	s.metrics.panics.Inc()
 	s.log.Error("Call panicked", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
-	return reasonInternal.errorf("the call hit a bug; the service's log has the details")
+	return rpc.Internal.Errorf("the call hit a bug; the service's log has the details")
 }
 
 func validateUnary() grpc.UnaryServerInterceptor {
@@ -84,7 +85,7 @@ func (s *Service) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.
 	if info.FullMethod == berthv1.DecisionService_Schedule_FullMethodName && s.transport.TLS() {
 		names := transport.PeerNames(stream.Context())
 		if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.schedulers, name) }) {
-			return reasonNotScheduler.errorf("a certificate for %q may only read; the service's --scheduler-identity names who may schedule", names)
+			return rpc.NotScheduler.Errorf("a certificate for %q may only read; the service's --scheduler-identity names who may schedule", names)
 		}
 	}
 	return handler(srv, stream)

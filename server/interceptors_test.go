@@ -14,6 +14,7 @@ import (
 	"github.com/berth-sched/berth/internal/transport"
 	"github.com/berth-sched/berth/internal/transport/testca"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // sayHello opens a scheduler's stream, and closes it once it is accepted or refused.
@@ -64,7 +65,7 @@ func TestOnlyNamedIdentitiesMaySchedule(t *testing.T) {
 				t.Errorf("reading: %v", err)
 			}
 			if err := sayHello(t, client); !test.schedules {
-				wantReason(t, err, reasonNotScheduler)
+				wantReason(t, err, rpc.NotScheduler)
 			} else if err != nil {
 				t.Errorf("scheduling: %v", err)
 			}
@@ -104,7 +105,7 @@ func TestAPanicFailsOneCall(t *testing.T) {
 	panics := cap(service.admission.running) + 1 // enough to show a leaked slot
 	for range panics {
 		_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Profile: "broken"})
-		wantReason(t, err, reasonInternal)
+		wantReason(t, err, rpc.Internal)
 	}
 	if _, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef}); err != nil {
 		t.Errorf("the next call: %v", err)

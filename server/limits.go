@@ -2,15 +2,14 @@ package server
 
 import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // docs/api.md states these limits. Package transport limits a message's size,
 // and package manifest the shape of each object in it.
 const (
-	maxNodeNames    = 100_000
 	maxRefusedPods  = 100_000
 	maxRejectedBy   = 64
-	maxObjectBytes  = 3 << 20 // an API server's own limit
 	maxWaitingCalls = 1024
 	maxWaitingBytes = 64 << 20
 	maxHeaderBytes  = 64 << 10
@@ -27,32 +26,18 @@ type request struct{ message any }
 func (r request) Validate() error {
 	switch req := r.message.(type) {
 	case *berthv1.FilterRequest:
-		return atMost("nodes", len(req.GetNodes()), maxNodeNames)
+		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
 	case *berthv1.ScoreRequest:
 		if req.GetLimit() < 0 {
-			return invalid("limit", "must not be negative")
+			return rpc.Invalid("limit", "must not be negative")
 		}
-		return atMost("nodes", len(req.GetNodes()), maxNodeNames)
+		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
 	case *berthv1.ShouldRequeueRequest:
 		pods := len(req.GetPods())
 		for _, group := range req.GetGroups() {
 			pods += sizeOfGroup(group)
 		}
-		return atMost("pods", pods, maxRefusedPods)
-	}
-	return nil
-}
-
-func atMost(field string, count, limit int) error {
-	if count > limit {
-		return invalid(field, "has %d items; the limit is %d", count, limit)
-	}
-	return nil
-}
-
-func checkObjectSize(field string, data []byte) error {
-	if len(data) > maxObjectBytes {
-		return invalid(field, "has %d bytes; the limit is %d", len(data), maxObjectBytes)
+		return rpc.AtMost("pods", pods, maxRefusedPods)
 	}
 	return nil
 }

@@ -12,15 +12,16 @@ import (
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 func TestOversizedRequestsAreRefused(t *testing.T) {
 	client := runService(t, threeNodeSource(t), Config{}).client(t)
 	event := typed(t, &berthv1.Event{}, untainted)
 
-	_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Nodes: make([]string, maxNodeNames+1)})
+	_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Nodes: make([]string, rpc.MaxNodeNames+1)})
 	wantInvalid(t, err, "nodes")
-	_, err = client.Score(t.Context(), &berthv1.ScoreRequest{Pod: pendingRef, Nodes: make([]string, maxNodeNames+1)})
+	_, err = client.Score(t.Context(), &berthv1.ScoreRequest{Pod: pendingRef, Nodes: make([]string, rpc.MaxNodeNames+1)})
 	wantInvalid(t, err, "nodes")
 	_, err = client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{Event: event, Pods: make([]*berthv1.RefusedPod, maxRefusedPods+1)})
 	wantInvalid(t, err, "pods")
@@ -32,7 +33,7 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	wantInvalid(t, err, "pods")
 
 	_, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: typed(t, &berthv1.Pod{},
-		`{"manifest": {"metadata": {"annotations": {"a": "`+strings.Repeat("x", maxObjectBytes)+`"}}}}`)})
+		`{"manifest": {"metadata": {"annotations": {"a": "`+strings.Repeat("x", rpc.MaxObjectBytes)+`"}}}}`)})
 	wantInvalid(t, err, "pod.manifest")
 	_, err = client.Filter(t.Context(), &berthv1.FilterRequest{Pod: typed(t, &berthv1.Pod{},
 		`{"manifest": {"spec": `+strings.Repeat("[", manifest.MaxDepth)+strings.Repeat("]", manifest.MaxDepth)+`}}`)})
@@ -69,10 +70,10 @@ func TestTheQueueIsBoundedInBytes(t *testing.T) {
 		}()
 	}
 	waitUntil(t, "the call that does not fit is answered", func() bool { return len(results) > 0 })
-	wantReason(t, <-results, reasonOverloaded)
+	wantReason(t, <-results, rpc.Overloaded)
 	release()
 	for range cap(results) - 1 {
-		wantReason(t, <-results, reasonProfileNotFound)
+		wantReason(t, <-results, rpc.ProfileNotFound)
 	}
 }
 
@@ -99,7 +100,7 @@ func TestAFloodOfReadsQueuesThenIsRefused(t *testing.T) {
 		go func() { results <- score(t.Context()) }()
 	}
 	waitUntil(t, "the queue is full", waiting(maxWaitingCalls))
-	wantReason(t, score(t.Context()), reasonOverloaded)
+	wantReason(t, score(t.Context()), rpc.Overloaded)
 	if _, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{}); err != nil {
 		t.Errorf("health during the flood: %v", err)
 	}

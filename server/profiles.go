@@ -1,18 +1,15 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/schedulerconfig"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // ReadConfiguration reads a KubeSchedulerConfiguration from a file.
@@ -42,25 +39,15 @@ func ProfileOptionsFromEnv() (engine.ProfileOptions, error) {
 	return engine.ProfileOptions{MaxPDVolumes: limit}, nil
 }
 
-// findProfile returns the named profile, if the engine can answer for all of it.
-func findProfile(profiles map[string]*engine.Profile, name string) (*engine.Profile, error) {
-	name = cmp.Or(name, corev1.DefaultSchedulerName)
-	profile, ok := profiles[name]
-	if !ok {
-		return nil, reasonProfileNotFound.errorf("profile %q not found; the configuration has %q", name, slices.Sorted(maps.Keys(profiles)))
-	}
-	return profile, nil
-}
-
 // modelledProfile is findProfile for callers that cannot know what the profile's
 // third-party plugins would say.
 func modelledProfile(profiles map[string]*engine.Profile, name string) (*engine.Profile, error) {
-	profile, err := findProfile(profiles, name)
+	profile, err := rpc.FindProfile(profiles, name)
 	if err != nil {
 		return nil, err
 	}
 	if foreign := profile.Foreign(); len(foreign) > 0 {
-		return nil, reasonNotModelled.errorf("profile %q uses plugins that Berth does not model: %q", profile.Name, foreign)
+		return nil, rpc.NotModelled.Errorf("profile %q uses plugins that Berth does not model: %q", profile.Name, foreign)
 	}
 	return profile, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // ShouldRequeue implements berthv1.DecisionServiceServer.
@@ -21,9 +22,9 @@ func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueReq
 }
 
 func (s *Service) shouldRequeue(profile *engine.Profile, req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
-	before, after, err := decodeEvent(req.GetEvent())
+	before, after, err := rpc.DecodeEvent(req.GetEvent())
 	if err != nil {
-		return nil, statusOf(within("event", err))
+		return nil, rpc.StatusOf(rpc.Within("event", err))
 	}
 	start := time.Now()
 	pods, err := resolveEach("pods", req.GetPods(), s.refused)
@@ -55,30 +56,30 @@ func resolveEach[Item, Resolved any](field string, items []Item, resolve func(It
 	resolved = make([]Resolved, len(items))
 	for i, item := range items {
 		if resolved[i], err = resolve(item); err != nil {
-			return nil, statusOf(within(fmt.Sprintf("%s[%d]", field, i), err))
+			return nil, rpc.StatusOf(rpc.Within(fmt.Sprintf("%s[%d]", field, i), err))
 		}
 	}
 	return resolved, nil
 }
 
 func (s *Service) refused(pod *berthv1.RefusedPod) (engine.Refused, error) {
-	if err := atMost("rejected_by", len(pod.GetRejectedBy()), maxRejectedBy); err != nil {
+	if err := rpc.AtMost("rejected_by", len(pod.GetRejectedBy()), maxRejectedBy); err != nil {
 		return engine.Refused{}, err
 	}
-	candidate, err := s.resolvePod(pod.GetPod())
+	candidate, err := rpc.ResolvePod(s.engine, pod.GetPod())
 	if err != nil {
-		return engine.Refused{}, within("pod", err)
+		return engine.Refused{}, rpc.Within("pod", err)
 	}
 	return engine.Refused{Pod: candidate, RejectedBy: pod.GetRejectedBy()}, nil
 }
 
 func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
-	if err := atMost("rejected_by", len(group.GetRejectedBy()), maxRejectedBy); err != nil {
+	if err := rpc.AtMost("rejected_by", len(group.GetRejectedBy()), maxRejectedBy); err != nil {
 		return engine.RefusedGroup{}, err
 	}
 	size := sizeOfGroup(group)
 	if strings.Count(group.GetPods(), "/") != size {
-		return engine.RefusedGroup{}, invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
+		return engine.RefusedGroup{}, rpc.Invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
 	}
 	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: func(yield func(int, kinds.Key) bool) {
 		for at, rest := 0, group.GetPods(); at < size; at++ {

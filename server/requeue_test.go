@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // untainted is an event that helps only pods that a taint kept off gpu.
@@ -18,7 +19,7 @@ const untainted = `{
 func TestAnUnknownRefFailsShouldRequeue(t *testing.T) {
 	_, err := runService(t, threeNodeSource(t), Config{}).client(t).ShouldRequeue(t.Context(), typed(t, &berthv1.ShouldRequeueRequest{},
 		`{"event": `+untainted+`, "pods": [{"pod": {"ref": {"name": "unseen"}}, "rejectedBy": ["NodePorts"]}]}`))
-	wantReason(t, err, reasonObjectNotFound)
+	wantReason(t, err, rpc.ObjectNotFound)
 }
 
 func TestAnUnknownPodOfAGroupWakesIfAnyPodCould(t *testing.T) {

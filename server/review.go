@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // review judges a decision that kube-scheduler made in shadow mode.
@@ -13,7 +14,7 @@ func (s *session) review(ctx context.Context, req *berthv1.ReviewRequest) (*bert
 	if err != nil {
 		return nil, err
 	}
-	if err := atMost("scored", len(req.GetScored()), maxNodeNames); err != nil {
+	if err := rpc.AtMost("scored", len(req.GetScored()), rpc.MaxNodeNames); err != nil {
 		return nil, err
 	}
 	query.Nodes = req.GetScored()

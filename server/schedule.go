@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/schedulerconfig"
 	"github.com/berth-sched/berth/internal/tracing"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 const (
@@ -105,7 +106,7 @@ func (s *session) handle(req *berthv1.ScheduleRequest) error {
 		return err
 	}
 	if hello := req.GetHello(); (hello != nil) != (s.profiles == nil) {
-		return invalid("hello", "must be a stream's first call, and only that")
+		return rpc.Invalid("hello", "must be a stream's first call, and only that")
 	} else if hello != nil {
 		if err := s.greet(hello); err != nil {
 			return err
@@ -122,7 +123,7 @@ func (s *session) handle(req *berthv1.ScheduleRequest) error {
 		}
 	case *berthv1.ScheduleRequest_Rebuild:
 		s.repair()
-		return reasonNotSynced.errorf("the service is rebuilding its state")
+		return rpc.NotSynced.Errorf("the service is rebuilding its state")
 	case *berthv1.ScheduleRequest_ShouldRequeue, *berthv1.ScheduleRequest_Score:
 		// No cycle should wait behind these.
 		s.background <- struct{}{}
@@ -146,7 +147,7 @@ func (s *session) greet(hello *berthv1.Hello) error {
 		s.profiles, err = engine.NewProfiles(config, s.profileOptions)
 	}
 	if err != nil {
-		return invalid("hello.configuration", "%v", err)
+		return rpc.Invalid("hello.configuration", "%v", err)
 	}
 	s.barrierTimeout = min(time.Duration(hello.GetBarrierTimeoutMillis())*time.Millisecond, maxBarrierTimeout)
 	return s.succession.enter(s, hello)
@@ -174,26 +175,26 @@ func (s *session) apply(change *berthv1.Change) error {
 			return err
 		}
 		if kind.Assume.GetNode() == "" {
-			return invalid("changes.assume.node", "is required")
+			return rpc.Invalid("changes.assume.node", "is required")
 		}
 		s.engine.Assume(s.owner, pod, kind.Assume.GetNode(), planFromProto(kind.Assume.GetVolumes()))
 	case *berthv1.Change_Forget:
 		s.engine.Forget(types.UID(kind.Forget))
 	case *berthv1.Change_Nominate:
-		pod, err := s.reportedPod(kind.Nominate.GetPod(), "changes.nominate.pod")
+		pod, err := rpc.PendingPod(s.engine, kind.Nominate.GetPod(), "changes.nominate.pod")
 		if err != nil {
 			return err
 		}
 		s.engine.Nominate(s.owner, pod, kind.Nominate.GetNode())
 	default:
-		return invalid("changes", "each needs one of assume, forget and nominate")
+		return rpc.Invalid("changes", "each needs one of assume, forget and nominate")
 	}
 	return nil
 }
 
 func (s *session) assumedPod(assumption *berthv1.Assumption) (*engine.PendingPod, error) {
 	if assumption.GetUid() == "" {
-		return s.reportedPod(assumption.GetPod(), "changes.assume.pod")
+		return rpc.PendingPod(s.engine, assumption.GetPod(), "changes.assume.pod")
 	}
 	for i, answer := range s.answered {
 		if answer.Pod.UID == types.UID(assumption.GetUid()) {
@@ -201,7 +202,7 @@ func (s *session) assumedPod(assumption *berthv1.Assumption) (*engine.PendingPod
 			return answer.Pod, nil
 		}
 	}
-	return nil, invalid("changes.assume.uid", "is not a pod with an open answer")
+	return nil, rpc.Invalid("changes.assume.uid", "is not a pod with an open answer")
 }
 
 // respond answers one call. Its failure, even by a panic, fails that call alone.
@@ -215,8 +216,8 @@ func (s *session) respond(req *berthv1.ScheduleRequest) {
 	}
 	resp := &berthv1.ScheduleResponse{Id: req.GetId()}
 	if err := s.answer(ctx, req, resp); err != nil {
-		failure := status.Convert(statusOf(err))
-		resp.Answer = &berthv1.ScheduleResponse_Failure{Failure: &berthv1.Failure{Code: int32(failure.Code()), Message: clip(failure.Message())}}
+		failure := status.Convert(rpc.StatusOf(err))
+		resp.Answer = &berthv1.ScheduleResponse_Failure{Failure: &berthv1.Failure{Code: int32(failure.Code()), Message: rpc.Clip(failure.Message())}}
 	}
 	s.sending.Lock()
 	defer s.sending.Unlock()
@@ -238,7 +239,7 @@ func (s *session) await(ctx context.Context, versions map[string]string) (time.D
 	ctx, cancel := context.WithTimeout(ctx, s.barrierTimeout)
 	defer cancel()
 	if err := s.engine.Await(ctx, barrier); err != nil {
-		return time.Since(start), reasonBehind.errorf("%v", err)
+		return time.Since(start), rpc.Behind.Errorf("%v", err)
 	}
 	return time.Since(start), nil
 }

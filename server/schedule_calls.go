@@ -10,6 +10,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // answer fills in resp for the call in req, once its barrier is met.
@@ -49,11 +50,11 @@ func (s *session) answer(ctx context.Context, req *berthv1.ScheduleRequest, resp
 // query is Service.query over the stream's own profiles. The scheduler knows
 // what its third-party plugins do, and does not ask if they filter or score.
 func (s *session) query(pod *berthv1.Pod, profile string) (engine.Query, error) {
-	found, err := findProfile(s.profiles, profile)
+	found, err := rpc.FindProfile(s.profiles, profile)
 	if err != nil {
 		return engine.Query{}, err
 	}
-	candidate, err := s.candidate(pod, "pod")
+	candidate, err := rpc.PendingPod(s.engine, pod, "pod")
 	return engine.Query{Pod: candidate, Profile: found}, err
 }
 
@@ -69,19 +70,19 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 	}
 	// No assumption will ever take these off the list.
 	s.answered = slices.DeleteFunc(s.answered, engine.Answer.ChangesNothing)
-	if err := atMost("continues", len(s.answered), 2*maxPodsAhead); err != nil {
+	if err := rpc.AtMost("continues", len(s.answered), 2*maxPodsAhead); err != nil {
 		return nil, err
 	}
 	query, err := s.query(req.GetPod(), req.GetProfile())
 	if err != nil {
 		return nil, err
 	}
-	if err := atMost("next", len(req.GetNext()), maxPodsAhead); err != nil {
+	if err := rpc.AtMost("next", len(req.GetNext()), maxPodsAhead); err != nil {
 		return nil, err
 	}
 	pods := []*engine.PendingPod{query.Pod}
 	for _, next := range req.GetNext() {
-		pod, err := s.resolvePod(next)
+		pod, err := rpc.ResolvePod(s.engine, next)
 		if err != nil || len(manifest.Validate(pod.Object)) > 0 {
 			break // its own call will say why
 		}
@@ -106,10 +107,10 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 		answers[i] = &berthv1.PlaceResponse{
 			Node:       placement.Node,
 			Volumes:    planToProto(placement.Volumes),
-			Rejections: rejectionsToProto(placement.Rejections),
+			Rejections: rpc.Rejections(placement.Rejections),
 			Summary:    placement.Summary,
 			Evictable:  placement.Evictable,
-			Barred:     rejectionsToProto(placement.Barred),
+			Barred:     rpc.Rejections(placement.Barred),
 		}
 	}
 	answers[0].Ahead = answers[1:]
@@ -121,7 +122,7 @@ func (s *session) barred(ctx context.Context, req *berthv1.PlaceRequest) (*berth
 	if err != nil {
 		return nil, err
 	}
-	return &berthv1.BarredResponse{Rejections: rejectionsToProto(s.engine.Barred(ctx, query))}, nil
+	return &berthv1.BarredResponse{Rejections: rpc.Rejections(s.engine.Barred(ctx, query))}, nil
 }
 
 func (s *session) rank(ctx context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
@@ -140,7 +141,7 @@ func (s *session) wake(req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeu
 	if err := (request{req}).Validate(); err != nil {
 		return nil, err
 	}
-	profile, err := findProfile(s.profiles, req.GetProfile())
+	profile, err := rpc.FindProfile(s.profiles, req.GetProfile())
 	if err != nil {
 		return nil, err
 	}

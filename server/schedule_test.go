@@ -18,6 +18,7 @@ import (
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // These are JSON. The pod hog fills big, and outranks the pod pending.
@@ -284,7 +285,7 @@ func TestRebuildEndsTheStreamAndIsRationed(t *testing.T) {
 		s.wantNode("big", placePending)
 		s.send(`"rebuild": {}`)
 		_, err := s.Recv()
-		wantReason(t, err, reasonNotSynced)
+		wantReason(t, err, rpc.NotSynced)
 	}
 	if count := strings.Count(service.logs.String(), "rebuilding the state"); count != 1 {
 		t.Errorf("the service rebuilt %d times, want once", count)

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // emptyCluster is an API server with no objects. It refuses to list pods
@@ -78,7 +79,7 @@ func TestServesOnlyWhileTheCacheIsWhole(t *testing.T) {
 
 	for range 2 { // at start, then after a rebuild
 		expectHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
-		wantReason(t, filter(), reasonNotSynced)
+		wantReason(t, filter(), rpc.NotSynced)
 		httpGet(t, probes, "/healthz", http.StatusOK)
 		httpGet(t, probes, "/readyz", http.StatusServiceUnavailable)
 
@@ -114,7 +115,7 @@ func TestShutdownFinishesCallsAndOutlivesNoStream(t *testing.T) {
 	go func() { stopped <- service.stop() }()
 	expectHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	<-service.stopping()
-	wantReason(t, service.ready(), reasonShuttingDown)
+	wantReason(t, service.ready(), rpc.ShuttingDown)
 	release()
 	if err := <-inFlight; err != nil {
 		t.Errorf("the call in flight: %v", err)

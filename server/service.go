@@ -23,6 +23,7 @@ import (
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // Config sets up a Service. The zero value serves kube-scheduler's default
@@ -109,11 +110,11 @@ func (s *Service) Engine() *engine.Engine { return s.engine }
 func (s *Service) ready() error {
 	select {
 	case <-s.stopping():
-		return reasonShuttingDown.errorf("the service is shutting down")
+		return rpc.ShuttingDown.Errorf("the service is shutting down")
 	default:
 	}
 	if !s.feed.Ready() {
-		return reasonNotSynced.errorf("the cache is not in sync with the cluster; the service's log says why")
+		return rpc.NotSynced.Errorf("the cache is not in sync with the cluster; the service's log says why")
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/files"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // threeNodes has room for the pod "pending" on big and medium; gpu is tainted.
@@ -125,13 +126,13 @@ func typed[M proto.Message](t testing.TB, message M, json string) M {
 }
 
 // wantReason checks an error's code and ErrorInfo, and returns its violated fields.
-func wantReason(t *testing.T, err error, want reason) (fields []string) {
+func wantReason(t *testing.T, err error, want rpc.Reason) (fields []string) {
 	t.Helper()
-	got := reason{code: status.Code(err)}
+	got := rpc.Reason{Code: status.Code(err)}
 	for _, detail := range status.Convert(err).Details() {
 		switch detail := detail.(type) {
 		case *errdetails.ErrorInfo:
-			got.name = detail.GetReason()
+			got.Name = detail.GetReason()
 		case *errdetails.BadRequest:
 			for _, v := range detail.GetFieldViolations() {
 				fields = append(fields, v.GetField())
@@ -139,7 +140,7 @@ func wantReason(t *testing.T, err error, want reason) (fields []string) {
 		}
 	}
 	if got != want {
-		t.Errorf("got reason %q in %v, want %v %s", got.name, err, want.code, want.name)
+		t.Errorf("got reason %q in %v, want %v %s", got.Name, err, want.Code, want.Name)
 	}
 	return fields
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/simulation"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // docs/api.md states these limits.
@@ -34,7 +35,7 @@ func (s *Service) enterCopy() (leave func(), err error) {
 	leave = func() { s.copies.Add(-1) }
 	if s.copies.Add(1) > maxCopies {
 		leave()
-		return nil, reasonOverloaded.errorf("%d simulations or snapshots are running already; retry with backoff", maxCopies)
+		return nil, rpc.Overloaded.Errorf("%d simulations or snapshots are running already; retry with backoff", maxCopies)
 	}
 	return leave, nil
 }
@@ -64,7 +65,7 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream grpc.ServerStrea
 	}
 	message, err := simulationToProto(result)
 	if err != nil {
-		return statusOf(err)
+		return rpc.StatusOf(err)
 	}
 	message.Warnings = slices.Concat(s.origin.warnings(stream.Context()), result.Warnings)
 	return stream.Send(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Result{Result: message}})
@@ -73,15 +74,15 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream grpc.ServerStrea
 func (s *Service) simulationRequest(req *berthv1.SimulateRequest) (request simulation.Request, err error) {
 	switch added := req.GetAddNodes(); {
 	case req.GetReplicas() < 0:
-		return request, invalid("replicas", "must not be negative")
+		return request, rpc.Invalid("replicas", "must not be negative")
 	case req.Replicas != nil && req.GetManifests() == nil:
-		return request, invalid("replicas", "needs manifests")
+		return request, rpc.Invalid("replicas", "needs manifests")
 	case added < 0 || added > maxAddedNodes:
-		return request, invalid("add_nodes", "must be from 0 to %d", maxAddedNodes)
+		return request, rpc.Invalid("add_nodes", "must be from 0 to %d", maxAddedNodes)
 	case added > 0 && req.GetLike() == "":
-		return request, invalid("like", "is required with add_nodes")
+		return request, rpc.Invalid("like", "is required with add_nodes")
 	}
-	if err := atMost("drain_nodes", len(req.GetDrainNodes()), maxNodeNames); err != nil {
+	if err := rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames); err != nil {
 		return request, err
 	}
 	if req.GetProfile() != "" {
@@ -95,7 +96,7 @@ func (s *Service) simulationRequest(req *berthv1.SimulateRequest) (request simul
 	}
 	if text := req.GetDrainSelector(); text != "" {
 		if request.DrainSelector, err = labels.Parse(text); err != nil {
-			return request, invalid("drain_selector", "%v", err)
+			return request, rpc.Invalid("drain_selector", "%v", err)
 		}
 	}
 	if req.Pending == nil {
@@ -107,21 +108,21 @@ func (s *Service) simulationRequest(req *berthv1.SimulateRequest) (request simul
 
 func decodeManifests(message *berthv1.Manifests) (simulation.Manifests, error) {
 	manifests := simulation.Manifests{Namespace: message.GetNamespace()}
-	if err := atMost("manifests.objects", len(message.GetObjects()), maxManifests); err != nil {
+	if err := rpc.AtMost("manifests.objects", len(message.GetObjects()), maxManifests); err != nil {
 		return manifests, err
 	}
 	for i, fields := range message.GetObjects() {
 		path := fmt.Sprintf("manifests.objects[%d]", i)
 		data, err := json.Marshal(fields.AsMap())
 		if err != nil {
-			return manifests, invalid(path, "%v", err)
+			return manifests, rpc.Invalid(path, "%v", err)
 		}
-		if err := checkObjectSize(path, data); err != nil {
+		if err := rpc.CheckObjectSize(path, data); err != nil {
 			return manifests, err
 		}
 		meta := metav1.TypeMeta{APIVersion: fields.GetFields()["apiVersion"].GetStringValue(), Kind: fields.GetFields()["kind"].GetStringValue()}
 		if _, err := manifests.Add(meta, data); err != nil {
-			return manifests, within(path, violationsOf(err))
+			return manifests, rpc.Within(path, rpc.ViolationsOf(err))
 		}
 	}
 	return manifests, nil
@@ -129,9 +130,9 @@ func decodeManifests(message *berthv1.Manifests) (simulation.Manifests, error) {
 
 func simulationStatus(err error) error {
 	if errors.Is(err, simulation.ErrRequest) {
-		return reasonInvalid.errorf("%v", err)
+		return rpc.InvalidRequest.Errorf("%v", err)
 	}
-	return statusOf(err)
+	return rpc.StatusOf(err)
 }
 
 func simulationToProto(result *simulation.Result) (_ *berthv1.Simulation, err error) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 func TestSimulateRefusesQuickly(t *testing.T) {
@@ -20,19 +21,19 @@ func TestSimulateRefusesQuickly(t *testing.T) {
 	const pod = `"manifests": {"objects": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "c"}]}}]}`
 	for _, c := range []struct {
 		request, says string
-		want          reason
+		want          rpc.Reason
 	}{
-		{`{"replicas": 150001, ` + pod + `}`, "the limit is 150000", reasonInvalid},
-		{`{"replicas": -1, ` + pod + `}`, "replicas", reasonInvalid},
-		{`{"addNodes": 10001, "like": "big"}`, "add_nodes", reasonInvalid},
-		{`{"addNodes": 1}`, "like", reasonInvalid},
-		{`{"drainSelector": "a in"}`, "drain_selector", reasonInvalid},
-		{`{"manifests": {}}`, "no workload", reasonInvalid},
-		{"{" + strings.Replace(pod, "containers", "container", 1) + "}", "manifests.objects[0].spec.container", reasonInvalid},
-		{`{"addNodes": 1, "like": "huge"}`, "huge", reasonObjectNotFound},
-		{`{"drainSelector": "zone=z"}`, "zone=z", reasonObjectNotFound},
-		{`{"profile": "other"}`, "other", reasonProfileNotFound},
-		{"{" + strings.Replace(pod, `"containers"`, `"resourceClaims": [{"name": "gpu"}], "containers"`, 1) + "}", "default/p", reasonNotModelled},
+		{`{"replicas": 150001, ` + pod + `}`, "the limit is 150000", rpc.InvalidRequest},
+		{`{"replicas": -1, ` + pod + `}`, "replicas", rpc.InvalidRequest},
+		{`{"addNodes": 10001, "like": "big"}`, "add_nodes", rpc.InvalidRequest},
+		{`{"addNodes": 1}`, "like", rpc.InvalidRequest},
+		{`{"drainSelector": "a in"}`, "drain_selector", rpc.InvalidRequest},
+		{`{"manifests": {}}`, "no workload", rpc.InvalidRequest},
+		{"{" + strings.Replace(pod, "containers", "container", 1) + "}", "manifests.objects[0].spec.container", rpc.InvalidRequest},
+		{`{"addNodes": 1, "like": "huge"}`, "huge", rpc.ObjectNotFound},
+		{`{"drainSelector": "zone=z"}`, "zone=z", rpc.ObjectNotFound},
+		{`{"profile": "other"}`, "other", rpc.ProfileNotFound},
+		{"{" + strings.Replace(pod, `"containers"`, `"resourceClaims": [{"name": "gpu"}], "containers"`, 1) + "}", "default/p", rpc.NotModelled},
 	} {
 		err := simulate(c.request)
 		if wantReason(t, err, c.want); err == nil || !strings.Contains(err.Error(), c.says) {
@@ -47,7 +48,7 @@ func TestSimulateRefusesQuickly(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantReason(t, simulate("{}"), reasonOverloaded)
+	wantReason(t, simulate("{}"), rpc.Overloaded)
 	if _, err := client.Explain(t.Context(), &berthv1.ExplainRequest{Pod: pendingRef}); err != nil {
 		t.Errorf("running simulations held up Explain: %v", err)
 	}

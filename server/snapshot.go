@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
 // snapshotBatchBytes keeps a batch well under the 4 MiB that most clients accept.
@@ -33,7 +34,7 @@ func (s *Service) Snapshot(_ *berthv1.SnapshotRequest, stream grpc.ServerStreami
 	for _, record := range records {
 		data, err := json.Marshal(record.Object())
 		if err != nil {
-			return statusOf(err)
+			return rpc.StatusOf(err)
 		}
 		batch.Objects = append(batch.Objects, string(data))
 		if size += len(data); size >= snapshotBatchBytes {
