@@ -29,6 +29,8 @@ type cycle struct {
 	statuses rule.NodeStatuses
 	// wholePod is the reason for refusing the pod without looking at nodes.
 	wholePod string
+	// steered are those rejections in statuses that hold only because other nodes remain.
+	steered []rule.Refusal
 }
 
 // decide filters the nodes for q, and hands the result to conclude while the
@@ -49,6 +51,7 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 		return result, err
 	}
 	c.filter()
+	c.steer()
 	result = conclude(c)
 	return result, ctx.Err()
 }

@@ -122,6 +122,7 @@ func (c *cycle) objections(refused nodeset.Set) []objection {
 		c.profile = &Profile{siblings: whole.siblings, preFilters: only(whole.preFilters, name), filters: only(whole.filters, name)}
 		c.statuses = c.newStatuses()
 		c.filter()
+		c.rejectSteered(name)
 		if len(c.statuses.Refusals) > 0 {
 			objections = append(objections, objection{whole.rules[name], c.statuses.Refusals, c.Copy(refused).Subtract(c.Feasible)})
 		}

@@ -134,7 +134,7 @@ func (p *Profile) create(name string, args []configv1.PluginConfig, config rule.
 		p.foreign = append(p.foreign, name)
 	default:
 		for _, a := range args {
-			if a.Name == cmp.Or(entry.argsOf, name) {
+			if a.Name == name {
 				config.Args = a.Args.Raw
 			}
 		}

@@ -29,8 +29,6 @@ type registration struct {
 	own PodSet
 	// optIn marks rules that are off by default.
 	optIn bool
-	// argsOf names the rule whose arguments this one reads, if not its own.
-	argsOf string
 }
 
 const volumeSafety = "VolumeSafety"
@@ -52,7 +50,7 @@ var registry = []registration{
 	{name: "NodeResourcesBalancedAllocation", create: resources.NewBalance},
 	{name: "ImageLocality", create: plain(images.Rule{})},
 	{name: "NodeDeclaredFeatures", create: plain(features.Rule{})},
-	{name: volumeSafety, create: volumesafety.New, own: PodsWithVolumes, argsOf: "VolumeBinding"},
+	{name: volumeSafety, create: volumesafety.New, own: PodsWithVolumes},
 	{name: "ServiceAffinity", create: serviceaffinity.New, own: PodsInServices, optIn: true},
 	{name: "EBSLimits", create: disklimits.EBS.New, own: PodsWithInTreeDisks, optIn: true},
 	{name: "GCEPDLimits", create: disklimits.GCEPD.New, own: PodsWithInTreeDisks, optIn: true},

@@ -1,11 +1,18 @@
 package kinds
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 func trimPod(pod *corev1.Pod) *corev1.Pod {
+	volumes := trimPodVolumes(pod.Spec.Volumes)
+	disks := diskNames(volumes)
 	trimmed := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:         pod.Namespace,
@@ -31,17 +38,11 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			Resources:                 requestsOf(pod.Spec.Resources),
 			HostNetwork:               pod.Spec.HostNetwork,
 			HostUsers:                 pod.Spec.HostUsers,
-			InitContainers:            trimContainers(pod.Spec.InitContainers),
-			Containers:                trimContainers(pod.Spec.Containers),
-			Volumes:                   trimPodVolumes(pod.Spec.Volumes),
+			InitContainers:            trimContainers(pod.Spec.InitContainers, disks),
+			Containers:                trimContainers(pod.Spec.Containers, disks),
+			Volumes:                   volumes,
 		},
-		Status: corev1.PodStatus{
-			NominatedNodeName:     pod.Status.NominatedNodeName,
-			AllocatedResources:    pod.Status.AllocatedResources,
-			Resources:             requestsOf(pod.Status.Resources),
-			InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),
-			ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),
-		},
+		Status: corev1.PodStatus{NominatedNodeName: pod.Status.NominatedNodeName},
 	}
 	trimmed.ObjectMeta = withAnnotations(trimmed.ObjectMeta, pod, corev1.MirrorPodAnnotationKey)
 	for _, condition := range pod.Status.Conditions {
@@ -50,7 +51,79 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 				corev1.PodCondition{Type: condition.Type, Status: condition.Status, Reason: condition.Reason})
 		}
 	}
+	if len(trimmed.Status.Conditions) > 0 || !statusRepeatsSpec(pod) {
+		trimmed.Status.AllocatedResources = pod.Status.AllocatedResources
+		trimmed.Status.Resources = requestsOf(pod.Status.Resources)
+		trimmed.Status.InitContainerStatuses = trimStatuses(pod.Status.InitContainerStatuses)
+		trimmed.Status.ContainerStatuses = trimStatuses(pod.Status.ContainerStatuses)
+	}
 	return trimmed
+}
+
+// statusRepeatsSpec reports whether the pod uses the same resources with and without its status, as it does
+// unless it is being resized. Such a status is dropped, so that the kubelet's reports change nothing.
+func statusRepeatsSpec(pod *corev1.Pod) bool {
+	return containersRepeatSpec(pod.Spec.InitContainers, pod.Status.InitContainerStatuses) &&
+		containersRepeatSpec(pod.Spec.Containers, pod.Status.ContainerStatuses) &&
+		podLevelStatusRepeatsSpec(pod)
+}
+
+func containersRepeatSpec(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+	if len(statuses) == 0 {
+		return true
+	}
+	// The kubelet sorts statuses by name, so positions do not match.
+	requests := make(map[string]corev1.ResourceList, len(containers))
+	for i := range containers {
+		requests[containers[i].Name] = containers[i].Resources.Requests
+	}
+	for i := range statuses {
+		status := &statuses[i]
+		for _, reported := range reportedRequests(status.AllocatedResources, status.Resources) {
+			if reported != nil && !maps.EqualFunc(reported, requests[status.Name], apiresource.Quantity.Equal) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func podLevelStatusRepeatsSpec(pod *corev1.Pod) bool {
+	if pod.Status.AllocatedResources == nil && pod.Status.Resources == nil {
+		return true
+	}
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
+	for _, reported := range reportedRequests(pod.Status.AllocatedResources, pod.Status.Resources) {
+		for name, quantity := range reported {
+			requested, ok := requests[name]
+			if !ok || !quantity.Equal(requested) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// reportedRequests returns what the kubelet has allocated and what it has actuated. Either may be nil.
+func reportedRequests(allocated corev1.ResourceList, actuated *corev1.ResourceRequirements) [2]corev1.ResourceList {
+	if actuated == nil {
+		return [2]corev1.ResourceList{allocated}
+	}
+	return [2]corev1.ResourceList{allocated, actuated.Requests}
+}
+
+// diskNames names the trimmed volumes that may have to be attached to the node.
+func diskNames(volumes []corev1.Volume) sets.Set[string] {
+	if len(volumes) == 0 {
+		return nil
+	}
+	names := make(sets.Set[string], len(volumes))
+	for i := range volumes {
+		if volumes[i].Image == nil && volumes[i].CSI == nil {
+			names.Insert(volumes[i].Name)
+		}
+	}
+	return names
 }
 
 func requestsOf(resources *corev1.ResourceRequirements) *corev1.ResourceRequirements {
@@ -60,24 +133,37 @@ func requestsOf(resources *corev1.ResourceRequirements) *corev1.ResourceRequirem
 	return &corev1.ResourceRequirements{Requests: resources.Requests}
 }
 
-func trimContainers(containers []corev1.Container) []corev1.Container {
+// trimContainers keeps the mounts of disks, since the kubelet waits only for volumes that a container uses.
+func trimContainers(containers []corev1.Container, disks sets.Set[string]) []corev1.Container {
 	if len(containers) == 0 {
 		return nil
 	}
 	trimmed := make([]corev1.Container, len(containers))
 	for i := range containers {
 		from, to := &containers[i], &trimmed[i]
-		to.Name, to.Image, to.Resources.Requests = from.Name, from.Image, from.Resources.Requests
-		to.RestartPolicy, to.RestartPolicyRules = from.RestartPolicy, from.RestartPolicyRules
+		to.Name = from.Name
+		to.Image = from.Image
+		to.Resources.Requests = from.Resources.Requests
+		to.RestartPolicy = from.RestartPolicy
+		to.RestartPolicyRules = from.RestartPolicyRules
 		for _, port := range from.Ports {
 			if port.HostPort > 0 {
 				to.Ports = append(to.Ports, port)
 			}
 		}
-		// These options need a feature that the node must declare.
 		for _, mount := range from.VolumeMounts {
-			if len(mount.BindMountOptions) > 0 {
-				to.VolumeMounts = append(to.VolumeMounts, corev1.VolumeMount{BindMountOptions: mount.BindMountOptions})
+			// Bind mount options need a feature that the node must declare.
+			kept := corev1.VolumeMount{BindMountOptions: mount.BindMountOptions}
+			if disks.Has(mount.Name) {
+				kept.Name = mount.Name
+			}
+			if kept.Name != "" || len(kept.BindMountOptions) > 0 {
+				to.VolumeMounts = append(to.VolumeMounts, kept)
+			}
+		}
+		for _, device := range from.VolumeDevices {
+			if disks.Has(device.Name) {
+				to.VolumeDevices = append(to.VolumeDevices, corev1.VolumeDevice{Name: device.Name})
 			}
 		}
 	}

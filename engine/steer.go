@@ -1,0 +1,37 @@
+package engine
+
+import "github.com/berth-sched/berth/engine/internal/rule"
+
+// steer leaves out the feasible nodes that a rule has doubts about, provided that another one remains.
+func (c *cycle) steer() {
+	c.steered = nil
+	for _, filter := range c.profile.filters {
+		steerer, ok := filter.(rule.Steerer)
+		if !ok || c.statuses.Open.Len() < 2 {
+			continue
+		}
+		doubts := rule.NodeStatuses{Open: c.Copy(c.statuses.Open), Rule: steerer.Name(), Scratch: &c.Scratch}
+		steerer.Steer(&c.Cycle, &doubts)
+		if doubts.Open.Empty() {
+			continue
+		}
+		// Pods may have been evicted to make room on the nominated node.
+		if nominated := c.Cluster.NodeNamed(c.Pod.NominatedNode); nominated != nil {
+			for _, doubt := range doubts.Refusals {
+				doubt.Nodes.Remove(nominated.ID)
+			}
+		}
+		c.steered = append(c.steered, doubts.Refusals...)
+		c.rejectSteered(steerer.Name())
+	}
+}
+
+// rejectSteered rejects the nodes that the named rule steered the pod away from.
+func (c *cycle) rejectSteered(name string) {
+	c.statuses.Rule = name
+	for _, doubt := range c.steered {
+		if doubt.Rule == name {
+			c.statuses.Refuse(doubt.Nodes, doubt.Code, doubt.Reasons...)
+		}
+	}
+}
