@@ -101,7 +101,9 @@ func fewest(counts map[string]int32) int32 { return slices.Min(slices.Collect(ma
 
 func claimsOf(pod *corev1.Pod) (claims []string) {
 	for _, volume := range pod.Spec.Volumes {
-		claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		if source := volume.PersistentVolumeClaim; source != nil {
+			claims = append(claims, source.ClaimName)
+		}
 	}
 	return claims
 }

@@ -90,6 +90,9 @@ func (c cluster) account(t *testing.T, name string) *rest.Config {
 
 func (c cluster) project(t *testing.T, source corev1.VolumeSource, dir string) {
 	t.Helper()
+	if source.Projected != nil { // The account's token, which the pod gets in a kubeconfig instead.
+		return
+	}
 	if source.ConfigMap != nil {
 		configMap, err := c.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), source.ConfigMap.Name, metav1.GetOptions{})
 		must(t, err)

@@ -144,6 +144,9 @@ func (s scene) awaitBound(name string) string {
 	node, err := cluster.Client.CoreV1().Nodes().Get(s.t.Context(), pod.Spec.NodeName, metav1.GetOptions{})
 	must(s.t, err)
 	for _, mount := range pod.Spec.Volumes {
+		if mount.PersistentVolumeClaim == nil {
+			continue
+		}
 		claim := s.claim(mount.PersistentVolumeClaim.ClaimName)
 		if claim.Spec.VolumeName == "" {
 			s.t.Fatalf("pod %s was bound before its claim %s", name, claim.Name)

@@ -90,9 +90,6 @@ func (c *Cluster) apiServerFlags(etcd, adminToken string) ([]string, error) {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + keyFile,
 		"--service-account-signing-key-file=" + keyFile,
-		// Each of these leaves work for a controller that does not run here: a default
-		// account to create, a finalizer to remove, a not-ready taint to lift.
-		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
 		// Without this an open watch holds up the shutdown for a minute.
 		"--shutdown-send-retry-after",
 	}, nil

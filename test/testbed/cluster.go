@@ -1,10 +1,13 @@
 // Package testbed runs a real Kubernetes control plane in this process, on
 // loopback, and Berth's service and scheduler against it.
 //
-// A Cluster is etcd, kube-apiserver with RBAC, and the PersistentVolume
-// controller. Two stand-ins complete it: a provisioner, and the part of the
-// kubelet that finishes deleting pods. No other controller runs and no container
-// starts. Starting one costs seconds, so share it and Reset it between tests:
+// A Cluster is etcd, kube-apiserver with RBAC and its default admission plugins,
+// and the controllers for service accounts, PersistentVolumes and storage
+// protection. Three stand-ins complete it: one provisions volumes, one lifts the
+// not-ready taint, and one finishes deleting pods. No other controller runs and no
+// container starts.
+//
+// Starting a Cluster costs seconds, so share it and Reset it between tests:
 //
 //	cluster, err := testbed.Start(ctx, testbed.Options{})
 //	service, err := cluster.StartService(ctx, testbed.ServiceOptions{})
@@ -45,8 +48,9 @@ type Options struct {
 	// ControllerResync is how often the PersistentVolume controller revisits every
 	// claim and volume, which is how it recovers from a write conflict. Default 5s.
 	ControllerResync time.Duration
-	// NoControllers leaves every object as it was written: no claim is bound or
-	// provisioned, and a terminating pod stays.
+	// NoControllers runs only the service account controller: no claim is bound or
+	// provisioned, and a terminating pod stays. It also turns off the two admission
+	// plugins that add a taint or a finalizer for a controller to remove.
 	NoControllers bool
 	// APIServerFlags are added to kube-apiserver's command line.
 	APIServerFlags []string
@@ -105,6 +109,10 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("etcd: %w", err)
 	}
+	if opts.NoControllers {
+		opts.APIServerFlags = append(slices.Clip(opts.APIServerFlags),
+			"--disable-admission-plugins=StorageObjectInUseProtection,TaintNodesByCondition")
+	}
 	if err := c.startAPIServer(ctx, etcd, opts.APIServerFlags); err != nil {
 		return fmt.Errorf("kube-apiserver: %w", err)
 	}
@@ -113,10 +121,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	}
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	c.provisioner = newProvisioner(c.Client)
-	if opts.NoControllers {
-		return nil
-	}
-	return c.startControllers(ctx, cmp.Or(opts.ControllerResync, 5*time.Second))
+	return c.startControllers(ctx, opts)
 }
 
 // Stop ends everything that the cluster started, newest first.

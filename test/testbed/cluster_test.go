@@ -27,6 +27,8 @@ func TestCluster(t *testing.T) {
 
 	for name, test := range map[string]func(*testing.T, *testbed.Cluster){
 		"nodes are schedulable":             nodesAreSchedulable,
+		"binding copies topology labels":    bindingCopiesTopologyLabels,
+		"a claim in use is protected":       claimInUseIsProtected,
 		"RBAC is enforced":                  rbacIsEnforced,
 		"pod deletions finish":              podDeletionsFinish,
 		"volumes follow the selected node":  volumesFollowSelectedNode,
@@ -49,6 +51,48 @@ func nodesAreSchedulable(t *testing.T, c *testbed.Cluster) {
 	if len(node.Spec.Taints) > 0 || node.Status.Allocatable.Cpu().Value() != 4 {
 		t.Errorf("node has taints %v and allocatable %v, want no taint and 4 CPUs", node.Spec.Taints, node.Status.Allocatable)
 	}
+}
+
+func bindingCopiesTopologyLabels(t *testing.T, c *testbed.Cluster) {
+	must(t, c.Create(t.Context(), testbed.Node("n1")))
+	pods := c.Client.CoreV1().Pods(metav1.NamespaceDefault)
+	// Admission reads nodes from a cache, which may not have this one yet.
+	attempt := 0
+	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) error {
+		attempt++
+		pod := testbed.Pod(fmt.Sprint("web-", attempt))
+		must(t, c.Create(ctx, pod))
+		binding := &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: "n1"},
+		}
+		must(t, pods.Bind(ctx, binding, metav1.CreateOptions{}))
+		bound, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		must(t, err)
+		labels := bound.Labels
+		if labels[corev1.LabelTopologyZone] != testbed.Zone || labels[corev1.LabelTopologyRegion] != testbed.Region {
+			return fmt.Errorf("the bound pod has labels %v", labels)
+		}
+		return nil
+	}))
+}
+
+func claimInUseIsProtected(t *testing.T, c *testbed.Cluster) {
+	pod := testbed.Pod("db", "data")
+	pod.Spec.NodeName = "n1"
+	must(t, c.Create(t.Context(), testbed.Claim("data", "disks"), pod))
+	claims := c.Client.CoreV1().PersistentVolumeClaims(pod.Namespace)
+	must(t, claims.Delete(t.Context(), "data", metav1.DeleteOptions{}))
+	_, err := claims.Get(t.Context(), "data", metav1.GetOptions{})
+	must(t, err)
+
+	must(t, c.Client.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) error {
+		if _, err := claims.Get(ctx, "data", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("the claim outlives its pod"), err)
+		}
+		return nil
+	}))
 }
 
 func rbacIsEnforced(t *testing.T, c *testbed.Cluster) {

@@ -16,8 +16,9 @@ import (
 )
 
 // Create adds objects of any built-in kind, in order, and leaves its arguments
-// as they are. The namespace defaults to "default". A node keeps its status and
-// gains no taint; the API server drops the status of other kinds.
+// as they are. The namespace defaults to "default". A node keeps its status, and
+// has lost the not-ready taint when Create returns. The API server drops the status
+// of other kinds.
 func (c *Cluster) Create(ctx context.Context, objects ...runtime.Object) error {
 	for _, object := range objects {
 		var manifest unstructured.Unstructured
@@ -65,7 +66,13 @@ func (c *Cluster) create(ctx context.Context, manifest *unstructured.Unstructure
 	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 		namespace = cmp.Or(manifest.GetNamespace(), metav1.NamespaceDefault)
 	}
-	_, err = c.dynamic.Resource(mapping.Resource).Namespace(namespace).
+	created, err := c.dynamic.Resource(mapping.Resource).Namespace(namespace).
 		Create(ctx, manifest, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
-	return err
+	if err != nil {
+		return err
+	}
+	if kind.Kind == "Node" {
+		return liftNotReadyTaint(ctx, c.Client, created.GetName())
+	}
+	return nil
 }

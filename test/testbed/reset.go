@@ -76,16 +76,18 @@ func madeByAPIServer(object *unstructured.Unstructured) bool {
 	return false
 }
 
+// forceDelete removes finalizers last, because the protection controllers put
+// theirs back on an object that is not yet terminating.
 func forceDelete(ctx context.Context, client dynamic.ResourceInterface, object *unstructured.Unstructured) error {
-	if len(object.GetFinalizers()) > 0 {
-		patch := []byte(`{"metadata":{"finalizers":null}}`)
-		if _, err := client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-			return err
-		}
-	}
 	// Some kinds orphan their dependents by default, which needs the garbage collector.
-	return client.Delete(ctx, object.GetName(), metav1.DeleteOptions{
+	err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{
 		GracePeriodSeconds: ptr.To[int64](0),
 		PropagationPolicy:  ptr.To(metav1.DeletePropagationBackground),
 	})
+	if err != nil || len(object.GetFinalizers()) == 0 {
+		return err
+	}
+	patch := []byte(`{"metadata":{"finalizers":null}}`)
+	_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }

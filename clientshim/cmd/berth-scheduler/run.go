@@ -18,7 +18,6 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/berth-sched/berth/clientshim"
-	"github.com/berth-sched/berth/clientshim"
 	"github.com/berth-sched/berth/internal/tracing"
 )
 
