@@ -67,7 +67,8 @@ func (s *Service) subject(req *berthv1.ExplainRequest) (state *engine.Engine, po
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	state, pod, warnings, err = simulation.Prepare(s.engine, manifests, req.GetWorkload())
+	state = s.engine.Fork()
+	pod, warnings, err = simulation.Prepare(state, manifests, req.GetWorkload())
 	return state, pod, warnings, simulationStatus(err)
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 func (w *world) node(name string) (*corev1.Node, error) {
-	if node := cluster.As[*corev1.Node](w.objects[kinds.Node][cluster.Key{Name: name}]); node != nil {
+	if node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})); node != nil {
 		return node, nil
 	}
 	return nil, fmt.Errorf("node %q: %w", name, engine.ErrNotFound)
@@ -38,10 +38,10 @@ func (w *world) chooseDrained(names []string, selector labels.Selector) error {
 		return nil
 	}
 	matched := false
-	for key, record := range w.objects[kinds.Node] {
+	for _, record := range w.all(kinds.Node) {
 		if selector.Matches(labels.Set(record.Object().GetLabels())) {
 			matched = true
-			w.drained.Insert(key.Name)
+			w.drained.Insert(record.Name())
 		}
 	}
 	if !matched {
@@ -53,7 +53,7 @@ func (w *world) chooseDrained(names []string, selector labels.Selector) error {
 // drain does what kubectl drain does, and returns the pods that must find another node.
 func (w *world) drain() (displaced []*corev1.Pod) {
 	for name := range w.drained {
-		node := cluster.As[*corev1.Node](w.objects[kinds.Node][cluster.Key{Name: name}]).DeepCopy()
+		node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})).DeepCopy()
 		node.Spec.Unschedulable = true
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 		w.put(node)
@@ -95,7 +95,7 @@ func (w *world) addNodes(count int, like string) (added []string, err error) {
 	maps.DeleteFunc(identity, func(_, value string) bool {
 		return value != like && value != cmp.Or(model.Labels[corev1.LabelHostname], like)
 	})
-	csiNode := cluster.As[*storagev1.CSINode](w.objects[kinds.CSINode][cluster.Key{Name: like}])
+	csiNode := cluster.As[*storagev1.CSINode](w.engine.Lookup(kinds.CSINode, cluster.Key{Name: like}))
 	pools := slices.DeleteFunc(sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity), func(pool *storagev1.CSIStorageCapacity) bool {
 		return !isLocal(pool, model, identity)
 	})

@@ -136,9 +136,13 @@ func (w *world) planDaemons(g *group, load *workload) error {
 		}
 	}
 	// A node has one pod of a DaemonSet, so the new one replaces the old.
-	for key, record := range w.objects[kinds.Pod] {
-		if key.Namespace == load.Namespace && strings.HasPrefix(key.Name, load.Name+"-") && ownerOf(record.Object()) == load.Ref {
-			w.forget(key)
+	prefix := load.Name + "-"
+	namedAlike := func(pod *cluster.Pod) bool {
+		return pod.Namespace == load.Namespace && strings.HasPrefix(pod.Name, prefix)
+	}
+	for _, record := range w.pods(namedAlike) {
+		if ownerOf(record.Object()) == load.Ref {
+			w.forget(record.Key())
 		}
 	}
 	g.size, g.daemon = len(nodes), true

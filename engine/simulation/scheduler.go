@@ -63,9 +63,9 @@ func newScheduler(w *world, req Request, groups []*group) *scheduler {
 	for _, g := range groups {
 		s.total += g.size
 	}
-	for key := range w.objects[kinds.Node] {
-		if len(w.drained) > 0 && !w.drained.Has(key.Name) {
-			s.remaining = append(s.remaining, key.Name)
+	for _, node := range w.all(kinds.Node) {
+		if len(w.drained) > 0 && !w.drained.Has(node.Name()) {
+			s.remaining = append(s.remaining, node.Name())
 		}
 	}
 	return s

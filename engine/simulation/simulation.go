@@ -91,8 +91,16 @@ type Explained struct {
 	Profile string
 }
 
-// Run simulates req on a fork of live, which it holds up only while it is copied.
+// Run simulates req on a new fork of live, which it leaves as it is.
 func Run(ctx context.Context, live *engine.Engine, req Request) (*Result, error) {
+	if err := req.Check(); err != nil {
+		return nil, err
+	}
+	return RunInPlace(ctx, live.Fork(), req)
+}
+
+// Check refuses a request that no cluster could answer, so that it costs no fork.
+func (req *Request) Check() error {
 	asked := 0
 	for _, load := range req.Manifests.workloads {
 		if load.Kind != kindDaemonSet {
@@ -100,13 +108,20 @@ func Run(ctx context.Context, live *engine.Engine, req Request) (*Result, error)
 		}
 	}
 	if err := checkPods(asked); err != nil {
-		return nil, err
+		return err
 	}
 	if len(req.Manifests.workloads) == 0 && !req.Pending && len(req.DrainNodes) == 0 && req.DrainSelector == nil {
-		return nil, fmt.Errorf("%w: there is no workload, drained node or pending pod to place", ErrRequest)
+		return fmt.Errorf("%w: there is no workload, drained node or pending pod to place", ErrRequest)
 	}
+	return nil
+}
 
-	w, result := newWorld(live), &Result{}
+// RunInPlace simulates req by changing fork, which nothing else may use meanwhile.
+func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result, error) {
+	if err := req.Check(); err != nil {
+		return nil, err
+	}
+	w, result := newWorld(fork), &Result{}
 	w.apply(&req.Manifests)
 	err := w.chooseDrained(req.DrainNodes, req.DrainSelector)
 	if err == nil && req.AddNodes > 0 {
@@ -225,9 +240,9 @@ func byOwner(pods []*corev1.Pod, prepare func(*corev1.Pod) (*replica, error)) (g
 	return groups
 }
 
-// Prepare applies manifests to a fork of live, and makes the next pod of the
+// Prepare applies manifests to fork, and makes the next pod of the
 // named workload, or of the only one. It places nothing.
-func Prepare(live *engine.Engine, manifests Manifests, name string) (fork *engine.Engine, pod *cluster.PendingPod, warnings []string, err error) {
+func Prepare(fork *engine.Engine, manifests Manifests, name string) (pod *cluster.PendingPod, warnings []string, err error) {
 	var all []string
 	var chosen []*workload
 	for _, load := range manifests.workloads {
@@ -237,23 +252,23 @@ func Prepare(live *engine.Engine, manifests Manifests, name string) (fork *engin
 		}
 	}
 	if len(all) == 0 {
-		return nil, nil, nil, fmt.Errorf("%w: the manifests hold no pod or other workload", ErrRequest)
+		return nil, nil, fmt.Errorf("%w: the manifests hold no pod or other workload", ErrRequest)
 	}
 	if len(chosen) != 1 {
-		return nil, nil, nil, fmt.Errorf("%w: name one of the workloads %s", ErrRequest, strings.Join(all, ", "))
+		return nil, nil, fmt.Errorf("%w: name one of the workloads %s", ErrRequest, strings.Join(all, ", "))
 	}
-	w := newWorld(live)
+	w := newWorld(fork)
 	w.apply(&manifests)
 	g, err := w.groupOf(chosen[0], new(int32(1)))
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
 	if g.size == 0 {
-		return nil, nil, nil, fmt.Errorf("%w: %s selects and tolerates no node", ErrRequest, g.Ref)
+		return nil, nil, fmt.Errorf("%w: %s selects and tolerates no node", ErrRequest, g.Ref)
 	}
 	r, err := g.make(0)
 	if err != nil {
-		return nil, nil, nil, fmt.Errorf("%w %s: %w", ErrRequest, g.Ref, err)
+		return nil, nil, fmt.Errorf("%w %s: %w", ErrRequest, g.Ref, err)
 	}
-	return w.engine, r.pod, w.warnings, nil
+	return r.pod, w.warnings, nil
 }

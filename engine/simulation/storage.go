@@ -34,7 +34,7 @@ func (w *world) readStorage() {
 }
 
 func (w *world) class(name string) *storagev1.StorageClass {
-	return cluster.As[*storagev1.StorageClass](w.objects[kinds.StorageClass][cluster.Key{Name: name}])
+	return cluster.As[*storagev1.StorageClass](w.engine.Lookup(kinds.StorageClass, cluster.Key{Name: name}))
 }
 
 func (w *world) createEphemeralClaims(pod *corev1.Pod) {
@@ -86,7 +86,7 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 // returns the other plans. Left selected, such a claim would tie all its pods to one node.
 func (w *world) provisionShared(namespace string, plans []cluster.ClaimPlan) []cluster.ClaimPlan {
 	return slices.DeleteFunc(plans, func(plan cluster.ClaimPlan) bool {
-		claim := cluster.As[*corev1.PersistentVolumeClaim](w.objects[kinds.PersistentVolumeClaim][cluster.Key{Namespace: namespace, Name: plan.Claim}])
+		claim := cluster.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, cluster.Key{Namespace: namespace, Name: plan.Claim}))
 		shared := plan.Volume == "" && cluster.ShapeOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0
 		if shared {
 			w.provision(claim.DeepCopy(), w.class(storagehelpers.GetPersistentVolumeClaimClass(claim)))

@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -15,11 +14,10 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// world is a copy of the cluster, in which the simulation plays the controllers' parts.
+// world is a fork of the cluster, in which the simulation plays the controllers' parts.
 type world struct {
-	engine  *engine.Engine
-	objects map[kinds.Kind]map[cluster.Key]cluster.Record
-	// names are those of the pods made so far, which are assumed and so not among objects.
+	engine *engine.Engine
+	// names are those of the pods made so far. They are only assumed, so the engine has no record of them.
 	names   sets.Set[cluster.Key]
 	drained sets.Set[string]
 	uids    int
@@ -28,37 +26,21 @@ type world struct {
 	warnings []string
 }
 
-func newWorld(live *engine.Engine) *world {
-	w := &world{
-		engine: live.Fork(), objects: map[kinds.Kind]map[cluster.Key]cluster.Record{},
-		names: sets.New[cluster.Key](), drained: sets.New[string](),
-	}
-	counts := w.engine.Stats().Objects
-	for _, info := range kinds.All {
-		w.objects[info.Kind] = make(map[cluster.Key]cluster.Record, counts[info.Kind])
-	}
-	for _, record := range w.engine.Records() {
-		w.objects[record.Kind()][record.Key()] = record
-	}
-	return w
+func newWorld(fork *engine.Engine) *world {
+	return &world{engine: fork, names: sets.New[cluster.Key](), drained: sets.New[string]()}
 }
 
-func (w *world) has(kind kinds.Kind, key cluster.Key) bool { return w.objects[kind][key].Exists() }
-
-func (w *world) put(object kinds.Object) {
-	record := cluster.NewRecord(object)
-	w.objects[record.Kind()][record.Key()] = record
-	w.engine.Put(record)
+func (w *world) has(kind kinds.Kind, key cluster.Key) bool {
+	return w.engine.Lookup(kind, key).Exists()
 }
 
-func (w *world) delete(record cluster.Record) {
-	delete(w.objects[record.Kind()], record.Key())
-	w.engine.Delete(record)
-}
+func (w *world) put(object kinds.Object) { w.engine.Put(cluster.NewRecord(object)) }
+
+func (w *world) delete(record cluster.Record) { w.engine.Delete(record) }
 
 // forget deletes a pod, if there is one of that name.
 func (w *world) forget(key cluster.Key) {
-	if record := w.objects[kinds.Pod][key]; record.Exists() {
+	if record := w.engine.Lookup(kinds.Pod, key); record.Exists() {
 		w.engine.Forget(record.Pod().UID)
 		w.delete(record)
 	}
@@ -73,7 +55,8 @@ func (w *world) newUID() types.UID {
 const maxWarnings = 20
 
 func (w *world) warn(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); len(w.warnings) < maxWarnings && !slices.Contains(w.warnings, text) {
+	text := fmt.Sprintf(format, args...)
+	if len(w.warnings) < maxWarnings && !slices.Contains(w.warnings, text) {
 		w.warnings = append(w.warnings, text)
 	}
 }
@@ -82,23 +65,25 @@ func byKey(a, b cluster.Record) int {
 	return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 }
 
+// all returns the objects of a kind, in no order.
+func (w *world) all(kind kinds.Kind) []cluster.Record {
+	return w.engine.Select(kind, func(cluster.Record) bool { return true })
+}
+
 // sorted returns the objects of a kind other than Pod by name, so that runs repeat.
 func sorted[T kinds.Object](w *world, kind kinds.Kind) []T {
-	var objects []T
-	for _, record := range slices.SortedFunc(maps.Values(w.objects[kind]), byKey) {
-		objects = append(objects, cluster.As[T](record))
+	records := w.all(kind)
+	slices.SortFunc(records, byKey)
+	objects := make([]T, len(records))
+	for i, record := range records {
+		objects[i] = cluster.As[T](record)
 	}
 	return objects
 }
 
 // pods returns the records of the pods for which test holds, by name.
 func (w *world) pods(test func(*cluster.Pod) bool) []cluster.Record {
-	var records []cluster.Record
-	for _, record := range w.objects[kinds.Pod] {
-		if pod := record.Pod(); pod != nil && test(pod) {
-			records = append(records, record)
-		}
-	}
+	records := w.engine.Select(kinds.Pod, func(record cluster.Record) bool { return test(record.Pod()) })
 	slices.SortFunc(records, byKey)
 	return records
 }

@@ -39,6 +39,8 @@ type Cluster struct {
 	views    *lru.Cache
 	scratch  nodeset.Scratch // for writes
 
+	changeLogs []*ChangeLog
+
 	nodeIndex
 	podIndex
 	storageIndex
@@ -134,6 +136,7 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now Record) {
 	default:
 		return
 	}
+	c.logChange(kind, key)
 
 	switch kind {
 	case kinds.Node:

@@ -1,56 +1,143 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Snapshot is all that a cluster's indexes derive from. It shares the cluster's
-// immutable records, so taking one is quick.
+// Snapshot is what one cluster needs in order to equal another. It shares the
+// immutable records. It is filled in short steps, between which the cluster may
+// change: first with AddRecord, unless the copy has the records already, then
+// with AddChanges until the log is empty, and in that last step with Finish.
 type Snapshot struct {
-	records            []Record
+	records []Record
+	// changes override records, and later ones override earlier ones.
+	changes []change
+
 	versions           map[kinds.Kind]string
-	assumed, nominated []intention
-	holds              []*hold
+	assumed, nominated map[types.UID]intention
+	holds              []hold
 }
 
-// Snapshot captures the cluster, with what schedulers have reported.
-func (c *Cluster) Snapshot() Snapshot {
-	s := Snapshot{
-		versions:  maps.Clone(c.versions),
-		assumed:   slices.Collect(maps.Values(c.assumed)),
-		nominated: slices.Collect(maps.Values(c.nominated)),
-		holds:     slices.AppendSeq(slices.Collect(maps.Values(c.heldVolumes)), maps.Values(c.heldClaims)),
+// change is an object's record, which is the zero Record if it is gone.
+type change struct {
+	objectKey
+	record Record
+}
+
+// Grow makes room for more records and changes, so that no step has to allocate.
+func (s *Snapshot) Grow(records, changes int) {
+	s.records = slices.Grow(s.records, records)
+	s.changes = slices.Grow(s.changes, changes)
+}
+
+// AddRecord adds an object.
+func (s *Snapshot) AddRecord(r Record) { s.records = append(s.records, r) }
+
+// Finish adds c's versions, and what schedulers have reported to it.
+func (s *Snapshot) Finish(c *Cluster) {
+	s.versions = maps.Clone(c.versions)
+	s.assumed = maps.Clone(c.assumed)
+	s.nominated = maps.Clone(c.nominated)
+	for _, holds := range c.holdsByPod {
+		for _, h := range holds {
+			s.holds = append(s.holds, *h)
+		}
 	}
-	for _, info := range kinds.All {
-		s.records = slices.AppendSeq(slices.Grow(s.records, c.Count(info.Kind)), c.Records(info.Kind))
-	}
-	return s
 }
 
 // Records lists the snapshot's objects, kind by kind.
-func (s Snapshot) Records() []Record { return s.records }
+func (s Snapshot) Records() []Record {
+	if len(s.changes) == 0 {
+		return s.records
+	}
+	latest := make(map[objectKey]Record, len(s.changes))
+	for _, change := range s.changes {
+		latest[change.objectKey] = change.record
+	}
+	records := make([]Record, 0, len(s.records))
+	for _, r := range s.records {
+		if _, changed := latest[objectKey{r.kind, r.Key()}]; !changed {
+			records = append(records, r)
+		}
+	}
+	for _, r := range latest {
+		if r.Exists() {
+			records = append(records, r)
+		}
+	}
+	position := map[kinds.Kind]int{}
+	for i, info := range kinds.All {
+		position[info.Kind] = i
+	}
+	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(position[a.kind], position[b.kind]) })
+	return records
+}
+
+// ApplyTo makes c equal to the snapshot's cluster. It touches only what differs,
+// so c's views stay warm. If ctx ends first, c is of no further use.
+func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
+	c.dropIntentions(s.lacks, func(*hold) bool { return true })
+	for _, r := range s.records {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c.set(r.kind, r.Key(), r)
+	}
+	for _, change := range s.changes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if c.Lookup(change.kind, change.key) != change.record {
+			c.set(change.kind, change.key, change.record)
+		}
+	}
+	c.versions = s.versions
+	s.restoreAssumeCache(c)
+	return nil
+}
+
+// lacks reports whether i is neither an assumption nor a nomination in the snapshot.
+func (s *Snapshot) lacks(i intention) bool {
+	return s.assumed[i.pod.UID] != i && s.nominated[i.pod.UID] != i
+}
+
+func (s *Snapshot) restoreAssumeCache(c *Cluster) {
+	for _, h := range s.holds {
+		c.addHold(&h)
+	}
+	for uid, assumption := range s.assumed {
+		if _, kept := c.assumed[uid]; !kept {
+			c.assumed[uid] = assumption
+			c.place(assumption.pod)
+			c.refreshNominee(assumption.pod.Key, uid)
+		}
+	}
+	for uid, nomination := range s.nominated {
+		c.nominated[uid] = nomination
+		c.refreshNominee(nomination.pod.Key, uid)
+	}
+}
+
+// Snapshot captures the cluster in one step.
+func (c *Cluster) Snapshot() Snapshot {
+	var s Snapshot
+	for _, info := range kinds.All {
+		s.records = slices.AppendSeq(s.records, c.Records(info.Kind))
+	}
+	s.Finish(c)
+	return s
+}
 
 // Restore indexes the snapshot afresh, as a cluster of its own.
 func (s Snapshot) Restore() *Cluster {
 	c := New()
-	for _, r := range s.records {
-		c.Put(r)
-	}
-	c.versions = maps.Clone(s.versions)
-	for _, h := range s.holds {
-		c.addHold(h)
-	}
-	for _, assumption := range s.assumed {
-		c.assumed[assumption.pod.UID] = assumption
-		c.place(assumption.pod)
-		c.refreshNominee(assumption.pod.Key, assumption.pod.UID)
-	}
-	for _, nomination := range s.nominated {
-		c.nominated[nomination.pod.UID] = nomination
-		c.refreshNominee(nomination.pod.Key, nomination.pod.UID)
-	}
+	_ = s.ApplyTo(context.Background(), c) // fails only if the context ends
 	return c
 }
