@@ -30,7 +30,7 @@ type cycle struct {
 	// wholePod is the reason for refusing the pod without looking at nodes.
 	wholePod string
 	// steered are those rejections in statuses that hold only because other nodes remain.
-	steered []rule.Refusal
+	steered []rule.Rejection
 }
 
 // decide filters the nodes for q, and hands the result to conclude while the
@@ -43,7 +43,7 @@ func decide[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle
 func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
 	c, _ := e.cycles.Get().(*cycle)
 	if c == nil {
-		c = &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
+		c = &cycle{}
 	}
 	defer e.cycles.Put(c)
 
@@ -57,11 +57,11 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 }
 
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
-	c.Reset(state.Capacity())
-	clear(c.Shared)
-	c.Context = ctx
-	c.Cluster, c.Pod, c.profile, c.Nominees, c.wholePod = state, q.Pod, q.Profile, nil, ""
-	if c.asked = state.Nodes(); len(q.Nodes) > 0 {
+	c.Begin(ctx, state, q.Pod, q.Profile.siblings)
+	c.profile = q.Profile
+	c.wholePod = ""
+	c.asked = state.Nodes()
+	if len(q.Nodes) > 0 {
 		c.asked = c.Set()
 		for _, name := range q.Nodes {
 			node := state.NodeNamed(name)
@@ -71,12 +71,8 @@ func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) erro
 			c.asked.Add(node.ID)
 		}
 	}
-	c.statuses = c.newStatuses()
+	c.statuses = c.NewStatuses(c.asked)
 	return c.checkModelled()
-}
-
-func (c *cycle) newStatuses() rule.NodeStatuses {
-	return rule.NodeStatuses{Open: c.Copy(c.asked), Scratch: &c.Scratch}
 }
 
 // checkModelled fails rather than let the engine give a wrong answer.
@@ -107,7 +103,7 @@ func (c *cycle) checkModelled() error {
 // filter sorts the asked nodes into feasible and refused ones.
 func (c *cycle) filter() {
 	c.preFilter()
-	c.runFilters(c.profile.filters, &c.statuses)
+	c.RunFilters(c.profile.filters, &c.statuses)
 	c.Feasible = c.statuses.Open
 }
 
@@ -115,7 +111,7 @@ func (c *cycle) preFilter() {
 	v := &c.statuses
 	refuse := func(name, reason string) {
 		v.Rule, c.wholePod = name, reason
-		v.Refuse(v.Open, rule.Unresolvable, reason)
+		v.Reject(v.Open, rule.Unresolvable, reason)
 	}
 	var allowed, narrowers []string
 	for _, r := range c.profile.preFilters {
@@ -148,55 +144,4 @@ func (c *cycle) preFilter() {
 	}
 	v.Rule = narrowers[0]
 	v.Keep(tried, rule.Unresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", narrowers))
-}
-
-// runFilters runs filters over v's open nodes. A node with nominees must pass
-// twice: with them, so that they keep their room, and without them, since they
-// may never come.
-func (c *cycle) runFilters(filters []rule.Filter, v *rule.NodeStatuses) {
-	pass := func() {
-		for _, f := range filters {
-			if v.Open.Empty() {
-				return
-			}
-			v.Rule = f.Name()
-			f.Filter(&c.Cycle, v)
-		}
-	}
-	if c.Nominees = c.nominees(v.Open); len(c.Nominees) > 0 {
-		others := c.Copy(v.Open)
-		for _, nominees := range c.Nominees {
-			others.Remove(nominees.Node)
-		}
-		v.Open.Subtract(others)
-		pass()
-		v.Open.Union(others)
-		c.Nominees = nil
-	}
-	pass()
-}
-
-// nominees groups, by node, the nominated pods that the pod must make way for.
-func (c *cycle) nominees(nodes nodeset.Set) []rule.Nominees {
-	var groups []rule.Nominees
-	var position []int32 // of each node's group, counting from one
-	for pod := range c.Cluster.Nominees() {
-		if pod.Priority < c.Pod.Priority || pod.UID == c.Pod.UID && pod.Key == c.Pod.Key || !slices.Contains(c.profile.siblings, pod.SchedulerName) {
-			continue
-		}
-		node := c.Cluster.NodeNamed(pod.NominatedNode)
-		if node == nil || !nodes.Has(node.ID) {
-			continue
-		}
-		if position == nil {
-			position = c.Int32s()
-		}
-		if position[node.ID] == 0 {
-			groups = append(groups, rule.Nominees{Node: node.ID})
-			position[node.ID] = int32(len(groups))
-		}
-		group := &groups[position[node.ID]-1]
-		group.Pods = append(group.Pods, pod)
-	}
-	return groups
 }

@@ -101,7 +101,7 @@ func (c *cycle) explain(limit int) Explanation {
 // objection is what one rule says when it is the only one asked.
 type objection struct {
 	rule     rule.Rule
-	refusals []rule.Refusal
+	refusals []rule.Rejection
 	nodes    nodeset.Set
 }
 
@@ -120,11 +120,11 @@ func (c *cycle) objections(refused nodeset.Set) []objection {
 	}
 	for _, name := range names {
 		c.profile = &Profile{siblings: whole.siblings, preFilters: only(whole.preFilters, name), filters: only(whole.filters, name)}
-		c.statuses = c.newStatuses()
+		c.statuses = c.NewStatuses(c.asked)
 		c.filter()
 		c.rejectSteered(name)
-		if len(c.statuses.Refusals) > 0 {
-			objections = append(objections, objection{whole.rules[name], c.statuses.Refusals, c.Copy(refused).Subtract(c.Feasible)})
+		if len(c.statuses.Rejections) > 0 {
+			objections = append(objections, objection{whole.rules[name], c.statuses.Rejections, c.Copy(refused).Subtract(c.Feasible)})
 		}
 	}
 	return objections
@@ -185,11 +185,7 @@ func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []r
 }
 
 func (c *cycle) miss(id nodeset.ID, objections []objection) Miss {
-	node, alone := c.Cluster.Node(id), c.Set()
-	alone.Add(id)
-	c.Nominees = c.nominees(alone)
-	defer func() { c.Nominees = nil }()
-
+	node := c.Cluster.Node(id)
 	miss := Miss{Node: node.Name}
 	for _, o := range objections {
 		if !o.nodes.Has(id) {
@@ -212,7 +208,7 @@ func (c *cycle) findings(o objection, node *cluster.Node) []rule.Finding {
 			return findings
 		}
 	}
-	refusal := o.refusals[slices.IndexFunc(o.refusals, func(r rule.Refusal) bool { return r.Nodes.Has(node.ID) })]
+	refusal := o.refusals[slices.IndexFunc(o.refusals, func(r rule.Rejection) bool { return r.Nodes.Has(node.ID) })]
 	return []rule.Finding{{Text: "is refused by " + o.rule.Name(), Detail: strings.Join(refusal.Reasons, ", ")}}
 }
 

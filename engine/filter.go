@@ -30,12 +30,12 @@ type Rejection struct {
 // Filter says which nodes can take the pod, and why the others cannot.
 func (e *Engine) Filter(ctx context.Context, q Query) (Filtered, error) {
 	return decide(ctx, e, q, func(c *cycle) Filtered {
-		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.statuses.Refusals, true), c.summary()}
+		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.statuses.Rejections, true), c.summary()}
 	})
 }
 
 // rejections lists refusals, the largest first.
-func (c *cycle) rejections(refusals []rule.Refusal, withNames bool) []Rejection {
+func (c *cycle) rejections(refusals []rule.Rejection, withNames bool) []Rejection {
 	var rejections []Rejection
 	for _, r := range refusals {
 		rejection := Rejection{Rule: r.Rule, Code: r.Code, Reasons: r.Reasons, Count: r.Nodes.Len()}
@@ -59,11 +59,11 @@ func (c *cycle) summary() string {
 	switch {
 	case c.wholePod != "":
 		return lead + ": " + c.wholePod + "."
-	case len(c.statuses.Refusals) == 0:
+	case len(c.statuses.Rejections) == 0:
 		return lead + "."
 	}
 	counts := map[string]int{}
-	for _, r := range c.statuses.Refusals {
+	for _, r := range c.statuses.Rejections {
 		for _, reason := range r.Reasons {
 			counts[reason] += r.Nodes.Len()
 		}

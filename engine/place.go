@@ -45,13 +45,13 @@ func (c *cycle) place() ScheduleResult {
 
 func (c *cycle) refuse() ScheduleResult {
 	placement := ScheduleResult{Summary: c.summary()}
-	for _, r := range c.statuses.Refusals {
+	for _, r := range c.statuses.Rejections {
 		if r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority) {
 			placement.Evictable, placement.Barred = true, c.barred()
 			break
 		}
 	}
-	placement.Rejections = c.rejections(c.statuses.Refusals, placement.Evictable)
+	placement.Rejections = c.rejections(c.statuses.Rejections, placement.Evictable)
 	return placement
 }
 
@@ -59,7 +59,7 @@ func (c *cycle) refuse() ScheduleResult {
 // whatever the other rules say. A scheduler that decides or preempts by its own
 // plugins must leave these nodes out. It works for pods that are not modelled too.
 func (e *Engine) Barred(ctx context.Context, q Query) (barred []Rejection) {
-	c := &cycle{Cycle: rule.Cycle{Shared: map[string]rule.Note{}}}
+	c := &cycle{}
 	e.read(func(state *cluster.Cluster) {
 		_ = c.begin(ctx, state, Query{Pod: q.Pod, Profile: q.Profile})
 		barred = c.barred()
@@ -68,7 +68,7 @@ func (e *Engine) Barred(ctx context.Context, q Query) (barred []Rejection) {
 }
 
 func (c *cycle) barred() []Rejection {
-	v := c.newStatuses()
-	c.runFilters(c.profile.ownFilters, &v)
-	return c.rejections(v.Refusals, true)
+	v := c.NewStatuses(c.asked)
+	c.RunFilters(c.profile.ownFilters, &v)
+	return c.rejections(v.Rejections, true)
 }

@@ -43,13 +43,13 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		}
 		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", c.rank(1, false)[0].Node, c.summary())}
 	}
-	refusals := c.statuses.Refusals
-	if at := slices.IndexFunc(refusals, func(r rule.Refusal) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
+	refusals := c.statuses.Rejections
+	if at := slices.IndexFunc(refusals, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
 		r := refusals[at]
 		return Review{Objection: fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", ")), Barred: IsOwnRule(r.Rule)}
 	}
 	// Once Berth's own rules have had a say, the two ranked different things.
-	if !scored || slices.ContainsFunc(refusals, func(r rule.Refusal) bool { return IsOwnRule(r.Rule) }) ||
+	if !scored || slices.ContainsFunc(refusals, func(r rule.Rejection) bool { return IsOwnRule(r.Rule) }) ||
 		slices.ContainsFunc(c.profile.scorers, func(s weightedScorer) bool { return IsOwnRule(s.Name()) }) {
 		return Review{}
 	}

@@ -17,11 +17,11 @@ func (c *cycle) steer() {
 		}
 		// Pods may have been evicted to make room on the nominated node.
 		if nominated := c.Cluster.NodeNamed(c.Pod.NominatedNode); nominated != nil {
-			for _, doubt := range doubts.Refusals {
+			for _, doubt := range doubts.Rejections {
 				doubt.Nodes.Remove(nominated.ID)
 			}
 		}
-		c.steered = append(c.steered, doubts.Refusals...)
+		c.steered = append(c.steered, doubts.Rejections...)
 		c.rejectSteered(steerer.Name())
 	}
 }
@@ -31,7 +31,7 @@ func (c *cycle) rejectSteered(name string) {
 	c.statuses.Rule = name
 	for _, doubt := range c.steered {
 		if doubt.Rule == name {
-			c.statuses.Refuse(doubt.Nodes, doubt.Code, doubt.Reasons...)
+			c.statuses.Reject(doubt.Nodes, doubt.Code, doubt.Reasons...)
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 // a few nodes only, and never whether a node fits: Filter alone decides that.
 type Explainer interface {
 	Filter
-	// Explain is asked about a node that Filter refused. c.Nominees holds that node's.
+	// Explain is asked about a node that Filter refused.
 	Explain(c *Cycle, node *cluster.Node) []Finding
 }
 
@@ -172,19 +172,9 @@ func (c *Cycle) Occupants(node *cluster.Node, test func(*cluster.Pod) bool) []*c
 	return slices.DeleteFunc(slices.Concat(node.Pods, c.NomineesOf(node)), func(pod *cluster.Pod) bool { return !test(pod) })
 }
 
-// NomineesOf returns the pods that the pod must leave room for on node.
-func (c *Cycle) NomineesOf(node *cluster.Node) []*cluster.Pod {
-	for _, nominees := range c.Nominees {
-		if nominees.Node == node.ID {
-			return nominees.Pods
-		}
-	}
-	return nil
-}
-
 // Admitted lends the set of all nodes that filter accepts.
 func (c *Cycle) Admitted(filter Filter) nodeset.Set {
-	v := NodeStatuses{Open: c.All(), Scratch: &c.Scratch}
-	filter.Filter(c, &v)
-	return v.Open
+	statuses := c.NewStatuses(c.Cluster.Nodes())
+	filter.Filter(c, &statuses)
+	return statuses.Open
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
-// Code says whether preemption could lift a refusal.
+// Code says whether preemption could lift a rejection.
 type Code uint8
 
 // The codes, as in kube-scheduler.
@@ -17,44 +17,77 @@ const (
 	Unresolvable
 )
 
-// Refusal is one rule's answer to a group of nodes.
-type Refusal struct {
-	Rule    string
+// Status is a filter's answer for one node. The zero value means that the pod fits.
+type Status struct {
 	Code    Code
 	Reasons []string
-	Nodes   nodeset.Set
 }
 
-// NodeStatuses sorts nodes into those still open and groups of refused ones. A
-// node keeps its first refusal.
+// NewStatus returns the status of a rejected node.
+func NewStatus(code Code, reasons ...string) Status { return Status{code, reasons} }
+
+// Fits reports whether the node can take the pod.
+func (s Status) Fits() bool { return s.Code == 0 }
+
+// Rejection is a group of nodes that one rule gave the same status.
+type Rejection struct {
+	Rule string
+	Status
+	Nodes nodeset.Set
+}
+
+// NodeStatuses sorts nodes into open ones and groups of rejected ones. A node
+// keeps its first rejection.
 type NodeStatuses struct {
-	// Open holds the nodes that nothing has refused yet.
-	Open     nodeset.Set
-	Refusals []Refusal
-	// Rule is the rule now speaking.
+	// Open holds the nodes that no filter has rejected yet.
+	Open       nodeset.Set
+	Rejections []Rejection
+	// Rule names the filter that is running. New rejections are its own.
 	Rule    string
 	Scratch *nodeset.Scratch
 }
 
-// Refuse refuses the open nodes among nodes.
-func (v *NodeStatuses) Refuse(nodes nodeset.Set, code Code, reasons ...string) {
-	if !nodes.Intersects(v.Open) {
+// Reject rejects the open nodes among nodes.
+func (s *NodeStatuses) Reject(nodes nodeset.Set, code Code, reasons ...string) {
+	if !nodes.Intersects(s.Open) {
 		return
 	}
-	refused := v.Scratch.Copy(nodes).Intersect(v.Open)
-	v.Open.Subtract(refused)
-	for _, r := range v.Refusals {
-		if r.Rule == v.Rule && r.Code == code && slices.Equal(r.Reasons, reasons) {
-			r.Nodes.Union(refused)
-			return
-		}
-	}
-	v.Refusals = append(v.Refusals, Refusal{v.Rule, code, slices.Clone(reasons), refused})
+	rejected := s.Scratch.Copy(nodes).Intersect(s.Open)
+	s.Open.Subtract(rejected)
+	s.group(code, reasons).Union(rejected)
 }
 
-// Keep refuses the open nodes that are not among nodes.
-func (v *NodeStatuses) Keep(nodes nodeset.Set, code Code, reasons ...string) {
-	v.Refuse(v.Scratch.Copy(v.Open).Subtract(nodes), code, reasons...)
+// Keep rejects the open nodes that are not among nodes.
+func (s *NodeStatuses) Keep(nodes nodeset.Set, code Code, reasons ...string) {
+	s.Reject(s.Scratch.Copy(s.Open).Subtract(nodes), code, reasons...)
+}
+
+// rejectNode rejects one open node.
+func (s *NodeStatuses) rejectNode(id nodeset.ID, status Status) {
+	s.Open.Remove(id)
+	s.group(status.Code, status.Reasons).Add(id)
+}
+
+// group returns the nodes that the running filter has rejected with this status.
+func (s *NodeStatuses) group(code Code, reasons []string) nodeset.Set {
+	for _, r := range s.Rejections {
+		if r.Rule == s.Rule && r.Code == code && slices.Equal(r.Reasons, reasons) {
+			return r.Nodes
+		}
+	}
+	nodes := s.Scratch.Set()
+	s.Rejections = append(s.Rejections, Rejection{s.Rule, Status{code, slices.Clone(reasons)}, nodes})
+	return nodes
+}
+
+// Of returns the rejection that holds a node, or the zero Rejection.
+func (s *NodeStatuses) Of(id nodeset.ID) Rejection {
+	for _, r := range s.Rejections {
+		if r.Nodes.Has(id) {
+			return r
+		}
+	}
+	return Rejection{}
 }
 
 // Cause is one reason, and the nodes that it holds for.
@@ -63,28 +96,38 @@ type Cause struct {
 	Nodes  nodeset.Set
 }
 
-// RefuseEach refuses every open node that any cause holds for, with all the
-// reasons that hold for it. The code is Unresolvable for nodes in hopeless.
-func (v *NodeStatuses) RefuseEach(causes []Cause, hopeless nodeset.Set) {
-	left, group := v.Scratch.Set(), v.Scratch.Set()
+// RejectEach rejects every open node that any cause holds for, with all the
+// reasons that hold for it. The code is Unschedulable, but for the nodes in unresolvable.
+func (s *NodeStatuses) RejectEach(causes []Cause, unresolvable nodeset.Set) {
+	left, alike := s.Scratch.Set(), s.Scratch.Set()
 	for _, cause := range causes {
 		left.Union(cause.Nodes)
 	}
-	left.Intersect(v.Open)
+	left.Intersect(s.Open)
 	// Take one node at a time, and with it all that have exactly its reasons.
 	for sample, found := left.First(); found; sample, found = left.First() {
-		copy(group, left)
+		copy(alike, left)
 		var reasons []string
 		for _, cause := range causes {
 			if cause.Nodes.Has(sample) {
-				group.Intersect(cause.Nodes)
+				alike.Intersect(cause.Nodes)
 				reasons = append(reasons, cause.Reason)
 			} else {
-				group.Subtract(cause.Nodes)
+				alike.Subtract(cause.Nodes)
 			}
 		}
-		left.Subtract(group)
-		v.Refuse(v.Scratch.Copy(group).Subtract(hopeless), Unschedulable, reasons...)
-		v.Refuse(group, Unresolvable, reasons...)
+		left.Subtract(alike)
+		s.Reject(s.Scratch.Copy(alike).Subtract(unresolvable), Unschedulable, reasons...)
+		s.Reject(alike, Unresolvable, reasons...)
 	}
+}
+
+// Refuse is the former name of Reject.
+func (s *NodeStatuses) Refuse(nodes nodeset.Set, code Code, reasons ...string) {
+	s.Reject(nodes, code, reasons...)
+}
+
+// RefuseEach is the former name of RejectEach.
+func (s *NodeStatuses) RefuseEach(causes []Cause, unresolvable nodeset.Set) {
+	s.RejectEach(causes, unresolvable)
 }

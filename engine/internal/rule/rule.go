@@ -2,13 +2,11 @@
 package rule
 
 import (
-	"context"
 	"errors"
 
 	sigsjson "sigs.k8s.io/json"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
-	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
 // KubernetesVersion is the minor version of kube-scheduler whose answers rules give.
@@ -78,66 +76,4 @@ func DecodeArgs[T any](config Config) (args T, err error) {
 	}
 	strict, err := sigsjson.UnmarshalStrict(config.Args, &args)
 	return args, errors.Join(append(strict, err)...)
-}
-
-// Cycle is one decision about one pod. Sets and columns that it lends live
-// until the decision ends.
-type Cycle struct {
-	nodeset.Scratch
-	// Context ends when the caller gives up. A rule may then return anything, since the answer is discarded.
-	Context context.Context
-	Cluster *cluster.Cluster
-	Pod     *cluster.PendingPod
-
-	// Nominees is set in a first pass of the filters over only these nodes.
-	// A filter then judges each as if its own nominees ran there.
-	Nominees []Nominees
-
-	// Feasible is set for scoring.
-	Feasible nodeset.Set
-
-	// Shared lets rules that read the same things work them out once.
-	Shared map[string]Note
-
-	scales scaleCache
-}
-
-// Note is something that rules share within a cycle; see Once.
-type Note interface{ CycleNote() }
-
-// Once returns what compute gave the first time that this cycle asked for name.
-func Once[T Note](c *Cycle, name string, compute func() T) T {
-	note, ok := c.Shared[name].(T)
-	if !ok {
-		note = compute()
-		c.Shared[name] = note
-	}
-	return note
-}
-
-// Nominees are the pods that wait for one node and that the pod must leave room for.
-type Nominees struct {
-	Node nodeset.ID
-	Pods []*cluster.Pod
-}
-
-// All lends the set of all nodes.
-func (c *Cycle) All() nodeset.Set { return c.Copy(c.Cluster.Nodes()) }
-
-// Select lends the set of nodes that selector matches.
-func (c *Cycle) Select(selector cluster.NodeSelector) nodeset.Set {
-	return c.Cluster.Select(&c.Scratch, selector)
-}
-
-// WithNominee lends the set of nodes that have a nominee for which test holds.
-func (c *Cycle) WithNominee(test func(*cluster.Pod) bool) nodeset.Set {
-	nodes := c.Set()
-	for _, nominees := range c.Nominees {
-		for _, pod := range nominees.Pods {
-			if test(pod) {
-				nodes.Add(nominees.Node)
-			}
-		}
-	}
-	return nodes
 }

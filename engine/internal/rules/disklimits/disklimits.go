@@ -72,28 +72,40 @@ func (r *Rule) limit(node *corev1.Node) int64 {
 }
 
 // Filter implements rule.Filter.
-func (r *Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	if volumelimits.RefuseMissingClaim(c, v) {
+func (r *Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
+	if volumelimits.RejectMissingClaim(c, statuses) {
 		return
 	}
+	if disks := r.disks(c); len(disks) > 0 {
+		r.slots(c).Reject(c, statuses, disks)
+	}
+}
+
+// NewProbe implements rule.Prober.
+func (r *Rule) NewProbe(c *rule.Cycle) rule.Probe {
+	disks := r.disks(c)
+	if len(disks) == 0 || volumelimits.HasMissingClaim(c) {
+		return nil
+	}
+	return r.slots(c).NewProbe(c, disks)
+}
+
+// disks lists the pod's disks of the rule's type.
+func (r *Rule) disks(c *rule.Cycle) []cluster.DiskID {
+	return c.Cluster.DistinctDisks(nil, r.pick, c.Pod.Pod)
+}
+
+func (r *Rule) slots(c *rule.Cycle) volumelimits.Slots {
 	state := c.Cluster
-	disks := state.DistinctDisks(nil, r.pick, c.Pod.Pod)
-	if len(disks) == 0 {
-		return
-	}
-	// NodeVolumeLimits counts where the plugin has moved to CSI.
-	nodes := c.All().Subtract(c.Expand(state.WithTrait(cluster.HasMigrated(r.plugin))))
 	limits := cluster.Derive(state, r, state.LoadChanges.Now(), func() *limits {
 		return &limits{r, state, make([]int32, state.Capacity())}
 	})
-	volumelimits.Slots{
-		Ledger: r.name, Driver: r.plugin, Limits: limits.column,
-		List: func(_ *cluster.Node, pods []*cluster.Pod) []cluster.DiskID {
-			return state.DistinctDisks(nil, r.pick, pods...)
-		},
-	}.Refuse(c, v, nodes, disks)
+	// Where the plugin has moved to CSI, the driver's own limit counts instead.
+	limited := c.All().Subtract(c.Expand(state.WithTrait(cluster.HasMigrated(r.plugin))))
+	return volumelimits.Slots{Rule: r.name, Identify: r.pick, Driver: r.plugin, Limits: limits.column, Limited: limited}
 }
 
+// limits is a view of each node's limit.
 type limits struct {
 	rule    *Rule
 	cluster *cluster.Cluster

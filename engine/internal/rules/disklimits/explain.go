@@ -14,11 +14,7 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	if missing := volumelimits.ExplainMissingClaim(c); missing != nil {
 		return missing
 	}
-	list := func(_ *cluster.Node, pods []*cluster.Pod) []cluster.DiskID {
-		return c.Cluster.DistinctDisks(nil, r.pick, pods...)
-	}
-	slots := volumelimits.Slots{Driver: r.plugin, List: list}
-	return slots.Explain(c, node, list(node, []*cluster.Pod{c.Pod.Pod}), int(r.limit(node.Node)), func(text string, limit int) rule.Change {
+	return r.slots(c).Explain(c, node, r.disks(c), func(text string, limit int32) rule.Change {
 		return rule.Update(text, node.Node, func(n *corev1.Node) {
 			if n.Status.Allocatable == nil {
 				n.Status.Allocatable = corev1.ResourceList{}

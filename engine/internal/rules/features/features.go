@@ -30,9 +30,9 @@ func Needs(pod *cluster.PendingPod) []string {
 }
 
 // Filter implements rule.Filter.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	for _, feature := range Needs(c.Pod) {
-		v.Keep(c.Expand(c.Cluster.WithTrait(cluster.DeclaresFeature(feature))), rule.Unresolvable,
+		statuses.Keep(c.Expand(c.Cluster.WithTrait(cluster.DeclaresFeature(feature))), rule.Unresolvable,
 			"node(s) didn't match Pod's required features")
 	}
 }

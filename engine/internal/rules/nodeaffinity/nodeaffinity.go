@@ -81,12 +81,12 @@ func namesIn(term corev1.NodeSelectorTerm) (names []string, ok bool) {
 }
 
 // Filter implements rule.Filter.
-func (r *Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r *Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if r.required.Restricted() {
-		v.Keep(c.Select(r.required), rule.Unresolvable, "node(s) didn't match scheduler-enforced node affinity")
+		statuses.Keep(c.Select(r.required), rule.Unresolvable, "node(s) didn't match scheduler-enforced node affinity")
 	}
 	if c.Pod.Required.Restricted() {
-		v.Keep(c.Select(c.Pod.Required), rule.Unresolvable, "node(s) didn't match Pod's node affinity/selector")
+		statuses.Keep(c.Select(c.Pod.Required), rule.Unresolvable, "node(s) didn't match Pod's node affinity/selector")
 	}
 }
 

@@ -23,7 +23,7 @@ func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
 }
 
 // Filter implements rule.Filter.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if c.Pod.NodeName == "" {
 		return
 	}
@@ -31,7 +31,7 @@ func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
 	if node := c.Cluster.NodeNamed(c.Pod.NodeName); node != nil {
 		named.Add(node.ID)
 	}
-	v.Keep(named, rule.Unresolvable, "node(s) didn't match the requested node name")
+	statuses.Keep(named, rule.Unresolvable, "node(s) didn't match the requested node name")
 }
 
 // Hint implements rule.QueueingHinter.

@@ -20,9 +20,7 @@ func (*Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 
 func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	query, required := companions(c.Pod.Pod)
-	nominees := c.Nominees
-	c.Nominees = nil // a companion that may never come does not count
-	defer func() { c.Nominees = nominees }()
+	// Nominees do not count here: they may never come.
 	if !required || nearCompanions(c, query).Has(node.ID) {
 		return nil
 	}

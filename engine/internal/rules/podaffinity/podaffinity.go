@@ -55,41 +55,42 @@ func companions(pod *cluster.Pod) (query cluster.PodQuery, required bool) {
 	return query, len(query.Selectors) > 0
 }
 
+var (
+	affinityUnmet             = rule.NewStatus(rule.Unresolvable, "node(s) didn't match pod affinity rules")
+	antiAffinityUnmet         = rule.NewStatus(rule.Unschedulable, "node(s) didn't match pod anti-affinity rules")
+	existingAntiAffinityUnmet = rule.NewStatus(rule.Unschedulable,
+		"node(s) didn't satisfy existing pods anti-affinity rules")
+)
+
 // Filter implements rule.Filter.
-func (*Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	query, required := companions(c.Pod.Pod)
-	if required {
-		v.Keep(nearCompanions(c, query), rule.Unresolvable, "node(s) didn't match pod affinity rules")
+func (*Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
+	if query, required := companions(c.Pod.Pod); required {
+		statuses.Keep(nearCompanions(c, query), affinityUnmet.Code, affinityUnmet.Reasons...)
 	}
 
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.RequiredAntiAffinity {
-			topology := c.Cluster.Topology(term.TopologyKey)
-			nominated := c.WithNominee(func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) }).Intersect(topology.Nodes)
-			near := topology.Around(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
-			v.Refuse(near.Union(nominated), rule.Unschedulable, "node(s) didn't match pod anti-affinity rules")
+		if term.Role == cluster.RequiredAntiAffinity && !c.Cancelled() {
+			near := c.Cluster.Topology(term.TopologyKey).Around(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
+			statuses.Reject(near, antiAffinityUnmet.Code, antiAffinityUnmet.Reasons...)
 		}
 	}
 
 	repelled := c.Set()
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
-		if held.Role == cluster.RequiredAntiAffinity {
+		if held.Role == cluster.RequiredAntiAffinity && !c.Cancelled() {
 			repelled.Union(c.Cluster.Topology(held.TopologyKey).Around(&c.Scratch, held.Holders.IDs()))
 		}
 	}
-	// kube-scheduler skips the rule, nominees and all, if nothing else calls for it.
-	if required || hasTerm(c.Pod.Pod, cluster.RequiredAntiAffinity, every) || !repelled.Empty() {
-		addRepellingNominees(c, repelled)
-	}
-	v.Refuse(repelled, rule.Unschedulable, "node(s) didn't satisfy existing pods anti-affinity rules")
+	statuses.Reject(repelled, existingAntiAffinityUnmet.Code, existingAntiAffinityUnmet.Reasons...)
 }
 
 // nearCompanions lends the set of nodes that satisfy the pod's required affinity.
 func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
 	hosts := c.Cluster.PodCounts(query).IDs()
-	labelled, near, found := c.All(), c.All(), false
+	labelled, near := c.All(), c.All()
+	found := false
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.RequiredAffinity {
+		if term.Role == cluster.RequiredAffinity && !c.Cancelled() {
 			topology := c.Cluster.Topology(term.TopologyKey)
 			around := topology.Around(&c.Scratch, hosts)
 			labelled.Intersect(topology.Nodes)
@@ -100,20 +101,5 @@ func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
 	if !found && c.Cluster.Answers(query, c.Pod.Pod) {
 		return labelled // the first of a group that wants its own company
 	}
-	nominated := c.WithNominee(func(pod *cluster.Pod) bool { return c.Cluster.Answers(query, pod) })
-	return near.Union(nominated.Intersect(labelled))
-}
-
-func addRepellingNominees(c *rule.Cycle, repelled nodeset.Set) {
-	for _, nominees := range c.Nominees {
-		labels := c.Cluster.Node(nominees.Node).Labels
-		for _, pod := range nominees.Pods {
-			if hasTerm(pod, cluster.RequiredAntiAffinity, func(term *cluster.Term) bool {
-				_, inDomain := labels[term.TopologyKey]
-				return inDomain && c.Cluster.PicksIncoming(term.Pods, c.Pod.Pod)
-			}) {
-				repelled.Add(nominees.Node)
-			}
-		}
-	}
+	return near
 }

@@ -12,12 +12,14 @@ type Rule struct{}
 // Name implements rule.Rule.
 func (Rule) Name() string { return "NodePorts" }
 
+var portsTaken = rule.NewStatus(rule.Unschedulable, "node(s) didn't have free ports for the requested pod ports")
+
 // Filter implements rule.Filter.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if len(c.Pod.Ports) == 0 {
 		return
 	}
-	taken := c.WithNominee(func(nominee *cluster.Pod) bool { return clash(c.Pod.Pod, nominee) })
+	taken := c.Set()
 	for _, port := range c.Pod.Ports {
 		if port.IP == cluster.AnyIP {
 			taken.AddAll(c.Cluster.PortUsers(port.Port))
@@ -26,7 +28,7 @@ func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
 			taken.AddAll(c.Cluster.HostPortUsers(cluster.HostPort{Port: port.Port, IP: cluster.AnyIP}))
 		}
 	}
-	v.Refuse(taken, rule.Unschedulable, "node(s) didn't have free ports for the requested pod ports")
+	statuses.Reject(taken, portsTaken.Code, portsTaken.Reasons...)
 }
 
 func clash(a, b *cluster.Pod) bool {

@@ -31,44 +31,38 @@ func (f *Fit) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
 	}
 }
 
-// shortage is one resource that a node has too little of.
-type shortage struct {
-	name                         corev1.ResourceName
-	requested, free, allocatable int64
-}
-
-func (s shortage) missing() int64 { return s.requested - s.free }
-
 // Explain implements rule.Explainer.
 func (f *Fit) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	var short []shortage
+	p := f.newProbe(c)
+	c.ResetWithNominees(p, node)
+	short := p.shortages()
+
 	var lacks, figures []string
-	nominees, slight := c.NomineesOf(node), true
-	for _, request := range f.Checked(c.Pod) {
-		column := c.Cluster.Resource(request.Name)
-		s := shortage{request.Name, request.Value, free(column, node.ID), column.Allocatable[node.ID]}
-		for _, pod := range nominees {
-			s.free -= pod.Usage.Of(s.name)
-		}
-		if s.missing() > 0 {
-			short, lacks = append(short, s), append(lacks, describe(s.name, s.missing()))
-			figures = append(figures, fmt.Sprintf("needs %s, %s of %s free",
-				describe(s.name, s.requested), quantity(s.name, max(s.free, 0)), quantity(s.name, s.allocatable)))
-			slight = slight && s.missing() <= s.free
-		}
+	slight := true
+	for _, s := range short {
+		lacks = append(lacks, describe(s.name, s.missing()))
+		figures = append(figures, fmt.Sprintf("needs %s, %s of %s free",
+			describe(s.name, s.requested), quantity(s.name, max(s.free, 0)), quantity(s.name, s.allocatable)))
+		slight = slight && s.missing() <= s.free
 	}
+	nominees := c.NomineesOf(node)
 	if len(nominees) > 0 {
 		figures = append(figures, "room is kept for "+c.NamePods(nominees))
 	}
 
-	changes := slices.Concat(c.Move(victims(c, node, short)), lowerRequests(c.Pod, short))
+	changes := slices.Concat(c.Move(podsToMove(c, node, p)), lowerRequests(c.Pod, short))
 	if slight {
 		slices.Reverse(changes)
 	}
 	if len(changes) == 0 {
 		changes = []rule.Change{enlarge(node, short, lacks)}
 	}
-	return []rule.Finding{{Text: "lacks " + prose.List(lacks), Detail: strings.Join(figures, "; "), Objects: rule.PodRefs(nominees), Changes: changes}}
+	return []rule.Finding{{
+		Text:    "lacks " + prose.List(lacks),
+		Detail:  strings.Join(figures, "; "),
+		Objects: rule.PodRefs(nominees),
+		Changes: changes,
+	}}
 }
 
 func quantity(name corev1.ResourceName, value int64) *resource.Quantity {
@@ -88,7 +82,7 @@ func describe(name corev1.ResourceName, value int64) string {
 }
 
 // lowerRequests takes what is missing from the largest request, if that is enough.
-func lowerRequests(pod *cluster.PendingPod, short []shortage) []rule.Change {
+func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 	lowered := pod.Object.DeepCopy()
 	var lists []corev1.ResourceList
 	if lowered.Spec.Resources != nil {
@@ -110,28 +104,30 @@ func lowerRequests(pod *cluster.PendingPod, short []shortage) []rule.Change {
 		largest[s.name], targets = *quantity(s.name, amount(largest)-s.missing()), append(targets, describe(s.name, s.free))
 	}
 	after, err := cluster.NewPendingPod(lowered)
-	if err != nil || slices.ContainsFunc(short, func(s shortage) bool { return after.Requests.Of(s.name) > s.free }) {
+	if err != nil || slices.ContainsFunc(short, func(s demand) bool { return after.Requests.Of(s.name) > s.free }) {
 		return nil
 	}
 	return []rule.Change{{Text: "lower the pod's request to " + prose.List(targets), Edits: []rule.Edit{{Old: pod.Object, New: lowered}}}}
 }
 
-// victims picks few and small pods that free enough, or returns nil.
-func victims(c *rule.Cycle, node *cluster.Node, short []shortage) (chosen []*cluster.Pod) {
-	short = slices.Clone(short)
+// podsToMove removes few and small pods from p until the pod fits, and returns
+// them. It returns nil if that cannot be done.
+func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*cluster.Pod {
 	// help is how much of what is still missing a pod frees, and size how much it holds.
 	rate := func(pod *cluster.Pod) (help, size float64) {
-		for _, s := range short {
-			if used := pod.Usage.Of(s.name); s.missing() > 0 {
-				help += float64(min(used, s.missing())) / float64(s.missing())
-				size += float64(used) / float64(s.requested)
+		for _, d := range p.demands {
+			if d.missing() > 0 {
+				used := pod.Usage.Of(d.name)
+				help += float64(min(used, d.missing())) / float64(d.missing())
+				size += float64(used) / float64(d.requested)
 			}
 		}
 		return help, size
 	}
+	var chosen []*cluster.Pod
 	left := slices.Concat(node.Pods, c.NomineesOf(node))
-	for slices.ContainsFunc(short, func(s shortage) bool { return s.missing() > 0 }) {
-		if len(left) == 0 || len(chosen) == rule.MaxMoves {
+	for !p.Status().Fits() {
+		if len(left) == 0 || len(chosen) == rule.MaxMoves || c.Cancelled() {
 			return nil
 		}
 		best := slices.MinFunc(left, func(a, b *cluster.Pod) int {
@@ -143,17 +139,16 @@ func victims(c *rule.Cycle, node *cluster.Node, short []shortage) (chosen []*clu
 		if help, _ := rate(best); help == 0 {
 			return nil
 		}
-		if left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best }); c.CanSpare(best) {
+		left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best })
+		if c.CanSpare(best) {
 			chosen = append(chosen, best)
-			for i := range short {
-				short[i].free += best.Usage.Of(short[i].name)
-			}
+			p.Update(best, -1)
 		}
 	}
 	return chosen
 }
 
-func enlarge(node *cluster.Node, short []shortage, lacks []string) rule.Change {
+func enlarge(node *cluster.Node, short []demand, lacks []string) rule.Change {
 	return rule.Update("give "+node.Name+" another "+prose.List(lacks), node.Node, func(n *corev1.Node) {
 		if n.Status.Allocatable == nil {
 			n.Status.Allocatable = corev1.ResourceList{}

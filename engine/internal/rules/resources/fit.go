@@ -50,27 +50,19 @@ func (f *Fit) Checked(pod *cluster.PendingPod) cluster.Amounts {
 }
 
 // Filter implements rule.Filter.
-func (f *Fit) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (f *Fit) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	requests := f.Checked(c.Pod)
 	view := cluster.Derive(c.Cluster, shortagesKey(requests.String()), c.Cluster.LoadChanges.Now(), func() *shortages {
 		return newShortages(c.Cluster, requests)
 	})
-	causes := view.causes
-	if len(c.Nominees) > 0 {
-		causes = slices.Clone(causes)
-		for i, request := range requests {
-			causes[i].Nodes = c.Copy(causes[i].Nodes)
-			resource := c.Cluster.Resource(request.Name)
-			for _, nominees := range c.Nominees {
-				wanted := request.Value
-				for _, pod := range nominees.Pods {
-					wanted += pod.Usage.Of(request.Name)
-				}
-				causes[i].Nodes.Put(nominees.Node, wanted > free(resource, nominees.Node))
-			}
-		}
+	statuses.RejectEach(view.causes, view.tooSmall)
+}
+
+func reasonFor(name corev1.ResourceName) string {
+	if name == corev1.ResourcePods {
+		return "Too many pods"
 	}
-	v.RefuseEach(causes, view.tooSmall)
+	return "Insufficient " + string(name)
 }
 
 func free(r *cluster.Resource, id nodeset.ID) int64 { return r.Allocatable[id] - r.Requested[id] }
@@ -88,11 +80,7 @@ type shortages struct {
 func newShortages(c *cluster.Cluster, requests cluster.Amounts) *shortages {
 	s := &shortages{cluster: c, requests: requests, tooSmall: nodeset.New(c.Capacity())}
 	for _, request := range requests {
-		reason := "Insufficient " + string(request.Name)
-		if request.Name == corev1.ResourcePods {
-			reason = "Too many pods"
-		}
-		s.causes = append(s.causes, rule.Cause{Reason: reason, Nodes: nodeset.New(c.Capacity())})
+		s.causes = append(s.causes, rule.Cause{Reason: reasonFor(request.Name), Nodes: nodeset.New(c.Capacity())})
 	}
 	return s
 }

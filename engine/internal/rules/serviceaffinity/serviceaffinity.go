@@ -53,45 +53,63 @@ func validateKeys(keys []string, path *field.Path) (errs field.ErrorList) {
 // Name implements rule.Rule.
 func (*Rule) Name() string { return "ServiceAffinity" }
 
+var labelsDiffer = rule.NewStatus(rule.Unschedulable, "node(s) didn't match service affinity")
+
 // Filter implements rule.Filter.
-func (r *Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r *Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	wanted, _ := r.Wanted(c.Cluster, c.Pod)
 	for key, value := range wanted {
-		v.Keep(c.Expand(c.Cluster.Labelled(key, value)), rule.Unschedulable, "node(s) didn't match service affinity")
+		statuses.Keep(c.Expand(c.Cluster.Labelled(key, value)), labelsDiffer.Code, labelsDiffer.Reasons...)
 	}
 }
 
 // Wanted returns the labels that pod's node must have, and the peer whose node
 // gave those that the pod's nodeSelector does not.
 func (r *Rule) Wanted(c *cluster.Cluster, pod *cluster.PendingPod) (wanted labels.Set, peer *cluster.Pod) {
-	wanted = labels.Set{}
-	fill := func(from map[string]string) {
+	if r.followsPeers(c, pod) {
+		peer = oldestPeer(c, pod, "")
+	}
+	if peer == nil {
+		return r.wanted(pod, nil), nil
+	}
+	return r.wanted(pod, c.NodeNamed(peer.NodeName).Labels), peer
+}
+
+// wanted takes each affinity label from pod's nodeSelector, or else from the labels of a peer's node.
+func (r *Rule) wanted(pod *cluster.PendingPod, anchor labels.Set) labels.Set {
+	wanted := labels.Set{}
+	for _, source := range []labels.Set{anchor, pod.Object.Spec.NodeSelector} {
 		for _, key := range r.args.AffinityLabels {
-			if value, ok := from[key]; ok && !wanted.Has(key) {
+			if value, ok := source[key]; ok {
 				wanted[key] = value
 			}
 		}
 	}
-	fill(pod.Object.Spec.NodeSelector)
-	if len(wanted) < len(r.args.AffinityLabels) && len(c.ServicesOf(pod.Pod)) > 0 {
-		if peer = oldestPeer(c, pod); peer != nil {
-			fill(c.NodeNamed(peer.NodeName).Labels)
-		}
-	}
-	return wanted, peer
+	return wanted
+}
+
+// followsPeers reports whether pod is in a Service, and its nodeSelector leaves an affinity label open.
+func (r *Rule) followsPeers(c *cluster.Cluster, pod *cluster.PendingPod) bool {
+	return len(r.wanted(pod, nil)) < len(r.args.AffinityLabels) && len(c.ServicesOf(pod.Pod)) > 0
 }
 
 func peersOf(namespace string, set labels.Set, live bool) cluster.PodQuery {
-	return cluster.PodQuery{Selectors: []*cluster.PodSelector{cluster.InNamespace(namespace, labels.SelectorFromValidatedSet(set))}, Live: live}
+	selector := cluster.InNamespace(namespace, labels.SelectorFromValidatedSet(set))
+	return cluster.PodQuery{Selectors: []*cluster.PodSelector{selector}, Live: live}
 }
 
-func oldestPeer(c *cluster.Cluster, pod *cluster.PendingPod) (oldest *cluster.Pod) {
+// oldestPeer returns the oldest placed pod that has all of pod's labels and is not on exceptNode, or nil.
+func oldestPeer(c *cluster.Cluster, pod *cluster.PendingPod, exceptNode string) (oldest *cluster.Pod) {
 	for peer := range c.Find(peersOf(pod.Namespace, pod.Labels, false)) {
-		if oldest == nil || cmp.Or(cmp.Compare(peer.Created, oldest.Created), cmp.Compare(peer.Name, oldest.Name), cmp.Compare(peer.UID, oldest.UID)) < 0 {
+		if peer.NodeName != exceptNode && (oldest == nil || isOlder(peer, oldest)) {
 			oldest = peer
 		}
 	}
 	return oldest
+}
+
+func isOlder(a, b *cluster.Pod) bool {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID)) < 0
 }
 
 // Score implements rule.Scorer: the fewer of the Service's pods share a node's

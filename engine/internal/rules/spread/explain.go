@@ -15,7 +15,6 @@ import (
 // Explain implements rule.Explainer.
 func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
 	constraints := r.constraints(c.Cluster, c.Pod, corev1.DoNotSchedule)
-	labelled := withAllKeys(c, constraints)
 	// The constraints are one list, so every finding carries the same edit.
 	relaxed := c.Pod.Object.DeepCopy()
 	own := relaxed.Spec.TopologySpreadConstraints
@@ -35,14 +34,18 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 			}}
 		}
 	}
-	for _, k := range constraints {
-		s := measure(c, k, labelled)
-		if !s.overfull(c).Has(node.ID) {
+	p := r.newProbe(c)
+	c.ResetWithNominees(p, node)
+	for i, s := range p.skews {
+		k := s.constraint
+		needed := max(s.withPod(node.ID, 0), s.withPod(node.ID, p.added[i]))
+		if needed <= k.MaxSkew {
 			continue
 		}
-		needed := s.needed(c, node)
-		if at := slices.IndexFunc(c.Pod.Spread, func(o cluster.SpreadConstraint) bool { return o.TopologySpreadConstraint == k.TopologySpreadConstraint }); at >= 0 {
-			own[at].MaxSkew = needed
+		for at, written := range c.Pod.Spread {
+			if written.TopologySpreadConstraint == k.TopologySpreadConstraint {
+				own[at].MaxSkew = needed
+			}
 		}
 		findings = append(findings, rule.Finding{
 			Text:    fmt.Sprintf("would bring the skew over %s to %d, past maxSkew %d", k.TopologyKey, needed, k.MaxSkew),
@@ -64,19 +67,8 @@ func soften(constraints []corev1.TopologySpreadConstraint) (soft []corev1.Topolo
 	return soft
 }
 
-// needed is the least maxSkew under which the constraint admits node.
-func (s skew) needed(c *rule.Cycle, node *cluster.Node) int32 {
-	self := s.MaxSkew - s.allowed
-	// Only nominees can call for more than this.
-	s.allowed = max(s.allowed, s.peers[s.topology.Domain[node.ID]]-s.lowest)
-	for s.overfull(c).Has(node.ID) {
-		s.allowed++
-	}
-	return s.allowed + self
-}
-
 // census counts the peers in node's domain, then in the emptiest others.
-func (s skew) census(c *rule.Cycle, node *cluster.Node) string {
+func (s *skew) census(c *rule.Cycle, node *cluster.Node) string {
 	const shown = 6
 	type domain struct {
 		name  string

@@ -19,9 +19,9 @@ func toleratesCordon(pod *cluster.PendingPod) bool {
 }
 
 // Filter implements rule.Filter.
-func (Cordon) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (Cordon) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if cordoned := c.Cluster.WithTrait(cluster.Cordoned()); !cordoned.Empty() && !toleratesCordon(c.Pod) {
-		v.Refuse(c.Expand(cordoned), rule.Unresolvable, "node(s) were unschedulable")
+		statuses.Reject(c.Expand(cordoned), rule.Unresolvable, "node(s) were unschedulable")
 	}
 }
 

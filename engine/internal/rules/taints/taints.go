@@ -22,8 +22,8 @@ type Rule struct{}
 func (Rule) Name() string { return "TaintToleration" }
 
 // Filter implements rule.Filter.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	v.Refuse(Repelling(c), rule.Unresolvable, "node(s) had untolerated taint(s)")
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
+	statuses.Reject(Repelling(c), rule.Unresolvable, "node(s) had untolerated taint(s)")
 }
 
 // Repelling lends the set of nodes with a hard taint that the pod does not tolerate.

@@ -17,32 +17,28 @@ import (
 // Explain implements rule.Explainer.
 func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	findings := ExplainMissingClaim(c)
-	disks, csiNode := c.Cluster.DistinctDisks(nil, csiDisk, c.Pod.Pod), c.Cluster.CSINode(node.Name)
-	for i, disk := range disks {
-		driver := disk.Driver
-		if slices.ContainsFunc(disks[:i], func(d cluster.DiskID) bool { return d.Driver == driver }) {
-			continue
-		}
-		installed := rule.NodeStatuses{Open: c.All(), Scratch: &c.Scratch}
-		if refuseWithoutDriver(c, &installed, driver); !installed.Open.Has(node.ID) {
+	disks := c.Cluster.DistinctDisks(nil, csiDisk, c.Pod.Pod)
+	csiNode := c.Cluster.CSINode(node.Name)
+	for _, driver := range driversOf(disks) {
+		installed := c.NewStatuses(c.Cluster.Nodes())
+		rejectWithoutDriver(c, &installed, driver)
+		if !installed.Open.Has(node.ID) {
 			findings = append(findings, explainMissingDriver(node, csiNode, driver))
 		}
-		if limited, limits := c.Cluster.AttachLimits(driver); c.Expand(limited).Has(node.ID) {
-			slots := Slots{Driver: driver, List: listDisks(c.Cluster)}
-			findings = append(findings, slots.Explain(c, node, disks, int(limits[node.ID]), func(text string, limit int) rule.Change {
-				return rule.Update(text, csiNode, func(n *storagev1.CSINode) {
-					at := slices.IndexFunc(n.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver })
-					n.Spec.Drivers[at].Allocatable = &storagev1.VolumeNodeResources{Count: new(int32(limit))}
-				})
-			})...)
+		raise := func(text string, limit int32) rule.Change {
+			return rule.Update(text, csiNode, func(n *storagev1.CSINode) {
+				at := slices.IndexFunc(n.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver })
+				n.Spec.Drivers[at].Allocatable = &storagev1.VolumeNodeResources{Count: &limit}
+			})
 		}
+		findings = append(findings, csiSlots(c, driver).Explain(c, node, disks, raise)...)
 	}
 	return findings
 }
 
-// ExplainMissingClaim explains a refusal by RefuseMissingClaim, if there is one.
+// ExplainMissingClaim explains a refusal by RejectMissingClaim, if there is one.
 func ExplainMissingClaim(c *rule.Cycle) []rule.Finding {
-	if !RefuseMissingClaim(c, &rule.NodeStatuses{Open: c.Set(), Scratch: &c.Scratch}) {
+	if !HasMissingClaim(c) {
 		return nil
 	}
 	return volumeplan.ExplainUnusable(c)
@@ -65,55 +61,60 @@ func explainMissingDriver(node *cluster.Node, csiNode *storagev1.CSINode, driver
 	}
 }
 
-// Explain says how many slots node lacks under limit, if any. raise makes the
+// Explain says how many slots node lacks for disks, if any. raise makes the
 // change that sets a higher limit.
-func (s Slots) Explain(c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID, limit int, raise func(text string, limit int) rule.Change) []rule.Finding {
-	podCounts := func(pods []*cluster.Pod) (held, needed int) {
-		present := s.List(node, pods)
-		for _, disk := range present {
-			if disk.Driver == s.Driver {
-				held++
-			}
+func (s Slots) Explain(
+	c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID, raise func(text string, limit int32) rule.Change,
+) []rule.Finding {
+	if !s.Limited.Has(node.ID) {
+		return nil
+	}
+	withNominees, withoutNominees := s.NewProbe(c, disks), s.NewProbe(c, disks)
+	c.ResetWithNominees(withNominees, node)
+	withoutNominees.Reset(node)
+	update := func(pod *cluster.Pod, delta int32) {
+		withNominees.Update(pod, delta)
+		if pod.NodeName != "" {
+			withoutNominees.Update(pod, delta)
 		}
-		for _, disk := range disks {
-			if disk.Driver == s.Driver && !slices.Contains(present, disk) {
-				needed++
-			}
-		}
-		return held, needed
 	}
 	// A nominee may bring the pod's disks, but the pod must also fit without it.
-	count := func(pods []*cluster.Pod) (held, needed int) {
-		if held, needed = podCounts(pods); needed > 0 {
+	count := func() (held, needed int32) {
+		if held, needed := withNominees.count(); needed > 0 {
 			return held, needed
 		}
-		return podCounts(slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return pod.NodeName == "" }))
+		return withoutNominees.count()
 	}
-	pods := c.Occupants(node, (*cluster.Pod).HasVolumes)
-	held, needed := count(pods)
-	if needed == 0 || held+needed <= limit {
+	held, needed := count()
+	if !s.exceeded(node.ID, held, needed) {
 		return nil
 	}
 
+	pods := c.Occupants(node, (*cluster.Pod).HasVolumes)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
 	var moved []*cluster.Pod
+	limit := s.Limits[node.ID]
 	total := held + needed
 	for _, pod := range pods {
-		if total <= limit || len(moved) == rule.MaxMoves {
+		if total <= limit || len(moved) == rule.MaxMoves || c.Cancelled() {
 			break
 		}
-		rest := slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool { return p == pod || slices.Contains(moved, p) })
-		if held, needed := count(rest); held+needed < total && c.CanSpare(pod) {
-			moved, total = append(moved, pod), held+needed
+		update(pod, -1)
+		if held, needed := count(); held+needed < total && c.CanSpare(pod) {
+			moved = append(moved, pod)
+			total = held + needed
+		} else {
+			update(pod, 1)
 		}
 	}
 	var changes []rule.Change
 	if total <= limit {
 		changes = c.Move(moved)
 	}
+	text := fmt.Sprintf("raise the limit of %s on %s to %d volumes", s.Driver, node.Name, held+needed)
 	return []rule.Finding{{
 		Text:    fmt.Sprintf("has too few attach slots for %s", s.Driver),
 		Detail:  fmt.Sprintf("needs %d, %d of %d free", needed, max(limit-held, 0), limit),
-		Changes: append(changes, raise(fmt.Sprintf("raise the limit of %s on %s to %d volumes", s.Driver, node.Name, held+needed), held+needed)),
+		Changes: append(changes, raise(text, held+needed)),
 	}}
 }

@@ -13,58 +13,96 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
+var limitExceeded = rule.NewStatus(rule.Unschedulable, "node(s) exceed max volume count")
+
 // Slots is one driver's attach limit on each node, and how to count against it.
 type Slots struct {
-	// Ledger names the way of counting that List implements.
-	Ledger string
-	// List returns the distinct disks that node holds if it runs pods.
-	List   func(node *cluster.Node, pods []*cluster.Pod) []cluster.DiskID
+	// Rule names the rule. Its Slots share one inventory, so they must all count alike.
+	Rule string
+	// Identify returns the identity under which a disk counts, or the zero DiskID.
+	Identify func(*cluster.Pod, cluster.Disk) cluster.DiskID
+	// CountAttached also counts the disks that VolumeAttachments show and no pod mounts.
+	CountAttached bool
+
 	Driver string
-	// Limits is a column.
-	Limits []int32
+	// Limits is a column, which holds for the Limited nodes.
+	Limits  []int32
+	Limited nodeset.Set
 }
 
-// Refuse refuses those of nodes that lack the slots for the driver's share of
-// disks. A disk that a node already holds needs none.
-func (s Slots) Refuse(c *rule.Cycle, v *rule.NodeStatuses, nodes nodeset.Set, disks []cluster.DiskID) {
-	inventory := c.Cluster.Inventory(s.Ledger, func(node *cluster.Node) []cluster.DiskID { return s.List(node, node.Pods) })
-	disks = slices.DeleteFunc(slices.Clone(disks), func(disk cluster.DiskID) bool { return disk.Driver != s.Driver })
-	exceeds := func(id nodeset.ID, held, present int32) bool {
-		needed := int32(len(disks)) - present
-		return needed > 0 && held+needed > s.Limits[id]
-	}
+func (s Slots) ofDriver(disks []cluster.DiskID) []cluster.DiskID {
+	return slices.DeleteFunc(slices.Clone(disks), func(disk cluster.DiskID) bool { return disk.Driver != s.Driver })
+}
+
+func (s Slots) exceeded(node nodeset.ID, held, needed int32) bool {
+	return needed > 0 && held+needed > s.Limits[node]
+}
+
+// Reject rejects the nodes that lack the slots for the driver's share of disks.
+// A disk that a node's pods already mount needs none.
+func (s Slots) Reject(c *rule.Cycle, statuses *rule.NodeStatuses, disks []cluster.DiskID) {
+	inventory := c.Cluster.Inventory(s.Rule, lister(c.Cluster, s.Identify, s.CountAttached))
+	held := inventory.Counts(s.Driver)
+	disks = s.ofDriver(disks)
+	wanted := int32(len(disks))
 
 	// Few nodes are near their limit, so only those are searched for the pod's disks.
-	full, counts := c.Set(), inventory.Counts(s.Driver)
-	for id, limit := range s.Limits[:len(counts)] {
-		if counts[id]+int32(len(disks)) > limit {
+	full := c.Set()
+	for id, limit := range s.Limits[:len(held)] {
+		if held[id]+wanted > limit {
 			full.Add(nodeset.ID(id))
 		}
 	}
-	if !full.Intersect(nodes.Intersect(v.Open)).Empty() {
-		present := c.Int32s()
-		for _, disk := range disks {
-			for id := range inventory.Holders(disk).All() {
-				present[id]++
-				full.Put(id, full.Has(id) && exceeds(id, counts[id], present[id]))
+	full.Intersect(s.Limited).Intersect(statuses.Open)
+	if full.Empty() {
+		return
+	}
+	mounted := c.Int32s()
+	for _, disk := range disks {
+		for id := range inventory.Holders(disk).All() {
+			mounted[id]++
+			if !s.exceeded(id, held[id], wanted-mounted[id]) {
+				full.Remove(id)
 			}
 		}
 	}
-	for _, nominees := range c.Nominees {
-		if node := c.Cluster.Node(nominees.Node); nodes.Has(node.ID) {
-			var held, present int32
-			for _, disk := range s.List(node, slices.Concat(node.Pods, nominees.Pods)) {
-				if disk.Driver == s.Driver {
-					held++
-				}
-				if slices.Contains(disks, disk) {
-					present++
-				}
+	statuses.Reject(full, limitExceeded.Code, limitExceeded.Reasons...)
+}
+
+// lister lists the distinct disks that a node holds. kube-scheduler counts a
+// disk that is only attached again for a pod that wants it, so such a disk gets
+// an identity that no pod's disk has.
+func lister(
+	c *cluster.Cluster, identify func(*cluster.Pod, cluster.Disk) cluster.DiskID, countAttached bool,
+) func(*cluster.Node) []cluster.DiskID {
+	return func(node *cluster.Node) []cluster.DiskID {
+		disks := c.DistinctDisks(nil, identify, node.Pods...)
+		if !countAttached {
+			return disks
+		}
+		for _, disk := range attachedDisks(c, node) {
+			if !slices.Contains(disks, disk) {
+				disks = append(disks, cluster.DiskID{Driver: disk.Driver, Handle: "\x01" + disk.Handle})
 			}
-			full.Put(node.ID, exceeds(node.ID, held, present))
+		}
+		return disks
+	}
+}
+
+// attachedDisks lists the distinct disks of node's VolumeAttachments.
+func attachedDisks(c *cluster.Cluster, node *cluster.Node) []cluster.DiskID {
+	var disks []cluster.DiskID
+	for _, attachment := range c.Attachments(node.Name) {
+		volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
+		if volume == nil || volume.Spec.CSI == nil {
+			continue
+		}
+		disk := cluster.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
+		if !slices.Contains(disks, disk) {
+			disks = append(disks, disk)
 		}
 	}
-	v.Refuse(full, rule.Unschedulable, "node(s) exceed max volume count")
+	return disks
 }
 
 // SlotHint is the hint for events that change which disks, as pick identifies

@@ -4,7 +4,6 @@ package volumelimits
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,53 +24,74 @@ func (Rule) Name() string { return "NodeVolumeLimits" }
 func csiDisk(_ *cluster.Pod, disk cluster.Disk) cluster.DiskID { return disk.CSI }
 
 // Filter implements rule.Filter.
-func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	if !c.Pod.HasVolumes() || RefuseMissingClaim(c, v) {
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
+	if !c.Pod.HasVolumes() || RejectMissingClaim(c, statuses) {
 		return
 	}
 	disks := c.Cluster.DistinctDisks(nil, csiDisk, c.Pod.Pod)
-	slices.SortFunc(disks, func(a, b cluster.DiskID) int { return strings.Compare(a.Driver, b.Driver) })
-	drivers := slices.CompactFunc(slices.Clone(disks), func(a, b cluster.DiskID) bool { return a.Driver == b.Driver })
-	for _, d := range drivers {
-		refuseWithoutDriver(c, v, d.Driver)
+	drivers := driversOf(disks)
+	for _, driver := range drivers {
+		rejectWithoutDriver(c, statuses, driver)
 	}
-	for _, d := range drivers {
-		limited, limits := c.Cluster.AttachLimits(d.Driver)
-		if limited.Empty() {
-			continue
+	for _, driver := range drivers {
+		if slots := csiSlots(c, driver); !slots.Limited.Empty() && !c.Cancelled() {
+			slots.Reject(c, statuses, disks)
 		}
-		Slots{
-			Ledger: r.Name(), Driver: d.Driver, Limits: limits,
-			List: listDisks(c.Cluster),
-		}.Refuse(c, v, c.Expand(limited), disks)
 	}
 }
 
-// RefuseMissingClaim refuses every node if one of the pod's claims does not
-// exist, or is an ephemeral one that belongs to another pod.
-func RefuseMissingClaim(c *rule.Cycle, v *rule.NodeStatuses) bool {
+// driversOf returns the distinct drivers of disks, sorted.
+func driversOf(disks []cluster.DiskID) []string {
+	drivers := make([]string, len(disks))
+	for i, disk := range disks {
+		drivers[i] = disk.Driver
+	}
+	slices.Sort(drivers)
+	return slices.Compact(drivers)
+}
+
+func csiSlots(c *rule.Cycle, driver string) Slots {
+	limited, limits := c.Cluster.AttachLimits(driver)
+	return Slots{
+		Rule: Rule{}.Name(), Identify: csiDisk, CountAttached: true,
+		Driver: driver, Limits: limits, Limited: c.Expand(limited),
+	}
+}
+
+// RejectMissingClaim rejects every node if one of the pod's claims does not
+// exist, or is an ephemeral one that belongs to another pod. It reports whether that is so.
+func RejectMissingClaim(c *rule.Cycle, statuses *rule.NodeStatuses) bool {
+	reason := missingClaim(c)
+	if reason != "" {
+		statuses.Reject(statuses.Open, rule.Unresolvable, reason)
+	}
+	return reason != ""
+}
+
+// HasMissingClaim reports whether RejectMissingClaim rejects the pod.
+func HasMissingClaim(c *rule.Cycle) bool { return missingClaim(c) != "" }
+
+func missingClaim(c *rule.Cycle) (reason string) {
 	for _, use := range c.Pod.PVCs {
 		claim := c.Cluster.PVC(use.Key)
 		if claim == nil {
-			v.Refuse(v.Open, rule.Unresolvable, fmt.Sprintf("looking up PVC %s: %s", use.Key, rule.PVCNotFound(use.Name)))
-			return true
+			return fmt.Sprintf("looking up PVC %s: %s", use.Key, rule.PVCNotFound(use.Name))
 		}
 		if !use.Ephemeral {
 			continue
 		}
 		if err := ephemeral.VolumeIsForPod(c.Pod.Object, claim); err != nil {
-			v.Refuse(v.Open, rule.Unresolvable, err.Error())
-			return true
+			return err.Error()
 		}
 	}
-	return false
+	return ""
 }
 
 func mustBeInstalled(driver *storagev1.CSIDriver) bool {
 	return driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false)
 }
 
-func refuseWithoutDriver(c *rule.Cycle, v *rule.NodeStatuses, driver string) {
+func rejectWithoutDriver(c *rule.Cycle, statuses *rule.NodeStatuses, driver string) {
 	if !mustBeInstalled(c.Cluster.Driver(driver)) {
 		return
 	}
@@ -79,32 +99,11 @@ func refuseWithoutDriver(c *rule.Cycle, v *rule.NodeStatuses, driver string) {
 	needing := c.Expand(c.Cluster.WithTrait(cluster.HasCSINode()))
 	for disk := range c.Cluster.DisksOf(c.Pod.Pod) {
 		if disk.CSI.Driver == driver && disk.InTree == (cluster.DiskID{}) {
-			needing = v.Open
+			needing = statuses.Open
 		}
 	}
 	missing := c.Copy(needing).Subtract(c.Expand(c.Cluster.WithTrait(cluster.HasDriver(driver))))
-	v.Refuse(missing, rule.Unschedulable, driver+" CSI driver is not installed on the node")
-}
-
-// listDisks lists the disks of a node's pods, then those that are only attached.
-// kube-scheduler counts the latter again for a pod that wants one, so they get
-// an identity that no pod's disk has.
-func listDisks(c *cluster.Cluster) func(*cluster.Node, []*cluster.Pod) []cluster.DiskID {
-	return func(node *cluster.Node, pods []*cluster.Pod) []cluster.DiskID {
-		disks := c.DistinctDisks(nil, csiDisk, pods...)
-		for _, attachment := range c.Attachments(node.Name) {
-			volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
-			if volume == nil || volume.Spec.CSI == nil {
-				continue
-			}
-			if disk := (cluster.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}); !slices.Contains(disks, disk) {
-				if disk.Handle = "\x01" + disk.Handle; !slices.Contains(disks, disk) {
-					disks = append(disks, disk)
-				}
-			}
-		}
-		return disks
-	}
+	statuses.Reject(missing, rule.Unschedulable, driver+" CSI driver is not installed on the node")
 }
 
 // Hint implements rule.QueueingHinter.

@@ -2,7 +2,6 @@ package volumerestrictions
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -24,13 +23,8 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 		if !singlePod(c.Cluster, use) {
 			continue
 		}
-		var users []*cluster.Pod
-		for user := range c.Cluster.PVCUsers(use.Key) {
-			if slices.Contains(user.PVCs, use) {
-				users = append(users, user)
-			}
-		}
-		if len(users) == 0 && slices.ContainsFunc(c.Pod.InlineDisks, func(disk cluster.InlineDisk) bool { return len(disk.Locks) > 0 }) {
+		users := usersOf(c.Cluster, use)
+		if len(users) == 0 && hasLocks(c.Pod.Pod) {
 			users = c.Occupants(node, func(pod *cluster.Pod) bool { return pod.NodeName == "" && namesClaim(pod, use.Name) })
 		}
 		if len(users) > 0 {

@@ -27,42 +27,52 @@ func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
 	return nil, ""
 }
 
+var (
+	diskConflict = rule.NewStatus(rule.Unschedulable, "node(s) had no available disk")
+	claimInUse   = rule.NewStatus(rule.Unschedulable,
+		"node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod")
+)
+
 // Filter implements rule.Filter.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	const inUse = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if !c.Pod.HasVolumes() {
 		return
 	}
-	locked, hasLocks := c.WithNominee(func(pod *cluster.Pod) bool { return locksClash(c.Pod.Pod, pod) }), false
+	locked := c.Set()
 	for _, disk := range c.Pod.InlineDisks {
 		for _, lock := range disk.Locks {
-			hasLocks = true
 			locked.AddAll(c.Cluster.LockHolders(cluster.DiskLock{DiskID: lock.DiskID}))
 			if !lock.Shared {
 				locked.AddAll(c.Cluster.LockHolders(cluster.DiskLock{DiskID: lock.DiskID, Shared: true}))
 			}
 		}
 	}
-	v.Refuse(locked, rule.Unschedulable, "node(s) had no available disk")
+	statuses.Reject(locked, diskConflict.Code, diskConflict.Reasons...)
 
 	for _, use := range c.Pod.PVCs {
-		if !singlePod(c.Cluster, use) {
-			continue
-		}
-		for user := range c.Cluster.PVCUsers(use.Key) {
-			if slices.Contains(user.PVCs, use) {
-				v.Refuse(v.Open, rule.Unschedulable, inUse)
-				return
-			}
-		}
-		// kube-scheduler looks at nominees only if inline disks made it run
-		// the rule, and then compares claim names across namespaces.
-		if hasLocks {
-			v.Refuse(c.WithNominee(func(pod *cluster.Pod) bool { return namesClaim(pod, use.Name) }), rule.Unschedulable, inUse)
+		if singlePod(c.Cluster, use) && len(usersOf(c.Cluster, use)) > 0 {
+			statuses.Reject(statuses.Open, claimInUse.Code, claimInUse.Reasons...)
+			return
 		}
 	}
 }
 
+// usersOf returns the placed pods that mount a claim by name.
+func usersOf(c *cluster.Cluster, use cluster.PVCRef) []*cluster.Pod {
+	var users []*cluster.Pod
+	for user := range c.PVCUsers(use.Key) {
+		if slices.Contains(user.PVCs, use) {
+			users = append(users, user)
+		}
+	}
+	return users
+}
+
+func hasLocks(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(pod.InlineDisks, func(disk cluster.InlineDisk) bool { return len(disk.Locks) > 0 })
+}
+
+// singlePod reports whether use names a ReadWriteOncePod claim.
 func singlePod(c *cluster.Cluster, use cluster.PVCRef) bool {
 	claim := c.PVC(use.Key)
 	return !use.Ephemeral && claim != nil && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)

@@ -1,0 +1,75 @@
+package resources
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// NewProbe implements rule.Prober.
+func (f *Fit) NewProbe(c *rule.Cycle) rule.Probe { return f.newProbe(c) }
+
+func (f *Fit) newProbe(c *rule.Cycle) *probe {
+	requests := f.Checked(c.Pod)
+	p := &probe{columns: columnsOf(c.Cluster, requests), demands: make([]demand, len(requests))}
+	for i, request := range requests {
+		p.demands[i] = demand{name: request.Name, requested: request.Value, reason: reasonFor(request.Name)}
+	}
+	return p
+}
+
+type probe struct {
+	// columns and demands have an entry for each of the pod's requests.
+	columns []*cluster.Resource
+	demands []demand
+	reasons []string
+}
+
+// demand is one of the pod's requests beside what a node has.
+type demand struct {
+	name                         corev1.ResourceName
+	reason                       string
+	requested, free, allocatable int64
+}
+
+// missing is above zero if the node has too little.
+func (d demand) missing() int64 { return d.requested - d.free }
+
+func (p *probe) Reset(node *cluster.Node) {
+	for i, column := range p.columns {
+		p.demands[i].free = free(column, node.ID)
+		p.demands[i].allocatable = column.Allocatable[node.ID]
+	}
+}
+
+func (p *probe) Update(pod *cluster.Pod, delta int32) {
+	for i := range p.demands {
+		p.demands[i].free -= int64(delta) * pod.Usage.Of(p.demands[i].name)
+	}
+}
+
+func (p *probe) Status() rule.Status {
+	code := rule.Unschedulable
+	p.reasons = p.reasons[:0]
+	for _, d := range p.demands {
+		if d.requested <= d.free {
+			continue
+		}
+		p.reasons = append(p.reasons, d.reason)
+		if d.requested > d.allocatable && d.name != corev1.ResourcePods {
+			code = rule.Unresolvable
+		}
+	}
+	if len(p.reasons) == 0 {
+		return rule.Status{}
+	}
+	return rule.Status{Code: code, Reasons: p.reasons}
+}
+
+// shortages returns the demands that the node cannot meet.
+func (p *probe) shortages() []demand {
+	return slices.DeleteFunc(slices.Clone(p.demands), func(d demand) bool { return d.requested <= d.free })
+}

@@ -1,0 +1,70 @@
+package volumerestrictions
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// NewProbe implements rule.Prober.
+func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
+	p := &probe{pod: c.Pod.Pod, claims: sets.New[string]()}
+	for _, use := range c.Pod.PVCs {
+		if !singlePod(c.Cluster, use) || p.claims.Has(use.Name) {
+			continue
+		}
+		p.claims.Insert(use.Name)
+		if len(usersOf(c.Cluster, use)) > 0 {
+			p.claimsInUse++
+		}
+	}
+	// kube-scheduler skips the rule, nominees and all, if nothing else calls for it.
+	if p.claimsInUse == 0 && !hasLocks(c.Pod.Pod) {
+		return nil
+	}
+	return p
+}
+
+type probe struct {
+	pod *cluster.Pod
+	// claims names pod's ReadWriteOncePod claims, of which other pods use claimsInUse.
+	claims      sets.Set[string]
+	claimsInUse int32
+
+	// diskConflicts and claimConflicts are for the node at hand.
+	diskConflicts, claimConflicts int32
+}
+
+func (p *probe) Reset(node *cluster.Node) {
+	p.claimConflicts = p.claimsInUse
+	p.diskConflicts = 0
+	for _, pod := range node.Pods {
+		if locksClash(p.pod, pod) {
+			p.diskConflicts++
+		}
+	}
+}
+
+// Update compares claims by name alone, across namespaces, as kube-scheduler does.
+func (p *probe) Update(pod *cluster.Pod, delta int32) {
+	if locksClash(p.pod, pod) {
+		p.diskConflicts += delta
+	}
+	for _, use := range pod.PVCs {
+		if !use.Ephemeral && p.claims.Has(use.Name) {
+			p.claimConflicts += delta
+		}
+	}
+}
+
+func (p *probe) Status() rule.Status {
+	switch {
+	case p.diskConflicts > 0:
+		return diskConflict
+	case p.claimConflicts > 0:
+		return claimInUse
+	default:
+		return rule.Status{}
+	}
+}
