@@ -204,6 +204,8 @@ spec:
     image: example.com/search:1.0
     resources:
       requests: {cpu: "1", memory: 4Gi}
+    volumeMounts:
+    - {name: index, mountPath: /index}
   volumes:
   - {name: index, persistentVolumeClaim: {claimName: search}}
 status: {phase: Pending}
@@ -217,6 +219,8 @@ spec:
     image: example.com/ledger:1.0
     resources:
       requests: {cpu: 1500m, memory: 2Gi}
+    volumeMounts:
+    - {name: data, mountPath: /data}
   volumes:
   - {name: data, persistentVolumeClaim: {claimName: ledger}}
 status: {phase: Pending}

@@ -16,6 +16,8 @@ spec:
         image: example.com/db:1.0
         resources:
           requests: {cpu: "1", memory: 2Gi}
+        volumeMounts:
+        - {name: data, mountPath: /data}
   volumeClaimTemplates:
   - metadata:
       name: data

@@ -8,5 +8,7 @@ spec:
     image: example.com/backup:1.0
     resources:
       requests: {cpu: 3500m, memory: 1Gi}
+    volumeMounts:
+    - {name: data, mountPath: /data, readOnly: true}
   volumes:
   - {name: data, persistentVolumeClaim: {claimName: db-3, readOnly: true}}

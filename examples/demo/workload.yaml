@@ -55,6 +55,8 @@ spec:
     image: example.com/db:1.0
     resources:
       requests: {cpu: "1", memory: 4Gi}
+    volumeMounts:
+    - {name: data, mountPath: /data}
   volumes:
   - {name: data, persistentVolumeClaim: {claimName: db-1}}
   affinity:
@@ -72,6 +74,8 @@ spec:
     image: example.com/db:1.0
     resources:
       requests: {cpu: "1", memory: 4Gi}
+    volumeMounts:
+    - {name: data, mountPath: /data}
   volumes:
   - {name: data, persistentVolumeClaim: {claimName: db-2}}
   affinity:
@@ -89,6 +93,8 @@ spec:
     image: example.com/db:1.0
     resources:
       requests: {cpu: "1", memory: 4Gi}
+    volumeMounts:
+    - {name: data, mountPath: /data}
   volumes:
   - {name: data, persistentVolumeClaim: {claimName: db-3}}
   affinity:

@@ -148,6 +148,8 @@ func (c *Cluster) addClaim(i int, class string) *corev1.PersistentVolumeClaim {
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: mount, VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
 	}})
+	container := &pod.Spec.Containers[0]
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: mount, MountPath: "/mnt/" + mount})
 	c.Others = append(c.Others, claim)
 	return claim
 }
