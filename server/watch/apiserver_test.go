@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,10 +39,11 @@ type apiServer struct {
 	// streamsLists is whether a watch can begin with the list.
 	streamsLists bool
 
-	mu      sync.Mutex
-	version int
-	objects map[kinds.Kind]map[string]kinds.Object
-	history []change
+	mu       sync.Mutex
+	version  int
+	objects  map[kinds.Kind]map[string]kinds.Object
+	history  []change
+	restores int
 	// changed is closed and replaced whenever a watch should look again.
 	changed chan struct{}
 	// refusals holds HTTP codes by "list pods", "watch pods" and so on.
@@ -49,7 +51,13 @@ type apiServer struct {
 	// held is a kind whose lists never finish.
 	held    kinds.Kind
 	queries map[kinds.Kind][]url.Values
+	// watchEnds rises to end the open watches, and watchError is then their last event.
+	watchEnds  int
+	watchError *apierrors.StatusError
 }
+
+// hangUp is a refusal that closes the connection without an answer.
+const hangUp = -1
 
 type change struct {
 	kind    kinds.Kind
@@ -74,9 +82,12 @@ func newAPIServer(t *testing.T, streamsLists bool) *apiServer {
 		if info.Resource.Group == "" {
 			root = "/api"
 		}
-		routes.HandleFunc(path.Join(root, info.Resource.GroupVersion().String(), info.Resource.Resource), func(w http.ResponseWriter, r *http.Request) {
-			s.serve(info, w, r)
-		})
+		root = path.Join(root, info.Resource.GroupVersion().String())
+		serve := func(w http.ResponseWriter, r *http.Request) { s.serve(info, w, r) }
+		routes.HandleFunc(path.Join(root, info.Resource.Resource), serve)
+		if info.Is(kinds.Namespaced) {
+			routes.HandleFunc(path.Join(root, "namespaces/default", info.Resource.Resource), serve)
+		}
 	}
 	s.Server = httptest.NewServer(routes)
 	t.Cleanup(s.Close)
@@ -102,14 +113,9 @@ func (s *apiServer) send(event apiwatch.EventType, kind kinds.Kind, name string)
 	s.edit(func() {
 		s.version++
 		obj := s.stamped(kind, name)
-		switch event {
-		case apiwatch.Added, apiwatch.Modified:
-			s.objects[kind][name] = obj
-		case apiwatch.Deleted:
-			delete(s.objects[kind], name)
-		default:
-		}
-		s.history = append(s.history, change{kind, s.version, apiwatch.Event{Type: event, Object: obj}})
+		c := change{kind, s.version, apiwatch.Event{Type: event, Object: obj}}
+		s.apply(c)
+		s.history = append(s.history, c)
 		version = obj.GetResourceVersion()
 	})
 	return version
@@ -136,6 +142,54 @@ func (s *apiServer) refuse(code int, requests ...string) {
 	})
 }
 
+// endWatches ends the open watches, as their timeout does, or else with an error.
+func (s *apiServer) endWatches(err *apierrors.StatusError) {
+	s.edit(func() {
+		s.watchEnds++
+		s.watchError = err
+	})
+}
+
+// restore undoes every change after version. Open watches stay open, and hear nothing more.
+func (s *apiServer) restore(version string) {
+	s.edit(func() {
+		s.version, _ = strconv.Atoi(version)
+		s.history = slices.DeleteFunc(s.history, func(c change) bool { return c.version > s.version })
+		for _, objects := range s.objects {
+			clear(objects)
+		}
+		for _, c := range s.history {
+			s.apply(c)
+		}
+		s.restores++
+	})
+}
+
+func (s *apiServer) apply(c change) {
+	obj := c.Object.(kinds.Object)
+	switch c.Type {
+	case apiwatch.Added, apiwatch.Modified:
+		s.objects[c.kind][obj.GetName()] = obj
+	case apiwatch.Deleted:
+		delete(s.objects[c.kind], obj.GetName())
+	default:
+	}
+}
+
+// lists counts the requests for all of a kind's objects, streamed or not.
+func (s *apiServer) lists(kind kinds.Kind) (count int) {
+	for _, query := range s.requests(kind) {
+		if query.Has("sendInitialEvents") || !query.Has("watch") && !namesOne(query) {
+			count++
+		}
+	}
+	return count
+}
+
+func namesOne(query url.Values) bool {
+	return strings.HasPrefix(query.Get("fieldSelector"), "metadata.name=")
+}
+
 func (s *apiServer) requests(kind kinds.Kind) []url.Values {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -159,6 +213,12 @@ func (s *apiServer) serve(info kinds.Info, w http.ResponseWriter, r *http.Reques
 	s.mu.Unlock()
 	if query.Has("sendInitialEvents") && !s.streamsLists {
 		code = http.StatusUnprocessableEntity
+	}
+	if code == hangUp {
+		panic(http.ErrAbortHandler)
+	}
+	if code == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
 	}
 	if code != 0 {
 		http.Error(w, http.StatusText(code), code)
@@ -211,6 +271,9 @@ func (s *apiServer) list(info kinds.Info, w http.ResponseWriter, r *http.Request
 	page.SetResourceVersion(strconv.Itoa(version))
 	from, _ := strconv.Atoi(r.FormValue("continue"))
 	objects = objects[from:]
+	if namesOne(r.URL.Query()) {
+		objects = nil
+	}
 	if limit, _ := strconv.Atoi(r.FormValue("limit")); limit > 0 && limit < len(objects) {
 		objects = objects[:limit]
 		page.SetContinue(strconv.Itoa(from + limit))
@@ -223,6 +286,10 @@ func (s *apiServer) list(info kinds.Info, w http.ResponseWriter, r *http.Request
 }
 
 func (s *apiServer) watch(info kinds.Info, w http.ResponseWriter, r *http.Request) error {
+	s.mu.Lock()
+	watchEnds := s.watchEnds
+	restores := s.restores
+	s.mu.Unlock()
 	flush := http.NewResponseController(w).Flush
 	if err := flush(); err != nil {
 		return err
@@ -248,14 +315,19 @@ func (s *apiServer) watch(info kinds.Info, w http.ResponseWriter, r *http.Reques
 	for {
 		s.mu.Lock()
 		for _, c := range s.history {
-			if c.kind == info.Kind && c.version > sent {
+			if c.kind == info.Kind && c.version > sent && s.restores == restores {
 				events = append(events, apiwatch.Event{Type: c.Type, Object: c.Object.DeepCopyObject()})
 			}
 		}
-		changed, refused := s.changed, s.refusals["watch "+info.Resource.Resource] != 0
-		sent = s.version
+		changed := s.changed
+		ended := s.watchEnds != watchEnds || s.refusals["watch "+info.Resource.Resource] != 0
+		watchError := s.watchError
+		sent = max(sent, s.version)
 		s.mu.Unlock()
-		if refused {
+		if ended && watchError != nil {
+			return out.Encode(&apiwatch.Event{Type: apiwatch.Error, Object: new(watchError.Status())})
+		}
+		if ended {
 			return nil
 		}
 		for _, event := range events {

@@ -3,17 +3,19 @@ package watch
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -22,16 +24,18 @@ import (
 // could wait for the version of an event that this watch never gets.
 const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
 
-// source lists and watches one kind in all namespaces.
-type source struct {
+// kindClient lists and watches one kind in all namespaces.
+type kindClient struct {
 	kinds.Info
-	api cache.ListerWatcherWithContext
+	rest rest.Interface
 }
 
-// sourcesFor returns a source for every watched kind, over one shared transport.
-func sourcesFor(config *rest.Config) ([]source, error) {
+// newClients returns a client for every watched kind, over one shared transport.
+func newClients(config *rest.Config) ([]kindClient, error) {
 	scheme := runtime.NewScheme()
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(
+		corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme,
+	)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -49,12 +53,13 @@ func sourcesFor(config *rest.Config) ([]source, error) {
 		// would only stretch a paged list of 150,000 pods to a minute.
 		config.QPS = -1
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return outageDetector{next} })
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("configuring the Kubernetes client: %w", err)
 	}
 
-	sources := make([]source, len(kinds.All))
+	clients := make([]kindClient, len(kinds.All))
 	for i, info := range kinds.All {
 		config.GroupVersion = new(info.Resource.GroupVersion())
 		config.APIPath = "/apis"
@@ -65,30 +70,55 @@ func sourcesFor(config *rest.Config) ([]source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("configuring the Kubernetes client: %w", err)
 		}
-		sources[i] = source{info, cache.NewFilteredListWatchFromClient(client, info.Resource.Resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
-			if info.Kind == kinds.Pod {
-				options.FieldSelector = unfinishedPods
-			}
-		})}
+		clients[i] = kindClient{info, client}
 	}
-	return sources, nil
+	return clients, nil
+}
+
+func (c kindClient) get(options metav1.ListOptions) *rest.Request {
+	return c.rest.Get().Resource(c.Resource.Resource).VersionedParams(&options, metav1.ParameterCodec)
+}
+
+func (c kindClient) fieldSelector() string {
+	if c.Kind == kinds.Pod {
+		return unfinishedPods
+	}
+	return ""
 }
 
 // list never accepts version "0", which allows state of any age: a rebuild must
 // not take the engine back in time.
-func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+func (c kindClient) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.ResourceVersion == "0" {
 		options.ResourceVersion = ""
 	}
-	return s.api.ListWithContext(ctx, options)
+	options.FieldSelector = c.fieldSelector()
+	return c.get(options).Do(ctx).Get()
+}
+
+func (c kindClient) watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	options.Watch = true
+	options.FieldSelector = c.fieldSelector()
+	return c.get(options).Watch(ctx)
+}
+
+// currentVersion reads the kind's resource version consistently. A list of one
+// name in one namespace costs the API server one key, whether or not it exists.
+func (c kindClient) currentVersion(ctx context.Context) (string, error) {
+	options := metav1.ListOptions{FieldSelector: "metadata.name=berth-version-check"}
+	list, err := c.get(options).NamespaceIfScoped(metav1.NamespaceDefault, c.Is(kinds.Namespaced)).Do(ctx).Get()
+	if err != nil {
+		return "", err
+	}
+	return meta.NewAccessor().ResourceVersion(list)
 }
 
 // resource is the name that RBAC and kubectl use, such as "csinodes.storage.k8s.io".
-func (s source) resource() string {
-	return s.Resource.GroupResource().String()
+func (c kindClient) resource() string {
+	return c.Resource.GroupResource().String()
 }
 
 // notServed reports whether err means that the cluster does without this kind.
-func (s source) notServed(err error) bool {
-	return s.Is(kinds.Optional) && apierrors.IsNotFound(err)
+func (c kindClient) notServed(err error) bool {
+	return c.Is(kinds.Optional) && apierrors.IsNotFound(err)
 }

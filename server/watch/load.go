@@ -19,33 +19,35 @@ import (
 // Load lists every watched kind once into the engine. If any kind cannot be
 // listed the engine is left untouched, and the error names the resource.
 func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
-	sources, err := sourcesFor(config)
+	clients, err := newClients(config)
 	if err != nil {
 		return err
 	}
-	listings := make([]listing, len(sources))
+	listings := make([]listing, len(clients))
 	var running sync.WaitGroup
-	for i, source := range sources {
-		running.Go(func() { listings[i] = source.listAll(ctx) })
+	for i, client := range clients {
+		running.Go(func() { listings[i] = client.listAll(ctx) })
 	}
 	running.Wait()
 
 	// Every missing right is named at once, so that one change to the role is enough.
 	var forbidden []string
-	var refusal error
+	var forbiddenErr error
 	for i, l := range listings {
 		switch {
 		case apierrors.IsForbidden(l.err):
-			forbidden, refusal = append(forbidden, sources[i].resource()), l.err
+			forbidden = append(forbidden, clients[i].resource())
+			forbiddenErr = l.err
 		case l.err != nil:
-			return fmt.Errorf("listing %s: %w", sources[i].resource(), l.err)
+			return fmt.Errorf("listing %s: %w", clients[i].resource(), l.err)
 		}
 	}
-	if refusal != nil {
-		return fmt.Errorf("permission is needed to list %s across the cluster: %w", strings.Join(forbidden, ", "), refusal)
+	if forbiddenErr != nil {
+		resources := strings.Join(forbidden, ", ")
+		return fmt.Errorf("permission is needed to list %s across the cluster: %w", resources, forbiddenErr)
 	}
 	for i, l := range listings {
-		e.Replace(sources[i].Kind, l.records, l.version)
+		e.Replace(clients[i].Kind, l.records, l.version)
 	}
 	return nil
 }
@@ -57,10 +59,10 @@ type listing struct {
 }
 
 // listAll reads page by page, so that few whole objects are in memory at a time.
-func (s source) listAll(ctx context.Context) listing {
+func (c kindClient) listAll(ctx context.Context) listing {
 	var l listing
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := s.list(ctx, options)
+		page, err := c.list(ctx, options)
 		if err == nil && options.Continue == "" {
 			l.version, err = meta.NewAccessor().ResourceVersion(page)
 		}
@@ -72,7 +74,7 @@ func (s source) listAll(ctx context.Context) listing {
 		return err
 	})
 	switch {
-	case s.notServed(err):
+	case c.notServed(err):
 		return listing{}
 	case err != nil:
 		return listing{err: err}

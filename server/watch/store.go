@@ -12,20 +12,16 @@ import (
 // store is a reflector's store that keeps nothing: every change goes straight
 // into the engine. So no second copy of the cluster exists, and no queue in
 // which a version could be announced before it is applied.
-type store struct {
-	kind   kinds.Kind
-	engine *engine.Engine
-	pulse  *pulse
-}
+type store struct{ *kindReflector }
 
 var (
 	_ cache.TransformingStore      = store{}
 	_ cache.ReflectorBookmarkStore = store{}
 )
 
-func (s store) Add(obj any) error    { return s.apply(obj, s.engine.Put) }
-func (s store) Update(obj any) error { return s.apply(obj, s.engine.Put) }
-func (s store) Delete(obj any) error { return s.apply(obj, s.engine.Delete) }
+func (s store) Add(obj any) error    { return s.apply(obj, s.watcher.engine.Put) }
+func (s store) Update(obj any) error { return s.apply(obj, s.watcher.engine.Put) }
+func (s store) Delete(obj any) error { return s.apply(obj, s.watcher.engine.Delete) }
 func (s store) Resync() error        { return nil }
 
 func (s store) apply(obj any, change func(engine.Record)) error {
@@ -34,26 +30,32 @@ func (s store) apply(obj any, change func(engine.Record)) error {
 		return err
 	}
 	change(record)
-	s.pulse.heard()
+	s.status.eventApplied()
 	return nil
 }
 
 func (s store) Replace(objs []any, version string) error {
+	if err := checkVersion(version, s.appliedVersion()); err != nil && s.listed {
+		s.watcher.restart(err)
+		return err
+	}
 	records := make([]engine.Record, len(objs))
 	for i, obj := range objs {
-		var err error
-		if records[i], err = recordOf(obj); err != nil {
+		record, err := recordOf(obj)
+		if err != nil {
 			return err
 		}
+		records[i] = record
 	}
-	s.engine.Replace(s.kind, records, version)
-	s.pulse.listed()
+	s.watcher.engine.Replace(s.client.Kind, records, version)
+	s.listed = true
+	s.status.listApplied()
 	return nil
 }
 
 func (s store) Bookmark(version string) error {
-	s.engine.Bookmark(s.kind, version)
-	s.pulse.heard()
+	s.watcher.engine.Bookmark(s.client.Kind, version)
+	s.status.eventApplied()
 	return nil
 }
 

@@ -6,10 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-sched/berth/engine"
@@ -30,17 +33,31 @@ type Options struct {
 	OnChange func(ready bool)
 }
 
+var (
+	errNotSynced = errors.New("the cache is not in sync with the cluster")
+	errRebuild   = errors.New("a rebuild was requested")
+)
+
 // Watcher keeps an engine up to date with a cluster. It is safe for concurrent use.
+//
+// It works in generations. Each lists every kind from scratch, then watches until
+// the engine's state can no longer be trusted.
 type Watcher struct {
-	options   Options
-	followers []*follower
+	options    Options
+	engine     *engine.Engine
+	reflectors map[kinds.Kind]*kindReflector
+	maxSilence time.Duration
 	// announced is the readiness that OnChange last heard. Only Run touches it.
 	announced bool
 
 	mu    sync.Mutex
 	ready bool
-	// restart ends the present watches. It is nil until they have once been ready.
-	restart context.CancelFunc
+	// synced is whether this generation has ever been ready.
+	synced bool
+	// endGeneration is nil once it has been called.
+	endGeneration context.CancelFunc
+	// checkedAt is when Run last updated ready.
+	checkedAt time.Time
 }
 
 // New prepares a Watcher. It makes no request before Run.
@@ -49,13 +66,18 @@ func New(config *rest.Config, e *engine.Engine, options Options) (*Watcher, erro
 	options.Grace = cmp.Or(options.Grace, DefaultGrace)
 	config = rest.CopyConfig(config)
 	config.Timeout = 0 // It would cut every watch short.
-	sources, err := sourcesFor(config)
+	clients, err := newClients(config)
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{options: options}
-	for _, source := range sources {
-		w.followers = append(w.followers, &follower{source: source, store: store{source.Kind, e, &pulse{}}, log: options.Logger})
+	w := &Watcher{
+		options:    options,
+		engine:     e,
+		reflectors: map[kinds.Kind]*kindReflector{},
+		maxSilence: defaultMaxSilence,
+	}
+	for _, client := range clients {
+		w.reflectors[client.Kind] = &kindReflector{watcher: w, client: client}
 	}
 	return w, nil
 }
@@ -64,12 +86,13 @@ func New(config *rest.Config, e *engine.Engine, options Options) (*Watcher, erro
 // returned, nothing more is written to the engine. Call it once.
 func (w *Watcher) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		w.follow(ctx)
+		w.runGeneration(ctx)
 	}
 }
 
 // Ready reports whether the engine holds the whole cluster and is keeping up:
-// every kind has been listed, and none has been without a watch for the grace.
+// every kind has been listed since the last outage of the API server, and none
+// has been without a watch for the grace.
 func (w *Watcher) Ready() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -77,10 +100,19 @@ func (w *Watcher) Ready() bool {
 }
 
 // Verify returns an error unless the engine's resource versions can be compared
-// with those of a client that has just listed the cluster.
-func (w *Watcher) Verify(context.Context) error {
+// with those of a client that has just listed the cluster. It asks the API server,
+// since a watch from before a restore of etcd may still look open.
+func (w *Watcher) Verify(ctx context.Context) error {
+	w.restartIfPaused()
 	if !w.Ready() {
-		return errors.New("the cache is not in sync with the cluster")
+		return errNotSynced
+	}
+	// One kind is enough, since a restore takes them all back.
+	if err := w.reflectors[kinds.Pod].verify(ctx); err != nil {
+		return fmt.Errorf("checking the cache against the cluster: %w", err)
+	}
+	if !w.Ready() {
+		return errNotSynced
 	}
 	return nil
 }
@@ -88,67 +120,105 @@ func (w *Watcher) Verify(context.Context) error {
 // Rebuild drops the watches and lists everything afresh, for when the engine's
 // state has proved wrong. Ready is false from its return until that is done.
 // Calls until then join the rebuild, so that a run of them cannot starve it.
-func (w *Watcher) Rebuild() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.restart != nil {
-		w.options.Logger.Warn("rebuilding the cache")
-		w.restart()
-		w.ready, w.restart = false, nil
-	}
-}
+func (w *Watcher) Rebuild() { w.restartIfSynced(errRebuild) }
 
 // LastHeard returns when each kind's latest list, event or bookmark was applied,
 // leaving out kinds not yet listed. An API server sends a bookmark about once a
 // minute, so a quiet kind's time is that old at most.
 func (w *Watcher) LastHeard() map[kinds.Kind]time.Time {
-	times := make(map[kinds.Kind]time.Time, len(w.followers))
-	for _, f := range w.followers {
-		if at := f.store.pulse.lastHeard(); !at.IsZero() {
-			times[f.source.Kind] = at
+	times := make(map[kinds.Kind]time.Time, len(w.reflectors))
+	for kind, r := range w.reflectors {
+		if at := r.status.lastHeard(); !at.IsZero() {
+			times[kind] = at
 		}
 	}
 	return times
 }
 
-// follow runs one generation of watches, until ctx ends or Rebuild is called.
-func (w *Watcher) follow(ctx context.Context) {
+// silent reports whether nothing has been heard of any kind for longer than a restore takes.
+func (w *Watcher) silent() bool {
+	for _, at := range w.LastHeard() {
+		if time.Since(at) <= w.maxSilence {
+			return false
+		}
+	}
+	return true
+}
+
+// restart ends this generation. Ready is false from its return until the next has synced.
+func (w *Watcher) restart(cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.restartLocked(cause)
+}
+
+// restartIfSynced spares a generation that is still listing, so that a lasting
+// fault of one kind cannot have all the others listed over and over.
+func (w *Watcher) restartIfSynced(cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.synced {
+		w.restartLocked(cause)
+	}
+}
+
+// restartIfPaused catches an outage that came and went while this process did not run.
+func (w *Watcher) restartIfPaused() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if pause := time.Since(w.checkedAt); pause > w.maxSilence {
+		w.restartLocked(fmt.Errorf("%w: this process was paused for %v", errOutage, pause.Round(time.Second)))
+	}
+}
+
+func (w *Watcher) restartLocked(cause error) {
+	if w.endGeneration == nil {
+		return
+	}
+	w.options.Logger.Warn("rebuilding the cache", "cause", cause)
+	w.endGeneration()
+	w.endGeneration = nil
+	w.ready = false
+}
+
+// runGeneration lists and watches every kind, until ctx ends or restart is called.
+func (w *Watcher) runGeneration(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	w.mu.Lock()
+	w.endGeneration = cancel
+	w.synced = false
+	w.checkedAt = time.Now()
+	w.mu.Unlock()
+
 	var running sync.WaitGroup
-	for _, f := range w.followers {
-		f.store.pulse.reset()
-		running.Go(func() { f.run(ctx) })
+	for _, r := range w.reflectors {
+		r.status.reset()
+		running.Go(func() { r.run(ctx) })
 	}
-	ticker := time.NewTicker(settle)
-	defer ticker.Stop()
-	for done := false; !done; {
-		select {
-		case <-ctx.Done():
-			done = true
-		case <-ticker.C:
-		}
-		w.assess(ctx, cancel)
-	}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		w.restartIfPaused()
+		w.updateReadiness(ctx)
+	}, minWatchAge)
+	// The loss of readiness is announced before the next generation changes the engine.
+	w.updateReadiness(ctx)
 	running.Wait()
 }
 
-// assess brings readiness up to date and announces a change.
-func (w *Watcher) assess(ctx context.Context, restart context.CancelFunc) {
+// updateReadiness brings Ready up to date and announces a change.
+func (w *Watcher) updateReadiness(ctx context.Context) {
+	// Under the lock, an outage comes either before the statuses are read, or after synced is set.
+	w.mu.Lock()
+	w.checkedAt = time.Now()
 	var behind []string
-	now := time.Now()
-	for _, f := range w.followers {
-		if !f.store.pulse.sample(now, w.options.Grace) {
-			behind = append(behind, f.source.resource())
+	for _, r := range w.reflectors {
+		if !r.status.inSync(w.checkedAt, w.options.Grace) {
+			behind = append(behind, r.client.resource())
 		}
 	}
-	// Rebuild cancels under the lock, so its verdict is never overwritten.
-	w.mu.Lock()
 	ready := len(behind) == 0 && ctx.Err() == nil
 	w.ready = ready
-	if ready {
-		w.restart = restart
-	}
+	w.synced = w.synced || ready
 	w.mu.Unlock()
 
 	if ready == w.announced {
@@ -158,6 +228,7 @@ func (w *Watcher) assess(ctx context.Context, restart context.CancelFunc) {
 	if ready {
 		w.options.Logger.Info("the cache is in sync with the cluster")
 	} else if ctx.Err() == nil {
+		slices.Sort(behind)
 		w.options.Logger.Warn("not ready: lost the watch", "resources", behind)
 	}
 	if w.options.OnChange != nil {

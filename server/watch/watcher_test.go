@@ -25,6 +25,8 @@ import (
 type replica struct {
 	*watch.Watcher
 	engine *engine.Engine
+	// onChange runs after each announcement, on the Watcher's goroutine.
+	onChange func()
 
 	mu      sync.Mutex
 	log     strings.Builder
@@ -53,7 +55,7 @@ func (r *replica) announced(changes ...bool) func() bool {
 	}
 }
 
-func start(t *testing.T, s *apiServer, grace time.Duration) *replica {
+func start(t *testing.T, s *apiServer, grace time.Duration, setup ...func(*replica)) *replica {
 	t.Helper()
 	r := &replica{engine: engine.New()}
 	var err error
@@ -62,12 +64,18 @@ func start(t *testing.T, s *apiServer, grace time.Duration) *replica {
 		Grace:  grace,
 		OnChange: func(ready bool) {
 			r.mu.Lock()
-			defer r.mu.Unlock()
 			r.changes = append(r.changes, ready)
+			r.mu.Unlock()
+			if r.onChange != nil {
+				r.onChange()
+			}
 		},
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, change := range setup {
+		change(r)
 	}
 	var running sync.WaitGroup
 	running.Go(func() { r.Run(t.Context()) })
@@ -147,7 +155,7 @@ func TestEveryKindIsFollowed(t *testing.T) {
 
 			want := map[kinds.Kind]string{kinds.Pod: "status.phase!=Succeeded,status.phase!=Failed"}[kind]
 			for _, query := range s.requests(kind) {
-				if query.Get("fieldSelector") != want || query.Get("resourceVersion") == "0" {
+				if query.Get("fieldSelector") != want && !namesOne(query) || query.Get("resourceVersion") == "0" {
 					t.Errorf("%s was asked for with %v", kind, query)
 				}
 			}
@@ -209,7 +217,7 @@ func TestLostWatchEndsReadinessUntilItIsBack(t *testing.T) {
 		r := start(t, s, 100*time.Millisecond)
 		eventually(t, "readiness", r.Ready)
 
-		s.refuse(http.StatusInternalServerError, "list nodes", "watch nodes")
+		s.refuse(http.StatusTooManyRequests, "list nodes", "watch nodes")
 		eventually(t, "the loss", r.announced(true, false))
 		eventually(t, "the log", r.logged(`lost the watch" resources=[nodes]`))
 		s.send(apiwatch.Deleted, kinds.Node, "old")

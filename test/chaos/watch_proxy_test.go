@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,6 +69,8 @@ func (p *watchProxy) intercept(apiServer http.Handler) http.Handler {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		switch resumes := watches && query.Get("sendInitialEvents") != "true"; {
+		case strings.HasPrefix(query.Get("fieldSelector"), "metadata.name="): // It only asks for the version.
+			apiServer.ServeHTTP(w, r)
 		case !p.admit(resource, resumes, cancel):
 			refuse(w, apierrors.NewResourceExpired("too old resource version"))
 		case watches:

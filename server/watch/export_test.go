@@ -1,0 +1,6 @@
+package watch
+
+import "time"
+
+// SetMaxSilence must be called before Run.
+func (w *Watcher) SetMaxSilence(limit time.Duration) { w.maxSilence = limit }
