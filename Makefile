@@ -3,7 +3,10 @@
 export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
-LDFLAGS := -s -w -X main.version=$(VERSION)
+# Kubernetes' libraries report v0.0.0 unless the linker gives them their version.
+KUBE_VERSION := $(shell awk '{ sub(/^require/, "") } $$1 == "k8s.io/kubernetes" { print $$2 }' clientshim/go.mod)
+KUBE_LDFLAGS := $(addprefix -X k8s.io/component-base/version.,gitVersion=$(KUBE_VERSION) gitMajor=1 gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION))) gitCommit=)
+LDFLAGS := -s -w -X main.version=$(VERSION) $(KUBE_LDFLAGS)
 BIN     := $(CURDIR)/bin
 TOOLS   := $(BIN)/tools
 

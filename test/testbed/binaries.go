@@ -52,15 +52,29 @@ func build(ctx context.Context, name, path string) error {
 	if !ok {
 		return errors.New("the project has no such binary")
 	}
-	dir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	dir, err := moduleField(ctx, module, "Dir")
 	if err != nil {
-		return fmt.Errorf("finding module %s: %w", module, err)
+		return err
 	}
-	// Debug information would double the time to link.
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/"+name)
-	cmd.Dir = strings.TrimSpace(string(dir))
+	kubeVersion, err := moduleField(ctx, "k8s.io/kubernetes", "Version")
+	if err != nil {
+		return err
+	}
+	// As in the Makefile. Debug information would double the time to link.
+	ldflags := "-ldflags=-s -w -X k8s.io/component-base/version.gitVersion=" + kubeVersion
+	cmd := exec.CommandContext(ctx, "go", "build", ldflags, "-o", path, "./cmd/"+name)
+	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
 	return nil
+}
+
+// moduleField returns one field of what "go list -m" says about a module.
+func moduleField(ctx context.Context, module, field string) (string, error) {
+	output, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{."+field+"}}", module).Output()
+	if err != nil {
+		return "", fmt.Errorf("finding module %s: %w", module, err)
+	}
+	return strings.TrimSpace(string(output)), nil
 }
