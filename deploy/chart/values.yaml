@@ -77,11 +77,11 @@ networkPolicy:
   enabled: true
   # Peers, as in a NetworkPolicy's "from", that may call the service besides the chart's scheduler.
   clients: []
-  # Peers that may read metrics. Empty admits all.
+  # Peers that may reach the metrics ports. Empty admits all.
   scrapers: []
 
 monitoring:
-  podMonitor: false # needs the Prometheus Operator
+  podMonitor: false # with a token for the scheduler's metrics; needs the Prometheus Operator
   alerts: false # a PrometheusRule; needs the Prometheus Operator
   dashboard: false # a ConfigMap that Grafana's sidecar finds
   labels: {} # added to all three, for the selectors of Prometheus and Grafana

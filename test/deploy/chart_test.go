@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -160,9 +161,24 @@ func TestOtherSourcesOfCertificates(t *testing.T) {
 	}
 }
 
+func TestScraperTokenComesOnlyWithThePodMonitor(t *testing.T) {
+	if all[corev1.Secret](t, render(t, ""), "Secret")["berth-metrics"] != nil {
+		t.Error("the chart makes a token that never expires, and that nothing reads")
+	}
+	c := useCluster(t)
+	objects := slices.DeleteFunc(render(t, "monitoring: {podMonitor: true}"), func(object *unstructured.Unstructured) bool {
+		return object.GetName() != "berth-metrics"
+	})
+	c.apply(t, objects)
+	if _, found := c.secrets(t)["berth-metrics"]; !found {
+		t.Error("the PodMonitor has no token")
+	}
+}
+
 func TestServiceAlone(t *testing.T) {
 	for _, object := range render(t, "{scheduler: {enabled: false}, config: {profiles: [{schedulerName: default-scheduler}]}}") {
-		if object.GetLabels()["app.kubernetes.io/component"] == "scheduler" {
+		component := object.GetLabels()["app.kubernetes.io/component"]
+		if component == "scheduler" || component == "metrics" {
 			t.Errorf("there is still a %s %s", object.GetKind(), object.GetName())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,6 +35,8 @@ type pod struct {
 	kubeconfig string
 	mounts     map[string]string // folders, by volume name
 	addresses  map[string]string // by port name
+	// scrapeToken is what a scraper of this pod sends, if anything.
+	scrapeToken string
 }
 
 // prepare has the API server admit a pod of the template, and sets up what a kubelet would.
@@ -137,19 +140,17 @@ func (c cluster) startService(t *testing.T) *pod {
 func (c cluster) startScheduler(t *testing.T, service *pod) *pod {
 	t.Helper()
 	p := c.replica(t, "berth-scheduler")
+	p.scrapeToken = c.account(t, scraperAccount(t)).BearerToken
 
 	// The chart's endpoint leads where the Service would send it, and its host is still what TLS verifies.
 	front, err := c.Client.CoreV1().Services(namespace).Get(t.Context(), "berth", metav1.GetOptions{})
 	must(t, err)
-	port, resolved := front.Spec.Ports[0], false
-	for i, arg := range p.args {
-		if arg == fmt.Sprintf("--berth-endpoint=%s:%d", serviceHost, port.Port) {
-			p.args[i], resolved = "--berth-endpoint="+service.addresses[port.TargetPort.StrVal], true
-		}
-	}
-	if !resolved {
+	port := front.Spec.Ports[0]
+	endpoint := slices.Index(p.args, fmt.Sprintf("--berth-endpoint=%s:%d", serviceHost, port.Port))
+	if endpoint < 0 {
 		t.Fatalf("none of %q names the Service", p.args)
 	}
+	p.args[endpoint] = "--berth-endpoint=" + service.addresses[port.TargetPort.StrVal]
 
 	// Beside a configuration file, kube-scheduler takes its kubeconfig only from there.
 	var config configv1.KubeSchedulerConfiguration
@@ -161,7 +162,7 @@ func (c cluster) startScheduler(t *testing.T, service *pod) *pod {
 
 	c.start(t, p, "--berth-tls-server-name="+serviceHost, "--bind-address=127.0.0.1",
 		"--authentication-kubeconfig="+p.kubeconfig, "--authorization-kubeconfig="+p.kubeconfig)
-	p.awaitMetric(t, "berth_shim_connected")
+	p.awaitMetric(t, connectedMetric)
 	return p
 }
 
@@ -173,9 +174,7 @@ func (c cluster) start(t *testing.T, p *pod, extraArgs ...string) {
 	}
 	var err error
 	p.Component, err = c.Exec(t.Context(), p.binary, append(p.args, extraArgs...), func(ctx context.Context) error {
-		_, live := p.get(ctx, p.container.LivenessProbe.HTTPGet)
-		_, ready := p.get(ctx, p.container.ReadinessProbe.HTTPGet)
-		return errors.Join(live, ready)
+		return errors.Join(p.probe(ctx, p.container.LivenessProbe), p.probe(ctx, p.container.ReadinessProbe))
 	})
 	must(t, err)
 	t.Cleanup(func() {
@@ -188,22 +187,39 @@ func (c cluster) start(t *testing.T, p *pod, extraArgs ...string) {
 	})
 }
 
-// anonymous has no credentials and, like a kubelet's probe, verifies no certificate.
-var anonymous = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+// httpClient verifies no certificate, like a kubelet's probe and the chart's PodMonitor.
+var httpClient = &http.Client{Transport: &http.Transport{
+	TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+	DisableKeepAlives: true,
+}}
 
-func (p *pod) get(ctx context.Context, action *corev1.HTTPGetAction) ([]byte, error) {
-	url := strings.ToLower(string(action.Scheme)) + "://" + p.addresses[action.Port.StrVal] + action.Path
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
+// probe sends no credentials, as a kubelet does not.
+func (p *pod) probe(ctx context.Context, probe *corev1.Probe) error {
+	status, body, err := send(ctx, http.MethodGet, p.url(probe.HTTPGet), "")
+	if err == nil && status != http.StatusOK {
+		return fmt.Errorf("%s: status %d: %s", probe.HTTPGet.Path, status, body)
 	}
-	response, err := anonymous.Do(request)
+	return err
+}
+
+func (p *pod) url(action *corev1.HTTPGetAction) string {
+	return strings.ToLower(string(action.Scheme)) + "://" + p.addresses[action.Port.StrVal] + action.Path
+}
+
+// send makes a request, which is anonymous if token is empty.
+func send(ctx context.Context, method, url, token string) (status int, body []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return 0, nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, response.Status)
-	}
-	return io.ReadAll(response.Body)
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, body, err
 }

@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	cyclesMetric = "berth_shim_cycles_total"
+	cyclesMetric    = "berth_shim_cycles_total"
+	connectedMetric = "berth_shim_connected"
+	leaderMetric    = "leader_election_master_status"
 	// patient keeps a busy machine from handing cycles to the standby.
 	patient = "scheduler.extraArgs={--berth-timeout=20s}"
 )
@@ -42,12 +44,14 @@ func TestLifecycle(t *testing.T) {
 	}
 	step("shadow", func(t *testing.T) { exported = c.shadow(t, service) })
 	t.Run("roles", c.checkRoles)
+	t.Run("kinds", c.checkEveryKindIsReadable)
 	t.Run("reader", func(t *testing.T) { c.checkReader(t, service) })
 	step("enforce", func(t *testing.T) {
 		c.helm(t, "upgrade", namespace, chart, "--reuse-values", "--set", "scheduler.mode=enforce")
 		exported = slices.Concat(exported, c.enforce(t, service), service.awaitMetric(t, "berth_ready"))
 	})
 	t.Run("monitoring", func(t *testing.T) { checkMonitoring(t, exported) })
+	step("delayed cache", func(t *testing.T) { c.delayCache(t, service) })
 	step("adopt", c.adopt)
 	step("replace", func(t *testing.T) { c.replace(t, service) })
 	service.Stop()
@@ -91,17 +95,18 @@ func (c cluster) shadow(t *testing.T, service *pod) model.Vector {
 	if limit := total(service.awaitMetric(t, "berth_ready"), "go_gc_gomemlimit_bytes"); limit != 1843<<20 {
 		t.Errorf("the service's GOMEMLIMIT is %v; want 90%% of 2Gi", limit)
 	}
+	c.checkMetricsAccess(t, scheduler)
 	return samples
 }
 
 // enforce runs both of the chart's schedulers, and has the second take over.
 func (c cluster) enforce(t *testing.T, service *pod) model.Vector {
 	leader := c.startScheduler(t, service)
-	leader.awaitMetric(t, "leader_election_master_status", "name", "kube-scheduler")
+	leader.awaitMetric(t, leaderMetric, "name", "kube-scheduler")
 	follower := c.startScheduler(t, service)
 	lease, err := c.Client.CoordinationV1().Leases(namespace).Get(t.Context(), "berth-scheduler", metav1.GetOptions{})
 	must(t, err)
-	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || total(follower.awaitMetric(t, "berth_shim_connected"), "leader_election_master_status") != 0 {
+	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || total(follower.awaitMetric(t, connectedMetric), leaderMetric) != 0 {
 		t.Errorf("want one leader, on the chart's lease: %v", lease.Spec)
 	}
 	leader.Stop()
@@ -113,6 +118,23 @@ func (c cluster) enforce(t *testing.T, service *pod) model.Vector {
 	c.awaitOnVolume(t, "second", "n2")
 
 	return requireServiceDecided(t, follower)
+}
+
+// delayCache checks that a follower with no cache is ready, as a rollout needs, and can take over.
+func (c cluster) delayCache(t *testing.T, service *pod) {
+	c.helm(t, "upgrade", namespace, chart, "--reuse-values", "--set", "config.delayCacheUntilActive=true")
+	leader := c.startScheduler(t, service)
+	leader.awaitMetric(t, leaderMetric)
+	follower := c.startScheduler(t, service)
+	if total(follower.awaitMetric(t, connectedMetric), leaderMetric) != 0 {
+		t.Error("both schedulers lead")
+	}
+	leader.Stop()
+
+	must(t, c.Create(t.Context(), testbed.LocalVolume("third", "local", "n1")))
+	c.createPodWithClaim(t, "third")
+	c.awaitOnVolume(t, "third", "n1")
+	requireServiceDecided(t, follower)
 }
 
 func requireServiceDecided(t *testing.T, scheduler *pod) model.Vector {

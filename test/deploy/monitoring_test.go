@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -57,7 +58,7 @@ var (
 	grouping    = regexp.MustCompile(`\b(?:by|on) \(([^)]*)\)`)
 	notSelector = regexp.MustCompile(`\b\w+\(|\b(?:sum|max|and|or|unless)\b`)
 	selector    = regexp.MustCompile(`\b([a-zA-Z_]\w*)(?:\{([^}]*)\})?`)
-	matcher     = regexp.MustCompile(`(\w+)[=!~]+"([^"]*)"`)
+	matcher     = regexp.MustCompile(`(\w+)([=!~]+)"([^"]*)"`)
 	placeholder = regexp.MustCompile(`\{\{ ?(?:\$labels\.)?(\w+) ?\}\}`)
 )
 
@@ -82,7 +83,7 @@ func (e exports) check(q query) error {
 			if !labels.Has(match[1]) {
 				problems = append(problems, fmt.Errorf("%s has no label %s", found[1], match[1]))
 			}
-			for value := range strings.SplitSeq(match[2], "|") {
+			for value := range strings.SplitSeq(match[3], "|") {
 				if !strings.Contains(e.source, `"`+value+`"`) {
 					problems = append(problems, fmt.Errorf("%s is never %q", match[1], value))
 				}
@@ -101,15 +102,30 @@ func (e exports) check(q query) error {
 
 // shimSource returns the code that names the shim's metrics and their labels' values.
 func shimSource(t *testing.T) string {
-	paths, err := filepath.Glob(root + "/clientshim/*.go")
-	must(t, err)
 	var source strings.Builder
-	for _, path := range append(paths, root+"/clientshim/internal/shimmetrics/metrics.go") {
-		if !strings.HasSuffix(path, "_test.go") {
+	must(t, filepath.WalkDir(root+"/clientshim", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 			source.Write(readFile(t, path))
 		}
-	}
+		return err
+	}))
 	return source.String()
+}
+
+// shimReasons returns the values of the label "reason".
+func shimReasons(t *testing.T) []string {
+	return declaredInShim(t, `\breason += "(\w+)"`)
+}
+
+// declaredInShim returns what the pattern's group matches in the shim's code.
+func declaredInShim(t *testing.T, pattern string) (names []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(shimSource(t), -1) {
+		names = append(names, match[1])
+	}
+	if len(names) == 0 {
+		t.Fatalf("nothing in the shim matches %s", pattern)
+	}
+	return names
 }
 
 func checkMonitoring(t *testing.T, samples model.Vector) {
@@ -141,20 +157,44 @@ func checkMonitoring(t *testing.T, samples model.Vector) {
 	}
 }
 
+func TestEveryWaitHasAnAlert(t *testing.T) {
+	rules := alerts(t)
+	for _, reason := range shimReasons(t) {
+		series := map[string]string{"decider": "none", "reason": reason}
+		covered := slices.ContainsFunc(rules, func(rule alert) bool { return selectsCycles(rule.Expr, series) })
+		if !covered {
+			t.Errorf("no alert fires for pods that keep waiting for the reason %s", reason)
+		}
+	}
+}
+
+// selectsCycles reports whether expr singles out the series of berth_shim_cycles_total that has these labels.
+func selectsCycles(expr string, labels map[string]string) bool {
+	for _, found := range selector.FindAllStringSubmatch(expr, -1) {
+		matchers := matcher.FindAllStringSubmatch(found[2], -1)
+		if found[1] != cyclesMetric || len(matchers) == 0 {
+			continue
+		}
+		excluded := slices.ContainsFunc(matchers, func(match []string) bool {
+			label, operator, values := match[1], match[2], match[3]
+			listed := slices.Contains(strings.Split(values, "|"), labels[label])
+			return listed == strings.HasPrefix(operator, "!")
+		})
+		if !excluded {
+			return true
+		}
+	}
+	return false
+}
+
 func TestManualExplainsEveryAlertReasonAndMetric(t *testing.T) {
 	manual := string(readFile(t, root+"/docs/failures.md")) + string(readFile(t, root+"/docs/monitoring.md"))
-	var names []string
+	names := shimReasons(t)
 	for _, rule := range alerts(t) {
 		names = append(names, rule.Alert)
 	}
-	for prefix, declaration := range map[string]string{"": `\breason += "(\w+)"`, "berth_shim_": `= (?:counter|histogram|gauge)\("(\w+)"`} {
-		found := regexp.MustCompile(declaration).FindAllStringSubmatch(shimSource(t), -1)
-		if len(found) == 0 {
-			t.Errorf("nothing in the shim matches %s", declaration)
-		}
-		for _, match := range found {
-			names = append(names, prefix+match[1])
-		}
+	for _, name := range declaredInShim(t, `= (?:counter|histogram|gauge)\("(\w+)"`) {
+		names = append(names, "berth_shim_"+name)
 	}
 	for _, name := range names {
 		if !strings.Contains(manual, "`"+name+"`") {

@@ -4,21 +4,54 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/test/testbed"
 )
 
-// scrape reads a pod's metrics as the chart's PodMonitor would.
-func (p *pod) scrape(ctx context.Context) (model.Vector, error) {
+// scraperAccount returns the service account whose token the chart's PodMonitor sends to the scheduler.
+func scraperAccount(t *testing.T) string {
+	t.Helper()
+	type podMonitor struct {
+		Spec struct {
+			Endpoints []struct {
+				Authorization struct {
+					Credentials corev1.SecretKeySelector `json:"credentials"`
+				} `json:"authorization"`
+			} `json:"podMetricsEndpoints"`
+		} `json:"spec"`
+	}
+	objects := render(t, "monitoring: {podMonitor: true}")
+	monitor := all[podMonitor](t, objects, "PodMonitor")["berth-scheduler"]
+	credentials := monitor.Spec.Endpoints[0].Authorization.Credentials
+	secret := all[corev1.Secret](t, objects, "Secret")[credentials.Name]
+	if secret == nil || secret.Type != corev1.SecretTypeServiceAccountToken ||
+		credentials.Key != corev1.ServiceAccountTokenKey {
+		t.Fatalf("the PodMonitor's credentials, %+v, are not a service account's token", credentials)
+	}
+	return secret.Annotations[corev1.ServiceAccountNameKey]
+}
+
+// metricsURL is on the port of the pod's probes.
+func (p *pod) metricsURL() string {
 	action := *p.container.ReadinessProbe.HTTPGet
 	action.Path = "/metrics"
-	text, err := p.get(ctx, &action)
+	return p.url(&action)
+}
+
+// scrape reads a pod's metrics as the chart's PodMonitor would.
+func (p *pod) scrape(ctx context.Context) (model.Vector, error) {
+	status, text, err := send(ctx, http.MethodGet, p.metricsURL(), p.scrapeToken)
 	if err != nil {
 		return nil, err
+	}
+	if status != http.StatusOK {
+		return nil, fmt.Errorf("scraping gave status %d: %s", status, text)
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
@@ -40,8 +73,9 @@ func (p *pod) scrape(ctx context.Context) (model.Vector, error) {
 func (p *pod) awaitMetric(t *testing.T, name string, labelPairs ...string) (samples model.Vector) {
 	t.Helper()
 	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
-		if samples, err = p.scrape(ctx); err == nil && total(samples, name, labelPairs...) == 0 {
-			err = fmt.Errorf("%s %q is zero (see %s)", name, labelPairs, p.Log)
+		samples, err = p.scrape(ctx)
+		if err == nil && total(samples, name, labelPairs...) == 0 {
+			return fmt.Errorf("%s %q is zero (see %s)", name, labelPairs, p.Log)
 		}
 		return err
 	}))

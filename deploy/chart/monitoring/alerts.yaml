@@ -67,6 +67,14 @@ groups:
         annotations:
           summary: Pods that need Berth's own rules wait for the service, for the reason {{ $labels.reason }}.
 
+      - alert: BerthPodsWaitingForVolumes
+        # A short wait for a turn is by design. It leaves the window before the alert can fire.
+        expr: sum(rate(berth_shim_cycles_total{decider="none", reason="volume_turn"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods keep waiting for other pods' volumes of the same class to be bound. A provisioner may be stuck.
+
       - alert: BerthShadowDisagrees
         # The series begins with the first disagreement, which increase() alone would miss.
         expr: |

@@ -17,6 +17,8 @@ spec:
       {{- if eq $component "scheduler" }}
       scheme: https
       tlsConfig: {insecureSkipVerify: true} # kube-scheduler signs this port's certificate itself
+      authorization:
+        credentials: {name: {{ include "berth.name" $ }}-metrics, key: token}
       {{- end }}
 {{- end }}
 {{- end }}

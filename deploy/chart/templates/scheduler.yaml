@@ -7,8 +7,6 @@ args:
   - --berth-tls-cert-file=/etc/berth/tls/tls.crt
   - --berth-tls-key-file=/etc/berth/tls/tls.key
   - --secure-port=10259
-  # Like the service's, these metrics hold only counts. Other paths need an authorised token.
-  - --authorization-always-allow-paths=/healthz,/livez,/readyz,/metrics
   # Accepting client certificates on that port would take a role in kube-system.
   - --authentication-skip-lookup
   {{- range .Values.scheduler.extraArgs }}
@@ -21,7 +19,12 @@ livenessProbe:
   timeoutSeconds: 15
   failureThreshold: 8
 readinessProbe:
+  {{- if .Values.config.delayCacheUntilActive }}
+  # A follower then syncs nothing until it leads. Waiting for that would stall every rollout.
+  httpGet: {path: "/readyz?exclude=sched-handler-sync", port: metrics, scheme: HTTPS}
+  {{- else }}
   httpGet: {path: /readyz, port: metrics, scheme: HTTPS}
+  {{- end }}
   periodSeconds: 5
   timeoutSeconds: 5
 {{- end }}
