@@ -25,7 +25,8 @@ func main() {
 	var opts options
 	flags := pflag.NewFlagSet("demo", pflag.ExitOnError)
 	flags.StringVar(&opts.bin, "bin", "bin", "Directory that holds berth and berth-scheduler.")
-	flags.StringVar(&opts.examples, "examples", "examples/demo", "Directory that holds cluster.yaml, workload.yaml, new-node.yaml and backup.yaml.")
+	flags.StringVar(&opts.examples, "examples", "examples/demo",
+		"Directory that holds cluster.yaml, workload.yaml, new-node.yaml and backup.yaml.")
 	flags.BoolVar(&opts.stay, "stay", false, "Keep running for kubectl and grpcurl, until Ctrl-C.")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	if flags.NArg() > 0 {
@@ -47,11 +48,13 @@ func main() {
 func run(ctx context.Context, opts options, out io.Writer) error {
 	d := &demo{out: out}
 	var err error
-	if d.manifests, err = readManifests(opts.examples); err != nil {
+	d.manifests, err = readManifests(opts.examples)
+	if err != nil {
 		return fmt.Errorf("--examples: %w", err)
 	}
 	d.say("Starting etcd and kube-apiserver...")
-	if d.cluster, err = testbed.Start(ctx, testbed.Options{Bin: opts.bin}); err != nil {
+	d.cluster, err = testbed.Start(ctx, testbed.Options{Bin: opts.bin})
+	if err != nil {
 		return err
 	}
 

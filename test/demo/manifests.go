@@ -11,13 +11,16 @@ type manifests struct {
 }
 
 func readManifests(dir string) (m manifests, err error) {
-	if m.cluster, err = os.ReadFile(filepath.Join(dir, "cluster.yaml")); err != nil {
+	m.cluster, err = os.ReadFile(filepath.Join(dir, "cluster.yaml"))
+	if err != nil {
 		return m, err
 	}
-	if m.workload, err = os.ReadFile(filepath.Join(dir, "workload.yaml")); err != nil {
+	m.workload, err = os.ReadFile(filepath.Join(dir, "workload.yaml"))
+	if err != nil {
 		return m, err
 	}
-	if m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml")); err != nil {
+	m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml"))
+	if err != nil {
 		return m, err
 	}
 	m.backup, err = os.ReadFile(filepath.Join(dir, "backup.yaml"))

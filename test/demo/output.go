@@ -28,11 +28,13 @@ func (d *demo) showPlacements(ctx context.Context, pods []*corev1.Pod) error {
 				return err
 			}
 			zone = node.Labels[corev1.LabelTopologyZone]
-			if volumes, err = d.volumesOf(ctx, pod); err != nil {
+			volumes, err = d.volumesOf(ctx, pod)
+			if err != nil {
 				return err
 			}
 		}
-		rows = append(rows, fmt.Sprintf("  %s\t%s\t%s\t%s", pod.Name, cmp.Or(pod.Spec.NodeName, "pending"), cmp.Or(zone, "-"), cmp.Or(volumes, "-")))
+		cells := []string{pod.Name, cmp.Or(pod.Spec.NodeName, "pending"), cmp.Or(zone, "-"), cmp.Or(volumes, "-")}
+		rows = append(rows, "  "+strings.Join(cells, "\t"))
 	}
 	table := tabwriter.NewWriter(d.out, 9, 0, 2, ' ', 0)
 	if _, err := fmt.Fprintln(table, strings.Join(rows, "\n")); err != nil {
@@ -42,10 +44,11 @@ func (d *demo) showPlacements(ctx context.Context, pods []*corev1.Pod) error {
 }
 
 func (d *demo) volumesOf(ctx context.Context, pod *corev1.Pod) (string, error) {
+	claims := d.cluster.Client.CoreV1().PersistentVolumeClaims(pod.Namespace)
 	var names []string
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
-			claim, err := d.cluster.Client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, source.ClaimName, metav1.GetOptions{})
+			claim, err := claims.Get(ctx, source.ClaimName, metav1.GetOptions{})
 			if err != nil {
 				return "", err
 			}

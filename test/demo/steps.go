@@ -46,7 +46,8 @@ func (d *demo) startBerth(ctx context.Context) (err error) {
 		return err
 	}
 	d.say("Starting berth and berth-scheduler...")
-	if d.service, err = d.cluster.ExecService(ctx, testbed.ServiceOptions{}); err != nil {
+	d.service, err = d.cluster.ExecService(ctx, testbed.ServiceOptions{})
+	if err != nil {
 		return err
 	}
 	d.scheduler, err = d.cluster.ExecScheduler(ctx, testbed.SchedulerOptions{Endpoints: []string{d.service.Address}})
@@ -54,7 +55,8 @@ func (d *demo) startBerth(ctx context.Context) (err error) {
 }
 
 func (d *demo) scheduleWorkload(ctx context.Context) error {
-	d.say("\nScheduling web pods that spread over zones, and db pods that each need a local\ndisk and a node without another db pod:\n")
+	d.say("\nScheduling web pods that spread over zones, and db pods that each need a local\n" +
+		"disk and a node without another db pod:\n")
 	if err := d.cluster.CreateYAML(ctx, bytes.NewReader(d.manifests.workload)); err != nil {
 		return err
 	}
@@ -83,7 +85,8 @@ func (d *demo) scheduleWorkload(ctx context.Context) error {
 }
 
 func boundOrRefused(pod *corev1.Pod) error {
-	if condition := testbed.Scheduled(pod); pod.Spec.NodeName == "" && condition.Reason != corev1.PodReasonUnschedulable {
+	condition := testbed.Scheduled(pod)
+	if pod.Spec.NodeName == "" && condition.Reason != corev1.PodReasonUnschedulable {
 		return fmt.Errorf("it is neither bound nor refused: %q", condition.Message)
 	}
 	return nil

@@ -135,7 +135,8 @@ func (c cluster) checkReader(t *testing.T, service *pod) {
 	if _, err := stream.Recv(); status.Code(err) != codes.PermissionDenied {
 		t.Errorf("the reader opened the stream: %v", err)
 	}
-	if _, err := c.dial(t, service, "berth-service-tls").Filter(t.Context(), request); status.Code(err) != codes.Unavailable {
+	_, err = c.dial(t, service, "berth-service-tls").Filter(t.Context(), request)
+	if status.Code(err) != codes.Unavailable {
 		t.Errorf("the service's certificate passed for a client's: %v", err)
 	}
 }

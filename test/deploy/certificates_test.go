@@ -30,7 +30,9 @@ func (c cluster) issueCertificates(t *testing.T) {
 	t.Helper()
 	jobs, err := c.Client.BatchV1().Jobs(namespace).List(t.Context(), metav1.ListOptions{})
 	must(t, err)
-	must(t, testbed.Eventually(t.Context(), func(context.Context) error { return run(c.job(t, jobs.Items[0].Spec.Template)) }))
+	must(t, testbed.Eventually(t.Context(), func(context.Context) error {
+		return run(c.job(t, jobs.Items[0].Spec.Template))
+	}))
 }
 
 // apply does what `kubectl apply --server-side` and GitOps tools do, until the test ends.
@@ -40,12 +42,14 @@ func (c cluster) apply(t *testing.T, objects manifests) {
 		manifest, err := object.MarshalJSON()
 		must(t, err)
 		options := metav1.PatchOptions{FieldManager: "gitops", FieldValidation: metav1.FieldValidationStrict}
-		if _, err := c.resource(t, object).Patch(t.Context(), object.GetName(), types.ApplyPatchType, manifest, options); err != nil {
+		_, err = c.resource(t, object).Patch(t.Context(), object.GetName(), types.ApplyPatchType, manifest, options)
+		if err != nil {
 			t.Fatalf("%s %s: %v", object.GetKind(), object.GetName(), err)
 		}
 		t.Cleanup(func() {
 			options := metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}
-			if err := c.resource(t, object).Delete(context.WithoutCancel(t.Context()), object.GetName(), options); !apierrors.IsNotFound(err) {
+			err := c.resource(t, object).Delete(context.WithoutCancel(t.Context()), object.GetName(), options)
+			if !apierrors.IsNotFound(err) {
 				must(t, err)
 			}
 		})
@@ -61,7 +65,8 @@ func TestCertificatesWithoutHelmInTheCluster(t *testing.T) {
 	upgraded := render(t, "{image: {tag: next}, monitoring: {dashboard: true}, scheduler: {adopt: {enabled: true}}}")
 	c.apply(t, upgraded)
 	renewal := all[batchv1.CronJob](t, upgraded, "CronJob")["berth-certs"].Spec.JobTemplate.Spec.Template
-	if output, err := c.job(t, renewal).CombinedOutput(); err != nil || strings.Count(string(output), "unchanged") != len(issued) {
+	output, err := c.job(t, renewal).CombinedOutput()
+	if err != nil || strings.Count(string(output), "unchanged") != len(issued) {
 		t.Errorf("the renewal said %q, %v; want every Secret unchanged", output, err)
 	}
 	if !reflect.DeepEqual(issued, c.secrets(t)) {
@@ -69,7 +74,8 @@ func TestCertificatesWithoutHelmInTheCluster(t *testing.T) {
 	}
 
 	// Emptying the CA's Secret replaces everything, even when runs overlap.
-	_, err := c.Client.CoreV1().Secrets(namespace).Patch(t.Context(), "berth-ca-tls", types.MergePatchType, []byte(`{"data":null}`), metav1.PatchOptions{})
+	_, err = c.Client.CoreV1().Secrets(namespace).
+		Patch(t.Context(), "berth-ca-tls", types.MergePatchType, []byte(`{"data":null}`), metav1.PatchOptions{})
 	must(t, err)
 	var runs errgroup.Group
 	for _, cmd := range []*exec.Cmd{c.job(t, renewal), c.job(t, renewal), c.job(t, renewal)} {

@@ -61,10 +61,12 @@ func TestBadValuesAreRefused(t *testing.T) {
 }
 
 func TestServiceRoleCoversExactlyTheWatchedKinds(t *testing.T) {
-	want, got := sets.New[string](), sets.New[string]()
+	want := sets.New[string]()
 	for _, info := range kinds.All {
-		want.Insert("list "+info.Resource.Group+"/"+info.Resource.Resource, "watch "+info.Resource.Group+"/"+info.Resource.Resource)
+		resource := info.Resource.Group + "/" + info.Resource.Resource
+		want.Insert("list "+resource, "watch "+resource)
 	}
+	got := sets.New[string]()
 	for _, rule := range all[rbacv1.ClusterRole](t, render(t, ""), "ClusterRole")["berth-service"].Rules {
 		for _, verb := range rule.Verbs {
 			for _, group := range rule.APIGroups {
@@ -83,7 +85,8 @@ func TestServiceRoleCoversExactlyTheWatchedKinds(t *testing.T) {
 func TestSelectorsFindTheirPods(t *testing.T) {
 	objects := render(t, everyOption)
 	pods := map[string]labels.Set{}
-	for name, deployment := range all[appsv1.Deployment](t, objects, "Deployment") {
+	deployments := all[appsv1.Deployment](t, objects, "Deployment")
+	for name, deployment := range deployments {
 		pods[name] = deployment.Spec.Template.Labels
 	}
 	pods["berth-certs"] = all[batchv1.CronJob](t, objects, "CronJob")["berth-certs"].Spec.JobTemplate.Spec.Template.Labels
@@ -105,10 +108,11 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 	for _, name := range []string{"berth-service", "berth-scheduler"} {
 		expect("budget", all[policyv1.PodDisruptionBudget](t, objects, "PodDisruptionBudget")[name].Spec.Selector, name)
 		expect("monitor", all[podMonitor](t, objects, "PodMonitor")[name].Spec.Selector, name)
-		expect("spread", all[appsv1.Deployment](t, objects, "Deployment")[name].Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector, name)
+		expect("spread", deployments[name].Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector, name)
 		expect("network policy", &policies[name].Spec.PodSelector, name)
 	}
-	expect("Service", &metav1.LabelSelector{MatchLabels: all[corev1.Service](t, objects, "Service")["berth"].Spec.Selector}, "berth-service")
+	service := all[corev1.Service](t, objects, "Service")["berth"]
+	expect("Service", &metav1.LabelSelector{MatchLabels: service.Spec.Selector}, "berth-service")
 
 	grpc := policies["berth-service"].Spec.Ingress[1]
 	if len(grpc.From) != 1 || grpc.Ports[0].Port.StrVal != "grpc" {
@@ -118,14 +122,16 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 }
 
 func TestChangesReachRunningObjects(t *testing.T) {
-	before, after := render(t, ""), render(t, "{image: {tag: next}, config: {percentageOfNodesToScore: 50}}")
+	before := render(t, "")
+	after := render(t, "{image: {tag: next}, config: {percentageOfNodesToScore: 50}}")
 	for name := range all[batchv1.Job](t, after, "Job") {
 		if all[batchv1.Job](t, before, "Job")[name] != nil {
 			t.Errorf("the Job %s keeps its name, although a Job cannot be changed", name)
 		}
 	}
 	for name, deployment := range all[appsv1.Deployment](t, after, "Deployment") {
-		if maps.Equal(deployment.Spec.Template.Annotations, all[appsv1.Deployment](t, before, "Deployment")[name].Spec.Template.Annotations) {
+		old := all[appsv1.Deployment](t, before, "Deployment")[name]
+		if maps.Equal(deployment.Spec.Template.Annotations, old.Spec.Template.Annotations) {
 			t.Errorf("a new configuration does not restart %s", name)
 		}
 	}
@@ -148,15 +154,19 @@ func TestOtherSourcesOfCertificates(t *testing.T) {
 
 	objects := render(t, "tls: {source: cert-manager, schedulerIdentities: [ours]}")
 	certificates := all[certificate](t, objects, "Certificate")
-	if spec := certificates["berth-service"].Spec; spec.SecretName != mounted(objects, "berth-service") || !slices.Contains(spec.DNSNames, serviceHost) {
+	spec := certificates["berth-service"].Spec
+	if spec.SecretName != mounted(objects, "berth-service") || !slices.Contains(spec.DNSNames, serviceHost) {
 		t.Errorf("the service's Certificate is %+v", spec)
 	}
-	if spec := certificates["berth-scheduler"].Spec; spec.SecretName != mounted(objects, "berth-scheduler") || spec.CommonName != "ours" {
+	spec = certificates["berth-scheduler"].Spec
+	if spec.SecretName != mounted(objects, "berth-scheduler") || spec.CommonName != "ours" {
 		t.Errorf("the scheduler's Certificate is %+v", spec)
 	}
 
 	objects = render(t, "tls: {source: existing, existing: {serviceSecret: a, schedulerSecret: b}}")
-	if service, scheduler := mounted(objects, "berth-service"), mounted(objects, "berth-scheduler"); service != "a" || scheduler != "b" {
+	service := mounted(objects, "berth-service")
+	scheduler := mounted(objects, "berth-scheduler")
+	if service != "a" || scheduler != "b" {
 		t.Errorf("the pods mount %q and %q; want a and b", service, scheduler)
 	}
 }
@@ -176,7 +186,8 @@ func TestScraperTokenComesOnlyWithThePodMonitor(t *testing.T) {
 }
 
 func TestServiceAlone(t *testing.T) {
-	for _, object := range render(t, "{scheduler: {enabled: false}, config: {profiles: [{schedulerName: default-scheduler}]}}") {
+	const values = "{scheduler: {enabled: false}, config: {profiles: [{schedulerName: default-scheduler}]}}"
+	for _, object := range render(t, values) {
 		component := object.GetLabels()["app.kubernetes.io/component"]
 		if component == "scheduler" || component == "metrics" {
 			t.Errorf("there is still a %s %s", object.GetKind(), object.GetName())

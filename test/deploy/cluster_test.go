@@ -34,7 +34,8 @@ var controlPlane *testbed.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
-	if controlPlane, err = testbed.Start(context.Background(), testbed.Options{}); err != nil {
+	controlPlane, err = testbed.Start(context.Background(), testbed.Options{})
+	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(controlPlane.Finish(m.Run()))
@@ -45,9 +46,14 @@ func useCluster(t *testing.T) cluster {
 	t.Helper()
 	t.Cleanup(func() { must(t, controlPlane.Reset(context.WithoutCancel(t.Context()))) })
 	must(t, controlPlane.Create(t.Context(), testbed.Node("n1"), testbed.Node("n2")))
-	c := cluster{controlPlane, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(controlPlane.Client.Discovery())), corev1.DefaultSchedulerName}
+	c := cluster{
+		Cluster:     controlPlane,
+		mapper:      restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(controlPlane.Client.Discovery())),
+		scheduledBy: corev1.DefaultSchedulerName,
+	}
 	c.createNamespace(t, namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"})
-	if _, err := c.admit(t.Context(), namespace, testbed.Pod("lax")); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
+	_, err := c.admit(t.Context(), namespace, testbed.Pod("lax"))
+	if err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
 		t.Fatalf("the namespace does not enforce the restricted level: %v", err)
 	}
 	return c
@@ -55,7 +61,8 @@ func useCluster(t *testing.T) cluster {
 
 func (c cluster) createNamespace(t *testing.T, name string, labels map[string]string) {
 	t.Helper()
-	if err := c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}); !apierrors.IsAlreadyExists(err) {
+	err := c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
+	if !apierrors.IsAlreadyExists(err) {
 		must(t, err)
 	}
 }
@@ -79,7 +86,8 @@ func (c cluster) resource(t *testing.T, object *unstructured.Unstructured) dynam
 // secrets returns the data of the chart's Secrets, by name.
 func (c cluster) secrets(t *testing.T) map[string]map[string][]byte {
 	t.Helper()
-	list, err := c.Client.CoreV1().Secrets(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=berth"})
+	list, err := c.Client.CoreV1().Secrets(namespace).
+		List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=berth"})
 	must(t, err)
 	secrets := map[string]map[string][]byte{}
 	for _, secret := range list.Items {

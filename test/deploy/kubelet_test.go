@@ -84,7 +84,8 @@ func (c cluster) admit(ctx context.Context, namespace string, pod *corev1.Pod) (
 
 func (c cluster) account(t *testing.T, name string) *rest.Config {
 	t.Helper()
-	token, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := c.Client.CoreV1().ServiceAccounts(namespace).
+		CreateToken(t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	must(t, err)
 	config := rest.CopyConfig(c.Config)
 	config.BearerToken = token.Status.Token
@@ -97,7 +98,8 @@ func (c cluster) project(t *testing.T, source corev1.VolumeSource, dir string) {
 		return
 	}
 	if source.ConfigMap != nil {
-		configMap, err := c.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), source.ConfigMap.Name, metav1.GetOptions{})
+		configMap, err := c.Client.CoreV1().ConfigMaps(namespace).
+			Get(t.Context(), source.ConfigMap.Name, metav1.GetOptions{})
 		must(t, err)
 		for name, content := range configMap.Data {
 			writeFile(t, dir, name, []byte(content))

@@ -71,10 +71,12 @@ func (c cluster) awaitOnVolume(t *testing.T, name, node string) {
 	t.Helper()
 	pod, err := c.AwaitBound(t.Context(), metav1.NamespaceDefault, name)
 	must(t, err)
-	claim, err := c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Get(t.Context(), name, metav1.GetOptions{})
+	claim, err := c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).
+		Get(t.Context(), name, metav1.GetOptions{})
 	must(t, err)
 	if pod.Spec.NodeName != node || claim.Spec.VolumeName != name {
-		t.Errorf("the pod is on %q with the volume %q; want %q and %q", pod.Spec.NodeName, claim.Spec.VolumeName, node, name)
+		t.Errorf("the pod is on %q with the volume %q; want %q and %q",
+			pod.Spec.NodeName, claim.Spec.VolumeName, node, name)
 	}
 }
 
@@ -86,10 +88,13 @@ func (c cluster) shadow(t *testing.T, service *pod) model.Vector {
 
 	// That review may have raced with the volume's events. This pod has no such excuse.
 	misfit := testbed.Pod("misfit")
-	misfit.Spec.SchedulerName, misfit.Spec.NodeSelector = "berth", map[string]string{"absent": "label"}
+	misfit.Spec.SchedulerName = "berth"
+	misfit.Spec.NodeSelector = map[string]string{"absent": "label"}
 	must(t, c.Create(t.Context(), misfit))
 	samples := scheduler.awaitMetric(t, "berth_shim_shadow_reviews_total", "outcome", "agreed")
-	if shadowed, cycles := total(samples, cyclesMetric, "reason", "shadow"), total(samples, cyclesMetric); shadowed == 0 || shadowed != cycles {
+	shadowed := total(samples, cyclesMetric, "reason", "shadow")
+	cycles := total(samples, cyclesMetric)
+	if shadowed == 0 || shadowed != cycles {
 		t.Errorf("%v of %v cycles were in shadow mode", shadowed, cycles)
 	}
 	if limit := total(service.awaitMetric(t, "berth_ready"), "go_gc_gomemlimit_bytes"); limit != 1843<<20 {
@@ -106,7 +111,8 @@ func (c cluster) enforce(t *testing.T, service *pod) model.Vector {
 	follower := c.startScheduler(t, service)
 	lease, err := c.Client.CoordinationV1().Leases(namespace).Get(t.Context(), "berth-scheduler", metav1.GetOptions{})
 	must(t, err)
-	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || total(follower.awaitMetric(t, connectedMetric), leaderMetric) != 0 {
+	followerLeads := total(follower.awaitMetric(t, connectedMetric), leaderMetric) != 0
+	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || followerLeads {
 		t.Errorf("want one leader, on the chart's lease: %v", lease.Spec)
 	}
 	leader.Stop()
@@ -149,7 +155,8 @@ func requireServiceDecided(t *testing.T, scheduler *pod) model.Vector {
 func (c cluster) adopt(t *testing.T) {
 	chosen := map[string]string{"scheduler": "berth"}
 	c.createNamespace(t, "shop", chosen)
-	c.helm(t, "upgrade", namespace, chart, "--reuse-values", "--set", "scheduler.adopt.enabled=true,scheduler.adopt.namespaceSelector.matchLabels.scheduler=berth")
+	c.helm(t, "upgrade", namespace, chart, "--reuse-values", "--set", "scheduler.adopt.enabled=true",
+		"--set", "scheduler.adopt.namespaceSelector.matchLabels.scheduler=berth")
 	c.awaitSchedulerName(t, "shop", corev1.PodSpec{}, "berth")
 	c.awaitSchedulerName(t, metav1.NamespaceDefault, corev1.PodSpec{}, corev1.DefaultSchedulerName)
 
@@ -179,7 +186,8 @@ func (c cluster) awaitSchedulerName(t *testing.T, namespace string, spec corev1.
 func (c cluster) replace(t *testing.T, service *pod) {
 	c.scheduledBy = "bootstrap-scheduler"
 	c.helm(t, "upgrade", namespace, chart, "--reuse-values", "--set", patient,
-		"--set", "scheduledBy=bootstrap-scheduler,scheduler.mode=enforce,config.profiles[0].schedulerName=berth,config.profiles[1].schedulerName=default-scheduler")
+		"--set", "scheduledBy=bootstrap-scheduler,scheduler.mode=enforce",
+		"--set", "config.profiles[0].schedulerName=berth,config.profiles[1].schedulerName=default-scheduler")
 	scheduler := c.startScheduler(t, service)
 	ordinary := testbed.Pod("ordinary")
 	ordinary.Namespace = metav1.NamespaceSystem // which is not adopted
@@ -192,7 +200,8 @@ func (c cluster) replace(t *testing.T, service *pod) {
 func (c cluster) remove(t *testing.T) {
 	c.helm(t, "uninstall", namespace)
 	for _, object := range render(t, "scheduler: {adopt: {enabled: true}}") {
-		if _, err := c.resource(t, object).Get(t.Context(), object.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		_, err := c.resource(t, object).Get(t.Context(), object.GetName(), metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) {
 			t.Errorf("%s %s is left behind: %v", object.GetKind(), object.GetName(), err)
 		}
 	}

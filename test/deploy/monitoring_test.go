@@ -71,7 +71,10 @@ type exports struct {
 
 func (e exports) check(q query) error {
 	var problems []error
-	expr := notSelector.ReplaceAllString(grouping.ReplaceAllString(duration.ReplaceAllString(q.Expr, ""), ""), "")
+	expr := q.Expr
+	for _, syntax := range []*regexp.Regexp{duration, grouping, notSelector} {
+		expr = syntax.ReplaceAllString(expr, "")
+	}
 	available := sets.New(model.InstanceLabel) // which Prometheus adds
 	for _, found := range selector.FindAllStringSubmatch(expr, -1) {
 		labels, exported := e.labels[found[1]]
@@ -90,7 +93,9 @@ func (e exports) check(q query) error {
 			}
 		}
 	}
-	for _, found := range slices.Concat(grouping.FindAllStringSubmatch(q.Expr, -1), placeholder.FindAllStringSubmatch(q.LegendFormat, -1)) {
+	groupedBy := grouping.FindAllStringSubmatch(q.Expr, -1)
+	shown := placeholder.FindAllStringSubmatch(q.LegendFormat, -1)
+	for _, found := range slices.Concat(groupedBy, shown) {
 		for label := range strings.SplitSeq(found[1], ", ") {
 			if !available.Has(label) {
 				problems = append(problems, fmt.Errorf("no label %s", label))

@@ -36,10 +36,13 @@ func Eventually(ctx context.Context, check func(context.Context) error) error {
 }
 
 // AwaitPod returns the pod once check accepts it.
-func (c *Cluster) AwaitPod(ctx context.Context, namespace, name string, check func(*corev1.Pod) error) (*corev1.Pod, error) {
+func (c *Cluster) AwaitPod(
+	ctx context.Context, namespace, name string, check func(*corev1.Pod) error,
+) (*corev1.Pod, error) {
 	var pod *corev1.Pod
 	err := Eventually(ctx, func(ctx context.Context) (err error) {
-		if pod, err = c.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
+		pod, err = c.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
 			return err
 		}
 		return check(pod)

@@ -49,7 +49,8 @@ func nodesAreSchedulable(t *testing.T, c *testbed.Cluster) {
 	node, err := c.Client.CoreV1().Nodes().Get(t.Context(), "n1", metav1.GetOptions{})
 	must(t, err)
 	if len(node.Spec.Taints) > 0 || node.Status.Allocatable.Cpu().Value() != 4 {
-		t.Errorf("node has taints %v and allocatable %v, want no taint and 4 CPUs", node.Spec.Taints, node.Status.Allocatable)
+		t.Errorf("node has taints %v and allocatable %v, want no taint and 4 CPUs",
+			node.Spec.Taints, node.Status.Allocatable)
 	}
 }
 
@@ -105,7 +106,8 @@ func rbacIsEnforced(t *testing.T, c *testbed.Cluster) {
 }
 
 func podDeletionsFinish(t *testing.T, c *testbed.Cluster) {
-	pod, pods := testbed.Pod("web"), c.Client.CoreV1().Pods(metav1.NamespaceDefault)
+	pod := testbed.Pod("web")
+	pods := c.Client.CoreV1().Pods(metav1.NamespaceDefault)
 	pod.Spec.NodeName = "n1"
 	must(t, c.Create(t.Context(), pod))
 	must(t, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
@@ -118,7 +120,9 @@ func podDeletionsFinish(t *testing.T, c *testbed.Cluster) {
 }
 
 func volumesFollowSelectedNode(t *testing.T, c *testbed.Cluster) {
-	claim := provisionOn(t, c, "n1", func(claim *corev1.PersistentVolumeClaim) bool { return claim.Status.Phase == corev1.ClaimBound })
+	claim := provisionOn(t, c, "n1", func(claim *corev1.PersistentVolumeClaim) bool {
+		return claim.Status.Phase == corev1.ClaimBound
+	})
 	pv, err := c.Client.CoreV1().PersistentVolumes().Get(t.Context(), claim.Spec.VolumeName, metav1.GetOptions{})
 	must(t, err)
 	must(t, volume.CheckNodeAffinity(pv, testbed.Node("n1").Labels))
@@ -135,11 +139,14 @@ func failureClearsSelectedNode(t *testing.T, c *testbed.Cluster) {
 }
 
 // provisionOn creates a claim with a selected node and returns it once it has settled.
-func provisionOn(t *testing.T, c *testbed.Cluster, node string, settled func(*corev1.PersistentVolumeClaim) bool) *corev1.PersistentVolumeClaim {
+func provisionOn(
+	t *testing.T, c *testbed.Cluster, node string, settled func(*corev1.PersistentVolumeClaim) bool,
+) *corev1.PersistentVolumeClaim {
 	t.Helper()
 	claim := testbed.Claim("data", "disks")
 	claim.Annotations = map[string]string{volume.AnnSelectedNode: node}
-	must(t, c.Create(t.Context(), testbed.Node(node), testbed.ProvisionedClass("disks", storagev1.VolumeBindingWaitForFirstConsumer), claim))
+	class := testbed.ProvisionedClass("disks", storagev1.VolumeBindingWaitForFirstConsumer)
+	must(t, c.Create(t.Context(), testbed.Node(node), class, claim))
 	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
 		claim, err = c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Get(ctx, "data", metav1.GetOptions{})
 		if err == nil && !settled(claim) {
@@ -155,7 +162,8 @@ func resetOverridesFinalizers(t *testing.T, c *testbed.Cluster) {
 	pod.Finalizers = []string{"example.com/hold"}
 	must(t, c.Create(t.Context(), pod))
 	must(t, c.Reset(t.Context()))
-	if _, err := c.Client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		t.Errorf("reading the pod after Reset: got %v, want NotFound", err)
 	}
 }
@@ -181,7 +189,8 @@ func proxyInterceptsAndForwards(t *testing.T, c *testbed.Cluster) {
 }
 
 func misspeltFieldIsAnError(t *testing.T, c *testbed.Cluster) {
-	err := c.CreateYAML(t.Context(), strings.NewReader("# A node\n---\n{apiVersion: v1, kind: Node, metadata: {name: n1}, spec: {tants: []}}"))
+	const misspelt = "# A node\n---\n{apiVersion: v1, kind: Node, metadata: {name: n1}, spec: {tants: []}}"
+	err := c.CreateYAML(t.Context(), strings.NewReader(misspelt))
 	if err == nil || !strings.Contains(err.Error(), "spec.tants") {
 		t.Errorf("got %v, want an error that names spec.tants", err)
 	}

@@ -26,7 +26,8 @@ func (c *Cluster) Create(ctx context.Context, objects ...runtime.Object) error {
 		if err != nil {
 			return err
 		}
-		if manifest.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject()); err != nil {
+		manifest.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+		if err != nil {
 			return err
 		}
 		manifest.SetGroupVersionKind(kinds[0])

@@ -27,7 +27,9 @@ type Component struct {
 func (c *Component) Stop() { c.task.stop() }
 
 // Exec starts one of the project's binaries and waits until probe succeeds.
-func (c *Cluster) Exec(ctx context.Context, name string, args []string, probe func(context.Context) error) (Component, error) {
+func (c *Cluster) Exec(
+	ctx context.Context, name string, args []string, probe func(context.Context) error,
+) (Component, error) {
 	path, err := c.Binary(ctx, name)
 	if err != nil {
 		return Component{}, err
@@ -38,7 +40,8 @@ func (c *Cluster) Exec(ctx context.Context, name string, args []string, probe fu
 	}
 	lifetime, terminate := context.WithCancel(context.WithoutCancel(ctx))
 	cmd := exec.CommandContext(lifetime, path, args...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = childAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second // and then it is killed

@@ -84,7 +84,8 @@ func (p *provisioner) watch(ctx context.Context, claims cache.SharedInformer) er
 }
 
 func (p *provisioner) begin(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
-	class, err := p.client.StorageV1().StorageClasses().Get(ctx, volume.GetPersistentVolumeClaimClass(claim), metav1.GetOptions{})
+	className := volume.GetPersistentVolumeClaimClass(claim)
+	class, err := p.client.StorageV1().StorageClasses().Get(ctx, className, metav1.GetOptions{})
 	if err != nil {
 		klog.ErrorS(err, "Could not read a claim's class", "claim", klog.KObj(claim))
 		return
@@ -99,7 +100,8 @@ func (p *provisioner) begin(ctx context.Context, claim *corev1.PersistentVolumeC
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	current, backend := &attempt{cancel: cancel, done: make(chan struct{})}, p.backend
+	backend := p.backend
+	current := &attempt{cancel: cancel, done: make(chan struct{})}
 	p.attempts[claim.UID] = current
 	go func() {
 		defer close(current.done)
@@ -114,29 +116,37 @@ func (p *provisioner) begin(ctx context.Context, claim *corev1.PersistentVolumeC
 	}()
 }
 
-func (p *provisioner) createVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim, allowed []corev1.TopologySelectorTerm) error {
+func (p *provisioner) createVolume(
+	ctx context.Context, claim *corev1.PersistentVolumeClaim, allowed []corev1.TopologySelectorTerm,
+) error {
 	affinity := withinTopologies(allowed)
 	if selected := claim.Annotations[volume.AnnSelectedNode]; selected != "" {
 		node, err := p.client.CoreV1().Nodes().Get(ctx, selected, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if err := volume.CheckNodeAffinity(&corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{NodeAffinity: affinity}}, node.Labels); err != nil {
+		anywhereAllowed := &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{NodeAffinity: affinity}}
+		if err := volume.CheckNodeAffinity(anywhereAllowed, node.Labels); err != nil {
 			return fmt.Errorf("node %s is outside the class's topologies: %w", selected, err)
 		}
 		affinity = onHost(node.Labels[corev1.LabelHostname])
 	}
 	name := "pvc-" + string(claim.UID)
 	_, err := p.client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{volume.AnnDynamicallyProvisioned: Provisioner}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			Annotations: map[string]string{volume.AnnDynamicallyProvisioned: Provisioner},
+		},
 		Spec: corev1.PersistentVolumeSpec{
-			StorageClassName:       volume.GetPersistentVolumeClaimClass(claim),
-			Capacity:               claim.Spec.Resources.Requests,
-			AccessModes:            claim.Spec.AccessModes,
-			VolumeMode:             claim.Spec.VolumeMode,
-			ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			NodeAffinity:           affinity,
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: Provisioner, VolumeHandle: name}},
+			StorageClassName: volume.GetPersistentVolumeClaimClass(claim),
+			Capacity:         claim.Spec.Resources.Requests,
+			AccessModes:      claim.Spec.AccessModes,
+			VolumeMode:       claim.Spec.VolumeMode,
+			ClaimRef:         &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			NodeAffinity:     affinity,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: Provisioner, VolumeHandle: name},
+			},
 		},
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -152,7 +162,8 @@ func (p *provisioner) giveUp(ctx context.Context, claim *corev1.PersistentVolume
 	delete(p.attempts, claim.UID)
 	p.mu.Unlock()
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:null}}}`, claim.UID, volume.AnnSelectedNode)
-	_, err := p.client.CoreV1().PersistentVolumeClaims(claim.Namespace).Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := p.client.CoreV1().PersistentVolumeClaims(claim.Namespace).
+		Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
@@ -160,7 +171,8 @@ func (p *provisioner) giveUp(ctx context.Context, claim *corev1.PersistentVolume
 func (p *provisioner) reset() {
 	p.mu.Lock()
 	attempts := p.attempts
-	p.attempts, p.backend = map[types.UID]*attempt{}, Fast
+	p.attempts = map[types.UID]*attempt{}
+	p.backend = Fast
 	p.mu.Unlock()
 	for _, attempt := range attempts {
 		attempt.cancel()

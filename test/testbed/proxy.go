@@ -29,7 +29,8 @@ func (c *Cluster) StartProxy(intercept func(apiServer http.Handler) http.Handler
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.ErrorLog = klog.NewStandardLogger("WARNING")
 	// The proxy lends no credentials: callers bring their own.
-	if forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config)); err != nil {
+	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config))
+	if err != nil {
 		return nil, err
 	}
 
@@ -44,10 +45,12 @@ func (c *Cluster) StartProxy(intercept func(apiServer http.Handler) http.Handler
 
 	config := rest.CopyConfig(c.Config)
 	config.Host = server.URL
-	if config.CAData, err = cert.EncodeCertificates(server.Certificate()); err != nil {
+	config.CAData, err = cert.EncodeCertificates(server.Certificate())
+	if err != nil {
 		return nil, err
 	}
-	if proxy.Kubeconfig, err = c.WriteKubeconfig(config); err != nil {
+	proxy.Kubeconfig, err = c.WriteKubeconfig(config)
+	if err != nil {
 		return nil, err
 	}
 	return proxy, nil

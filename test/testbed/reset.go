@@ -58,7 +58,8 @@ func (c *Cluster) Reset(ctx context.Context) error {
 			if madeByAPIServer(&object) {
 				continue
 			}
-			if err := forceDelete(ctx, client.Namespace(object.GetNamespace()), &object); err != nil && !apierrors.IsNotFound(err) {
+			err := forceDelete(ctx, client.Namespace(object.GetNamespace()), &object)
+			if err != nil && !apierrors.IsNotFound(err) {
 				return fmt.Errorf("deleting %s %s: %w", object.GetKind(), object.GetName(), err)
 			}
 		}

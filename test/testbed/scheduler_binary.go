@@ -131,7 +131,8 @@ func (e *schedulerEndpoint) cycles(ctx context.Context) (clientshim.Cycles, erro
 		for _, label := range sample.GetLabel() {
 			labels[label.GetName()] = label.GetValue()
 		}
-		switch count := int64(sample.GetCounter().GetValue()); labels["decider"] {
+		count := int64(sample.GetCounter().GetValue())
+		switch labels["decider"] {
 		case "service":
 			cycles.Service += count
 		case "none":

@@ -65,12 +65,15 @@ func (c *Cluster) ExecService(ctx context.Context, opts ServiceOptions) (*Servic
 	var err error
 	service := &Service{Address: opts.Address}
 	if service.Address == "" {
-		if service.Address, err = FreeAddress(ctx); err != nil {
+		service.Address, err = FreeAddress(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
-	args := append([]string{"serve", "--listen", service.Address, "--kubeconfig", cmp.Or(opts.Kubeconfig, c.Kubeconfig)}, opts.Flags...)
-	if service.Component, err = c.Exec(ctx, "berth", args, service.serving); err != nil {
+	kubeconfig := cmp.Or(opts.Kubeconfig, c.Kubeconfig)
+	args := append([]string{"serve", "--listen", service.Address, "--kubeconfig", kubeconfig}, opts.Flags...)
+	service.Component, err = c.Exec(ctx, "berth", args, service.serving)
+	if err != nil {
 		return nil, err
 	}
 	return service, nil
