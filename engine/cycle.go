@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,6 +30,8 @@ type cycle struct {
 	statuses rule.NodeStatuses
 	// wholePod is the reason for refusing the pod without looking at nodes.
 	wholePod string
+	// scoreErr is set if scoring met a selector that cannot be parsed.
+	scoreErr error
 	// steered are those rejections in statuses that hold only because other nodes remain.
 	steered []rule.Rejection
 }
@@ -53,13 +56,14 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 	c.filter()
 	c.steer()
 	result = conclude(c)
-	return result, ctx.Err()
+	return result, cmp.Or(ctx.Err(), c.scoreErr)
 }
 
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
 	c.Begin(ctx, state, q.Pod, q.Profile.siblings)
 	c.profile = q.Profile
 	c.wholePod = ""
+	c.scoreErr = nil
 	c.asked = state.Nodes()
 	if len(q.Nodes) > 0 {
 		c.asked = c.Set()
@@ -97,7 +101,7 @@ func (c *cycle) checkModelled() error {
 			return fmt.Errorf("an extender has a say in this pod, and extenders are %w", ErrNotModelled)
 		}
 	}
-	return nil
+	return c.checkFilteredSelectors()
 }
 
 // filter sorts the asked nodes into feasible and refused ones.

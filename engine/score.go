@@ -48,6 +48,7 @@ func (c *cycle) rank(limit int, breakdown bool) []NodeScore {
 }
 
 func (c *cycle) score() *scoreSheet {
+	c.scoreErr = c.checkScoredSelectors()
 	sheet := &scoreSheet{
 		byRule:  make([]rule.Scores, len(c.profile.scorers)),
 		columns: make([]weightedColumn, 0, len(c.profile.scorers)),

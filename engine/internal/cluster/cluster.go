@@ -15,7 +15,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/utils/lru"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -36,7 +35,7 @@ type Cluster struct {
 
 	records  map[kinds.Kind]map[Key]Record
 	versions map[kinds.Kind]string
-	views    *lru.Cache
+	views    viewCache
 	scratch  nodeset.Scratch // for writes
 
 	changeLogs []*ChangeLog

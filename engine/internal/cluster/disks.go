@@ -197,8 +197,7 @@ type Inventory struct {
 	list    func(*Node) []DiskID
 	held    [][]DiskID
 	holders nodeset.Postings[DiskID]
-	counts  map[string][]int32
-	none    []int32
+	counts  nodeset.Columns[string, int32]
 }
 
 type inventoryKey string
@@ -209,7 +208,7 @@ func (c *Cluster) Inventory(name string, list func(*Node) []DiskID) *Inventory {
 	return Derive(c, inventoryKey(name), c.diskChanges.now, func() *Inventory {
 		return &Inventory{
 			cluster: c, list: list, held: make([][]DiskID, c.Capacity()),
-			holders: nodeset.Postings[DiskID]{}, counts: map[string][]int32{}, none: make([]int32, c.Capacity()),
+			holders: nodeset.Postings[DiskID]{}, counts: nodeset.Columns[string, int32]{},
 		}
 	})
 }
@@ -235,10 +234,7 @@ func (inv *Inventory) CatchUp(seen Revision) {
 func (inv *Inventory) index(id nodeset.ID, disks []DiskID, add bool) {
 	for _, disk := range disks {
 		inv.holders.Put(disk, id, add)
-		if inv.counts[disk.Driver] == nil {
-			inv.counts[disk.Driver] = make([]int32, len(inv.held))
-		}
-		inv.counts[disk.Driver][id] += sign(add)
+		inv.counts.Set(disk.Driver, id, inv.counts.At(disk.Driver, id)+sign(add))
 	}
 }
 
@@ -246,12 +242,11 @@ func (inv *Inventory) index(id nodeset.ID, disks []DiskID, add bool) {
 func (inv *Inventory) Holders(disk DiskID) *nodeset.Posting { return inv.holders[disk] }
 
 // Counts is a column of how many of driver's disks each node holds.
-func (inv *Inventory) Counts(driver string) []int32 {
-	if counts := inv.counts[driver]; counts != nil {
-		return counts
-	}
-	return inv.none
-}
+func (inv *Inventory) Counts(driver string) *nodeset.Column[int32] { return inv.counts[driver] }
+
+// Bytes implements View. It leaves out the disks: there is one inventory for
+// each rule, so they grow with the cluster and not with what is asked of it.
+func (inv *Inventory) Bytes() int { return 24 * len(inv.held) }
 
 // DistinctDisks appends to ids each identity that pick finds among pods' disks
 // and that ids lacks.

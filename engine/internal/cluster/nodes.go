@@ -77,8 +77,7 @@ type nodeIndex struct {
 	taints      nodeset.Postings[Taint]
 	traits      nodeset.Postings[Trait]
 	images      map[string]*Image
-	resources   map[corev1.ResourceName]*Resource
-	noResource  *Resource // all zero, for resources that nothing mentions
+	resources   nodeset.Columns[corev1.ResourceName, Load]
 }
 
 func newNodeIndex() nodeIndex {
@@ -89,8 +88,7 @@ func newNodeIndex() nodeIndex {
 		taints:      nodeset.Postings[Taint]{},
 		traits:      nodeset.Postings[Trait]{},
 		images:      map[string]*Image{},
-		resources:   map[corev1.ResourceName]*Resource{},
-		noResource:  &Resource{},
+		resources:   nodeset.Columns[corev1.ResourceName, Load]{},
 	}
 }
 
@@ -140,17 +138,10 @@ func (c *Cluster) grow() {
 	}
 	c.nodes, c.nameHashes = extend(c.nodes, capacity), extend(c.nameHashes, capacity)
 	c.present, c.lowestPriority = extend(c.present, capacity/64), extend(c.lowestPriority, capacity)
-	c.noResource.grow(capacity)
-	for _, resource := range c.resources {
-		resource.grow(capacity)
-	}
-	for driver, limits := range c.attachLimits {
-		c.attachLimits[driver] = extend(limits, capacity)
-	}
 	for _, journal := range c.journals() {
 		journal.grow(capacity)
 	}
-	c.views = newViewCache(capacity)
+	c.views.Clear()
 }
 
 func (c *Cluster) setNode(name string, object *corev1.Node) {
@@ -341,4 +332,10 @@ func (o *nameOrder) CatchUp(Revision) {
 		o.nodes = append(o.nodes, namedID{o.cluster.nodes[id].Name, id})
 	}
 	slices.SortFunc(o.nodes, func(a, b namedID) int { return strings.Compare(a.name, b.name) })
+}
+
+func (o *nameOrder) Bytes() int { return 24 * cap(o.nodes) }
+
+func extend[S ~[]T, T any](column S, size int) S {
+	return append(column, make(S, size-len(column))...)
 }

@@ -39,7 +39,8 @@ type Pod struct {
 	// InlineDisks are the disks that the pod mounts without a claim.
 	InlineDisks []InlineDisk
 	// Terms are the pod's inter-pod affinity and anti-affinity terms.
-	Terms []*Term
+	Terms    []*Term
+	termsErr error
 
 	// wire is the trimmed pod, encoded: a tenth the size of the Go object, and
 	// a cheap test of whether an update changed anything.
@@ -78,20 +79,36 @@ type PendingPod struct {
 	Preferred []WeightedSelector
 	// Spread holds the pod's own topology spread constraints.
 	Spread []SpreadConstraint
+	// SelectorErrors lists the selectors that the fields above, and Terms, leave out.
+	SelectorErrors []*SelectorError
 }
+
+// SelectorError is about a selector that cannot be parsed. The API server lets
+// some through: it does not check the values of preferred node affinity, nor
+// fields of pods older than their validation. Such a pod takes up room like any
+// other, and kube-scheduler fails its cycle when it comes to the selector.
+type SelectorError struct {
+	// Plugin names the kube-scheduler plugin that reads the selector.
+	Plugin string
+	// ScoreOnly says that the plugin reads it only to score.
+	ScoreOnly bool
+	// Err starts with the path of the field.
+	Err error
+}
+
+func (e *SelectorError) Error() string { return e.Err.Error() }
+
+func (e *SelectorError) Unwrap() error { return e.Err }
 
 // NewPendingPod prepares pod for decisions. The caller must not change it afterwards.
+// The error is always nil; see SelectorError.
 func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) {
 	object := kinds.Trim(pod)
-	digest, err := newPod(object)
-	if err != nil {
-		return nil, err
-	}
-	return newPendingPod(digest, object, pod.ResourceVersion)
+	return newPendingPod(newPod(object), object, pod.ResourceVersion), nil
 }
 
-func newPendingPod(pod *Pod, object *corev1.Pod, version string) (c *PendingPod, err error) {
-	c = &PendingPod{Pod: pod, Object: object, Version: version, Requests: pod.Usage}
+func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
+	c := &PendingPod{Pod: pod, Object: object, Version: version, Requests: pod.Usage}
 	if hasResourceStatus(object) {
 		c.Requests = withSlot(resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{}))
 	}
@@ -102,17 +119,21 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) (c *PendingPod,
 	// As in kube-scheduler, a required term that cannot be parsed matches no node.
 	c.Required, _ = ParseNodeSelector(affinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	c.Required = c.Required.withLabels(object.Spec.NodeSelector)
-	if c.Preferred, err = ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
-		return nil, fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
+	c.Spread, c.SelectorErrors = parseSpread(object)
+	if pod.termsErr != nil {
+		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "InterPodAffinity", Err: pod.termsErr})
 	}
-	if c.Spread, err = parseSpread(object); err != nil {
-		return nil, err
+	var err error
+	c.Preferred, err = ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
+		err = fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
+		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "NodeAffinity", ScoreOnly: true, Err: err})
 	}
-	return c, nil
+	return c
 }
 
-// newPod digests a trimmed pod. With an error, only broken terms are missing.
-func newPod(object *corev1.Pod) (*Pod, error) {
+// newPod parses a trimmed pod.
+func newPod(object *corev1.Pod) *Pod {
 	wire, _ := object.Marshal() // generated code, which cannot fail
 	pod := &Pod{
 		Key:           kinds.KeyOf(object),
@@ -131,19 +152,18 @@ func newPod(object *corev1.Pod) (*Pod, error) {
 	}
 	pod.Usage, pod.nonZeroUsage = usageOf(object)
 	pod.PVCs, pod.InlineDisks = volumesOf(object)
-	var err error
-	pod.Terms, err = termsOf(object)
-	return pod, err
+	pod.Terms, pod.termsErr = termsOf(object)
+	return pod
 }
 
 // newStoredPod digests a pod of the cluster, which takes up room even if its
 // selectors are broken.
 func newStoredPod(full *corev1.Pod) *Pod {
 	object := kinds.Trim(full)
-	pod, err := newPod(object)
+	pod := newPod(object)
 	pod.finished = full.Status.Phase == corev1.PodSucceeded || full.Status.Phase == corev1.PodFailed
-	if pod.NodeName == "" && err == nil {
-		pod.pending, _ = newPendingPod(pod, object, full.ResourceVersion)
+	if pod.NodeName == "" {
+		pod.pending = newPendingPod(pod, object, full.ResourceVersion)
 	}
 	return pod
 }

@@ -128,3 +128,5 @@ func (t *podCounts) CatchUp(seen Revision) {
 	t.counts = nodeset.CountsOf(nodes)
 	_, t.cost = c.narrowest(t.query)
 }
+
+func (t *podCounts) Bytes() int { return 8 * cap(t.counts.IDs()) }

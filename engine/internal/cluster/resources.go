@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
 // Amount is a quantity of one resource: millicores for CPU, else whole units.
@@ -60,6 +62,15 @@ func (a Amounts) String() string {
 		text = append(strconv.AppendInt(text, amount.Value, 10), ' ')
 	}
 	return string(text)
+}
+
+// Bytes estimates the memory of the amounts and of their String.
+func (a Amounts) Bytes() int {
+	bytes := 0
+	for _, amount := range a {
+		bytes += 48 + 2*len(amount.Name)
+	}
+	return bytes
 }
 
 // IsScalar reports whether name is a countable resource beyond the built-in ones.
@@ -129,50 +140,58 @@ func withSlot(requests corev1.ResourceList) Amounts {
 	return slices.Insert(AmountsOf(requests), 0, Amount{corev1.ResourcePods, 1})
 }
 
-// Resource holds one resource's columns.
-type Resource struct {
-	Allocatable []int64
-	Requested   []int64
+// Load is how much of one resource a node has, and how much its pods request.
+type Load struct {
+	Allocatable int64
+	Requested   int64
 	// NonZeroRequested is Requested with NonZeroRequests for containers that lack one.
-	NonZeroRequested []int64
-
-	mentions int32 // by nodes and placed pods; the columns go with the last
+	NonZeroRequested int64
 }
 
-func (r *Resource) grow(capacity int) {
-	r.Allocatable, r.Requested, r.NonZeroRequested = extend(r.Allocatable, capacity), extend(r.Requested, capacity), extend(r.NonZeroRequested, capacity)
-}
+// Resource holds each node's load of one resource.
+type Resource = nodeset.Column[Load]
 
-// Resource returns the named resource's columns, valid until the next write.
+// noResource stands for the resources that no node has and no placed pod requests.
+var noResource Resource
+
+// Resource returns the named resource's column, valid until the next write.
 func (c *Cluster) Resource(name corev1.ResourceName) *Resource {
-	if r := c.resources[name]; r != nil {
-		return r
+	if column := c.resources[name]; column != nil {
+		return column
 	}
-	return c.noResource
+	return &noResource
 }
 
-// addAmounts adds amounts to, or takes them from, one column of each resource.
-func (c *Cluster) addAmounts(node *Node, amounts Amounts, add bool, column func(*Resource) []int64) {
-	for _, amount := range amounts {
-		r := c.resources[amount.Name]
-		if r == nil {
-			r = &Resource{}
-			r.grow(c.Capacity())
-			c.resources[amount.Name] = r
-		}
-		column(r)[node.ID] += int64(sign(add)) * amount.Value
-		if r.mentions += sign(add); r.mentions == 0 {
-			delete(c.resources, amount.Name)
-		}
+// addLoad adds change to a node's load of one resource, or takes it away.
+// Sums wrap around as kube-scheduler's do, so a removal always undoes its addition.
+func (c *Cluster) addLoad(node *Node, name corev1.ResourceName, change Load, add bool) {
+	factor := int64(sign(add))
+	load := c.resources.At(name, node.ID)
+	load.Allocatable += factor * change.Allocatable
+	load.Requested += factor * change.Requested
+	load.NonZeroRequested += factor * change.NonZeroRequested
+	c.resources.Set(name, node.ID, load)
+}
+
+func (c *Cluster) indexAllocatable(node *Node, add bool) {
+	for _, amount := range AmountsOf(node.Status.Allocatable) {
+		c.addLoad(node, amount.Name, Load{Allocatable: amount.Value}, add)
 	}
 	c.LoadChanges.touch(node.ID)
 }
 
-func (c *Cluster) indexAllocatable(node *Node, add bool) {
-	c.addAmounts(node, AmountsOf(node.Status.Allocatable), add, func(r *Resource) []int64 { return r.Allocatable })
-}
-
 func (c *Cluster) indexUsage(node *Node, pod *Pod, add bool) {
-	c.addAmounts(node, pod.Usage, add, func(r *Resource) []int64 { return r.Requested })
-	c.addAmounts(node, pod.nonZeroUsage, add, func(r *Resource) []int64 { return r.NonZeroRequested })
+	if slices.Equal(pod.Usage, pod.nonZeroUsage) {
+		for _, amount := range pod.Usage {
+			c.addLoad(node, amount.Name, Load{Requested: amount.Value, NonZeroRequested: amount.Value}, add)
+		}
+	} else {
+		for _, amount := range pod.Usage {
+			c.addLoad(node, amount.Name, Load{Requested: amount.Value}, add)
+		}
+		for _, amount := range pod.nonZeroUsage {
+			c.addLoad(node, amount.Name, Load{NonZeroRequested: amount.Value}, add)
+		}
+	}
+	c.LoadChanges.touch(node.ID)
 }

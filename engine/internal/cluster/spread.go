@@ -20,22 +20,30 @@ type SpreadConstraint struct {
 	Peers *PodSelector
 }
 
-func parseSpread(pod *corev1.Pod) ([]SpreadConstraint, error) {
-	var parsed []SpreadConstraint
+func parseSpread(pod *corev1.Pod) (parsed []SpreadConstraint, errs []*SelectorError) {
 	for i := range pod.Spec.TopologySpreadConstraints {
 		constraint := &pod.Spec.TopologySpreadConstraints[i]
 		selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector)
 		if err != nil {
-			return nil, fmt.Errorf("spec.topologySpreadConstraints[%d].labelSelector: %w", i, err)
+			errs = append(errs, &SelectorError{
+				Plugin:    "PodTopologySpread",
+				ScoreOnly: constraint.WhenUnsatisfiable == corev1.ScheduleAnyway,
+				Err:       fmt.Errorf("spec.topologySpreadConstraints[%d].labelSelector: %w", i, err),
+			})
+			selector = labels.Nothing()
 		}
+		own := labels.Set{}
 		for _, key := range constraint.MatchLabelKeys {
 			if value, ok := pod.Labels[key]; ok {
-				selector = both(selector, labels.SelectorFromValidatedSet(labels.Set{key: value}))
+				own[key] = value
 			}
+		}
+		if len(own) > 0 {
+			selector = both(selector, labels.SelectorFromValidatedSet(own))
 		}
 		parsed = append(parsed, SpreadConstraint{constraint, InNamespace(pod.Namespace, selector)})
 	}
-	return parsed, nil
+	return parsed, errs
 }
 
 func both(a, b labels.Selector) labels.Selector {

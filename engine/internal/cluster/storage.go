@@ -24,7 +24,7 @@ type storageIndex struct {
 	pvcsByVolume        map[string][]Key
 	attachmentsByNode   map[string][]*storagev1.VolumeAttachment
 	attachmentsByVolume map[string][]*storagev1.VolumeAttachment
-	attachLimits        map[string][]int32 // a column per driver
+	attachLimits        nodeset.Columns[string, int32] // by driver
 }
 
 func newStorageIndex() storageIndex {
@@ -36,7 +36,7 @@ func newStorageIndex() storageIndex {
 		pvcsByVolume:        map[string][]Key{},
 		attachmentsByNode:   map[string][]*storagev1.VolumeAttachment{},
 		attachmentsByVolume: map[string][]*storagev1.VolumeAttachment{},
-		attachLimits:        map[string][]int32{},
+		attachLimits:        nodeset.Columns[string, int32]{},
 	}
 }
 
@@ -208,7 +208,7 @@ func HasDriver(driver string) Trait { return Trait{hasDriver, driver} }
 func HasMigrated(plugin string) Trait { return Trait{migratedPlugin, plugin} }
 
 // AttachLimits returns the nodes that limit driver's volumes, and a column of the limits.
-func (c *Cluster) AttachLimits(driver string) (*nodeset.Posting, []int32) {
+func (c *Cluster) AttachLimits(driver string) (*nodeset.Posting, *nodeset.Column[int32]) {
 	return c.traits[Trait{limitsDriver, driver}], c.attachLimits[driver]
 }
 
@@ -241,12 +241,11 @@ func (c *Cluster) indexCSINode(node *Node, csiNode *storagev1.CSINode, add bool)
 		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
 			continue
 		}
-		limited := Trait{limitsDriver, driver.Name}
-		if c.traits.Put(limited, node.ID, add); c.traits[limited] == nil {
-			delete(c.attachLimits, driver.Name)
-			continue
+		c.traits.Put(Trait{limitsDriver, driver.Name}, node.ID, add)
+		if add {
+			c.attachLimits.Set(driver.Name, node.ID, *driver.Allocatable.Count)
+		} else {
+			c.attachLimits.Set(driver.Name, node.ID, 0)
 		}
-		c.attachLimits[driver.Name] = extend(c.attachLimits[driver.Name], c.Capacity())
-		c.attachLimits[driver.Name][node.ID] = *driver.Allocatable.Count
 	}
 }

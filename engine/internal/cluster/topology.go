@@ -72,3 +72,8 @@ func (t *Topology) Around(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Se
 	}
 	return around
 }
+
+// Bytes implements View.
+func (t *Topology) Bytes() int {
+	return len(t.key) + 4*len(t.Domain) + 8*len(t.Nodes) + 8*cap(t.Members)
+}

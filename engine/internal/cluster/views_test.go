@@ -1,31 +1,41 @@
 package cluster
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
-type recordingView struct{ caughtUpFrom []Revision }
+type recordingView struct {
+	bytes        int
+	caughtUpFrom []Revision
+}
 
 func (v *recordingView) CatchUp(seen Revision) { v.caughtUpFrom = append(v.caughtUpFrom, seen) }
 
-func TestViewsAreBoundedAndADroppedOneIsBuiltAfresh(t *testing.T) {
-	const bound = 8192
-	c := New()
-	view := func(key int, now Revision) *recordingView {
-		return Derive(c, key, now, func() *recordingView { return &recordingView{} })
-	}
-	const usedOnce, usedOften = -1, -2
-	dropped, kept := view(usedOnce, 1), view(usedOften, 1)
-	for key := range 3 * bound {
-		view(key, 1)
-		view(usedOften, 1)
-	}
+func (v *recordingView) Bytes() int { return v.bytes }
 
-	if c.views.Len() > bound {
-		t.Errorf("%d views are kept, want at most %d", c.views.Len(), bound)
+func TestViewsAreBoundedInBytesAndADroppedOneIsBuiltAfresh(t *testing.T) {
+	const large = maxViewBytes / 50
+	const usedOnce, usedOften, oversized = -1, -2, -3
+	c := New()
+	view := func(key, bytes int, now Revision) *recordingView {
+		return Derive(c, key, now, func() *recordingView { return &recordingView{bytes: bytes} })
 	}
-	if got := view(usedOften, 2); got != kept || len(got.caughtUpFrom) != 2 || got.caughtUpFrom[1] != 1 {
+	dropped := view(usedOnce, 0, 1)
+	kept := view(usedOften, 0, 1)
+	for key := range 200 {
+		view(key, large, 1)
+		view(usedOften, 0, 1)
+	}
+	view(oversized, 2*maxViewBytes, 1)
+
+	if got := len(c.views.entries); got != 50 {
+		t.Errorf("%d views are kept, want 49 large ones and the one in use", got)
+	}
+	if got := view(usedOften, 0, 2); got != kept || !slices.Equal(got.caughtUpFrom, []Revision{0, 1}) {
 		t.Errorf("the view in use caught up from %v, want from 0 and then 1", got.caughtUpFrom)
 	}
-	if got := view(usedOnce, 2); got == dropped || len(got.caughtUpFrom) != 1 || got.caughtUpFrom[0] != 0 {
+	if got := view(usedOnce, 0, 2); got == dropped || !slices.Equal(got.caughtUpFrom, []Revision{0}) {
 		t.Errorf("the dropped view caught up from %v, want a new one, from 0", got.caughtUpFrom)
 	}
 }

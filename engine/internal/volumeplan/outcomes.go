@@ -84,6 +84,16 @@ func shapeOf(wants []Want) (string, bool) {
 	return text.String(), true
 }
 
+// Bytes implements cluster.View.
+func (o *Outcomes) Bytes() int {
+	bytes := len(o.Scores) + len(o.Nodes)*len(o.Scores)/8
+	for i := range o.wants {
+		// A claim may outlive its record, and takes several times its encoded size.
+		bytes += 1024 + 8*o.wants[i].Claim.Size()
+	}
+	return bytes
+}
+
 // CatchUp implements cluster.View.
 func (o *Outcomes) CatchUp(seen cluster.Revision) {
 	s := newSolver(o.wants, o.planner.careful)

@@ -112,6 +112,8 @@ type limits struct {
 	column  []int32
 }
 
+func (l *limits) Bytes() int { return 4 * len(l.column) }
+
 func (l *limits) CatchUp(seen cluster.Revision) {
 	for id := range l.cluster.LoadChanges.Since(seen) {
 		if node := l.cluster.Node(id); node != nil {

@@ -42,10 +42,10 @@ func (b *Balance) Score(c *rule.Cycle) rule.Scores {
 func (*Balance) rate(loads []load, id nodeset.ID) int64 {
 	before, after := make([]float64, 0, 4), make([]float64, 0, 4)
 	for i := range loads {
-		if l := &loads[i]; l.Allocatable[id] != 0 {
-			capacity := float64(l.Allocatable[id])
-			before = append(before, min(float64(l.Requested[id])/capacity, 1))
-			after = append(after, min(float64(l.Requested[id]+l.request)/capacity, 1))
+		if node := loads[i].At(id); node.Allocatable != 0 {
+			capacity := float64(node.Allocatable)
+			before = append(before, min(float64(node.Requested)/capacity, 1))
+			after = append(after, min(float64(node.Requested+loads[i].request)/capacity, 1))
 		}
 	}
 	const half = rule.MaxScore / 2

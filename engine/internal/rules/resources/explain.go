@@ -23,7 +23,7 @@ func (f *Fit) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
 	return func(id nodeset.ID) (distance float64) {
 		for i, request := range requests {
 			distance += float64(request.Value-min(max(free(columns[i], id), 0), request.Value)) / float64(request.Value) / 2
-			if request.Value > columns[i].Allocatable[id] {
+			if request.Value > columns[i].At(id).Allocatable {
 				distance++
 			}
 		}

@@ -65,7 +65,10 @@ func reasonFor(name corev1.ResourceName) string {
 	return "Insufficient " + string(name)
 }
 
-func free(r *cluster.Resource, id nodeset.ID) int64 { return r.Allocatable[id] - r.Requested[id] }
+func free(r *cluster.Resource, id nodeset.ID) int64 {
+	load := r.At(id)
+	return load.Allocatable - load.Requested
+}
 
 type shortagesKey string
 
@@ -85,13 +88,17 @@ func newShortages(c *cluster.Cluster, requests cluster.Amounts) *shortages {
 	return s
 }
 
+func (s *shortages) Bytes() int {
+	return 2*s.requests.Bytes() + (len(s.causes)+1)*8*len(s.tooSmall)
+}
+
 func (s *shortages) CatchUp(seen cluster.Revision) {
 	columns := columnsOf(s.cluster, s.requests)
 	for id := range s.cluster.LoadChanges.Since(seen) {
 		tooSmall := false
 		for i, request := range s.requests {
 			s.causes[i].Nodes.Put(id, request.Value > free(columns[i], id))
-			tooSmall = tooSmall || request.Value > columns[i].Allocatable[id] && request.Name != corev1.ResourcePods
+			tooSmall = tooSmall || request.Value > columns[i].At(id).Allocatable && request.Name != corev1.ResourcePods
 		}
 		s.tooSmall.Put(id, tooSmall)
 	}

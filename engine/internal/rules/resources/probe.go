@@ -41,7 +41,7 @@ func (d demand) missing() int64 { return d.requested - d.free }
 func (p *probe) Reset(node *cluster.Node) {
 	for i, column := range p.columns {
 		p.demands[i].free = free(column, node.ID)
-		p.demands[i].allocatable = column.Allocatable[node.ID]
+		p.demands[i].allocatable = column.At(node.ID).Allocatable
 	}
 }
 

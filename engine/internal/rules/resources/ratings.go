@@ -28,15 +28,16 @@ type ratingsKey struct {
 
 // ratings holds every node's score for one set of requests.
 type ratings struct {
-	cluster *cluster.Cluster
-	rater   rater
-	loads   []load
-	scores  []uint8
+	cluster  *cluster.Cluster
+	rater    rater
+	loads    []load
+	scores   []uint8
+	keyBytes int
 }
 
 func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, requests cluster.Amounts) rule.Scores {
 	view := cluster.Derive(c.Cluster, ratingsKey{r, requests.String()}, c.Cluster.LoadChanges.Now(), func() *ratings {
-		view := &ratings{cluster: c.Cluster, rater: r, scores: make([]uint8, c.Cluster.Capacity())}
+		view := &ratings{cluster: c.Cluster, rater: r, scores: make([]uint8, c.Cluster.Capacity()), keyBytes: requests.Bytes()}
 		for _, spec := range resources {
 			name := corev1.ResourceName(spec.Name)
 			// An extended resource counts only for pods that ask for it.
@@ -49,11 +50,14 @@ func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, reque
 	return rule.ByNode(view.scores)
 }
 
+func (r *ratings) Bytes() int { return len(r.scores) + r.keyBytes }
+
 func (r *ratings) CatchUp(seen cluster.Revision) {
 	for i := range r.loads {
 		r.loads[i].Resource = r.cluster.Resource(r.loads[i].name)
 	}
 	for id := range r.cluster.LoadChanges.Since(seen) {
-		r.scores[id] = uint8(r.rater.rate(r.loads, id))
+		// Requests that overflow an int64 can put a score out of range.
+		r.scores[id] = uint8(min(max(r.rater.rate(r.loads, id), 0), rule.MaxScore))
 	}
 }

@@ -70,11 +70,12 @@ func (s *strategy) rate(loads []load, id nodeset.ID) int64 {
 	var sum, weights int64
 	for i := range loads {
 		l := &loads[i]
-		capacity := l.Allocatable[id]
+		node := l.At(id)
+		capacity := node.Allocatable
 		if capacity == 0 {
 			continue
 		}
-		used := min(l.NonZeroRequested[id]+l.request, capacity)
+		used := min(node.NonZeroRequested+l.request, capacity)
 		var score int64
 		switch {
 		case s.curve != nil:

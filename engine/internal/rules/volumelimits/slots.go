@@ -42,7 +42,7 @@ func (s Slots) exceeded(node nodeset.ID, held, needed int32) bool {
 // A disk that a node's pods already mount needs none.
 func (s Slots) Reject(c *rule.Cycle, statuses *rule.NodeStatuses, disks []cluster.DiskID) {
 	inventory := c.Cluster.Inventory(s.Rule, lister(c.Cluster, s.Identify, s.CountAttached))
-	held := inventory.Counts(s.Driver)
+	held := inventory.Counts(s.Driver).Expand(c.Int32s())
 	disks = s.ofDriver(disks)
 	wanted := int32(len(disks))
 

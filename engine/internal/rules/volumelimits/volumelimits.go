@@ -54,7 +54,7 @@ func csiSlots(c *rule.Cycle, driver string) Slots {
 	limited, limits := c.Cluster.AttachLimits(driver)
 	return Slots{
 		Rule: Rule{}.Name(), Identify: csiDisk, CountAttached: true,
-		Driver: driver, Limits: limits, Limited: c.Expand(limited),
+		Driver: driver, Limits: limits.Expand(c.Int32s()), Limited: c.Expand(limited),
 	}
 }
 
