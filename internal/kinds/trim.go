@@ -1,6 +1,9 @@
 package kinds
 
 import (
+	"slices"
+	"unicode/utf8"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -38,10 +41,28 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: corev1.NodeStatus{
 			Allocatable:      node.Status.Allocatable,
-			Images:           node.Status.Images,
+			Images:           trimImages(node.Status.Images),
 			DeclaredFeatures: node.Status.DeclaredFeatures,
 		},
 	}
+}
+
+// trimImages escapes names as trimContainers does. It copies the list only if it must.
+func trimImages(images []corev1.ContainerImage) []corev1.ContainerImage {
+	hasInvalidName := func(image corev1.ContainerImage) bool {
+		return slices.ContainsFunc(image.Names, func(name string) bool { return !utf8.ValidString(name) })
+	}
+	if !slices.ContainsFunc(images, hasInvalidName) {
+		return images
+	}
+	escaped := make([]corev1.ContainerImage, len(images))
+	for i, image := range images {
+		escaped[i].SizeBytes = image.SizeBytes
+		for _, name := range image.Names {
+			escaped[i].Names = append(escaped[i].Names, escapeInvalidUTF8(name))
+		}
+	}
+	return escaped
 }
 
 func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {

@@ -142,12 +142,13 @@ func trimContainers(containers []corev1.Container, disks sets.Set[string]) []cor
 	for i := range containers {
 		from, to := &containers[i], &trimmed[i]
 		to.Name = from.Name
-		to.Image = from.Image
+		to.Image = escapeInvalidUTF8(from.Image)
 		to.Resources.Requests = from.Resources.Requests
 		to.RestartPolicy = from.RestartPolicy
 		to.RestartPolicyRules = from.RestartPolicyRules
 		for _, port := range from.Ports {
 			if port.HostPort > 0 {
+				port.HostIP = hostIPDigest(port.HostIP)
 				to.Ports = append(to.Ports, port)
 			}
 		}

@@ -16,6 +16,7 @@ spec:
   containers:
   - name: app
     args: [private]
+    ports: [{hostPort: 80, hostIP: private}]
     workingDir: /private
     env: [{name: A, valueFrom: {secretKeyRef: {name: private, key: private}}}]
     envFrom: [{secretRef: {name: private}}]
@@ -25,10 +26,14 @@ spec:
   - {name: a, secret: {secretName: private}}
   - {name: b, projected: {sources: [{secret: {name: private}}]}}
   - {name: c, csi: {driver: d, nodePublishSecretRef: {name: private}, volumeAttributes: {a: private}}}
-  - {name: d, rbd: {monitors: [m], image: i, user: private, keyring: private, secretRef: {name: private}}}
-  - {name: e, iscsi: {iqn: i, lun: 0, targetPortal: private, secretRef: {name: private}}}
-  - {name: f, cinder: {volumeID: v, secretRef: {name: private}}}
+  - {name: d, rbd: {monitors: [private], pool: private, image: private, user: private, keyring: private, secretRef: {name: private}}}
+  - {name: e, iscsi: {iqn: private, lun: 0, targetPortal: private, secretRef: {name: private}}}
+  - {name: f, cinder: {volumeID: private, secretRef: {name: private}}}
   - {name: g, ephemeral: {volumeClaimTemplate: {metadata: {annotations: {a: private}}, spec: {dataSource: {kind: K, name: private}}}}}
+  - {name: h, azureDisk: {diskName: private, diskURI: /subscriptions/private/disks/d, fsType: private}}
+  - {name: i, awsElasticBlockStore: {volumeID: "aws://private/vol-private"}}
+  - {name: j, gcePersistentDisk: {pdName: private}}
+  - {name: k, portworxVolume: {volumeID: private}}
 status:
   message: private
   conditions: [{type: PodResizePending, status: "True", message: private}]
@@ -54,7 +59,13 @@ kind: PersistentVolume
 metadata: {name: kept, annotations: {volume.kubernetes.io/provisioner-deletion-secret-name: private}}
 spec:
   mountOptions: [password=private]
-  csi: {driver: d, volumeHandle: h, volumeAttributes: {a: private}, nodeStageSecretRef: {name: private}}
+  csi: {driver: d, volumeHandle: /subscriptions/private, volumeAttributes: {a: private}, nodeStageSecretRef: {name: private}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-0}, spec: {fc: {targetWWNs: [private], wwids: [private]}}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-1}, spec: {vsphereVolume: {volumePath: private, storagePolicyName: private}}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-2}, spec: {iscsi: {iqn: private, portals: [private]}}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-3}, spec: {azureDisk: {diskName: private, diskURI: private}}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-4}, spec: {nfs: {server: private}}}
+--- {apiVersion: v1, kind: PersistentVolume, metadata: {name: kept-5}, spec: {cinder: {volumeID: private}}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
