@@ -16,7 +16,8 @@ type Priorities map[string]*schedulingv1.PriorityClass
 func NewPriorities(classes []*schedulingv1.PriorityClass) Priorities {
 	byName := Priorities{}
 	// Every API server creates these two.
-	for name, value := range map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000} {
+	builtIn := map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+	for name, value := range builtIn {
 		byName[name] = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
 	}
 	for _, class := range classes {
@@ -25,7 +26,11 @@ func NewPriorities(classes []*schedulingv1.PriorityClass) Priorities {
 		}
 	}
 	for _, class := range classes {
-		if lowest := byName[""]; class.GlobalDefault && byName[class.Name] == class && (lowest == nil || class.Value < lowest.Value) {
+		if !class.GlobalDefault || byName[class.Name] != class {
+			continue
+		}
+		// Of several defaults, the lowest counts.
+		if lowest := byName[""]; lowest == nil || class.Value < lowest.Value {
 			byName[""] = class
 		}
 	}
@@ -41,7 +46,8 @@ func (p Priorities) Resolve(pod *corev1.Pod) bool {
 	if class == nil {
 		return pod.Spec.PriorityClassName == ""
 	}
-	pod.Spec.PriorityClassName, pod.Spec.Priority = class.Name, new(class.Value)
+	pod.Spec.PriorityClassName = class.Name
+	pod.Spec.Priority = new(class.Value)
 	if pod.Spec.PreemptionPolicy == nil && class.PreemptionPolicy != nil {
 		pod.Spec.PreemptionPolicy = new(*class.PreemptionPolicy)
 	}
@@ -52,7 +58,8 @@ func (p Priorities) Resolve(pod *corev1.Pod) bool {
 // name of equally new ones, or nil.
 func DefaultClass(classes []*storagev1.StorageClass) (best *storagev1.StorageClass) {
 	for _, class := range classes {
-		if class.Annotations[kinds.DefaultClassAnnotation] != "true" && class.Annotations[kinds.BetaDefaultClassAnnotation] != "true" {
+		if class.Annotations[kinds.DefaultClassAnnotation] != "true" &&
+			class.Annotations[kinds.BetaDefaultClassAnnotation] != "true" {
 			continue
 		}
 		if best == nil || best.CreationTimestamp.Before(&class.CreationTimestamp) ||

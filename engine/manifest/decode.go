@@ -43,17 +43,23 @@ func DecodeAs(meta metav1.TypeMeta, data []byte) (obj kinds.Object, unknownField
 		return nil, nil, err
 	}
 	obj = info.New()
-	if unknownFields, err = Unmarshal(data, obj); err != nil {
+	unknownFields, err = Unmarshal(data, obj)
+	if err != nil {
 		return nil, unknownFields, err
 	}
-	if obj.GetName() == "" && obj.GetGenerateName() == "" {
-		return nil, unknownFields, field.Required(field.NewPath("metadata", "name"), "")
-	}
-	Default(obj)
-	if errs := Validate(obj); len(errs) > 0 {
-		return nil, unknownFields, errs.ToAggregate()
+	if err := complete(obj, &report{checks: validity | limits, stored: Stored(obj)}); err != nil {
+		return nil, unknownFields, err
 	}
 	return obj, unknownFields, nil
+}
+
+// complete defaults a decoded object and validates it.
+func complete(obj kinds.Object, r *report) error {
+	if obj.GetName() == "" && obj.GetGenerateName() == "" {
+		return field.Required(field.NewPath("metadata", "name"), "")
+	}
+	Default(obj)
+	return r.object(obj).ToAggregate()
 }
 
 // DecodePod is Decode for a pod to decide on, which may leave out its
@@ -80,7 +86,7 @@ func DecodePod(data []byte) (pod *corev1.Pod, unknownFields []string, err error)
 // Unmarshal is the decoding step alone, for any Kubernetes type: no defaults and
 // no validation. Field names are case-sensitive, and one given twice is an error.
 func Unmarshal(data []byte, into any) (unknownFields []string, err error) {
-	depth, suspect := survey(data)
+	depth, suspect := scanJSON(data)
 	if depth > MaxDepth {
 		return nil, fmt.Errorf("nested %d levels deep; the limit is %d", depth, MaxDepth)
 	}
@@ -89,7 +95,12 @@ func Unmarshal(data []byte, into any) (unknownFields []string, err error) {
 			return nil, fault
 		}
 	}
-	complaints, err := kjson.UnmarshalStrict(data, into)
+	return unmarshalStrict(data, into)
+}
+
+// unmarshalStrict must not be given an oversized quantity.
+func unmarshalStrict(data []byte, into any, options ...kjson.StrictOption) (unknownFields []string, err error) {
+	complaints, err := kjson.UnmarshalStrict(data, into, options...)
 	if err != nil {
 		if fault := locateFault(data, reflect.TypeOf(into), nil); fault != nil {
 			return nil, fault
@@ -124,8 +135,8 @@ func FieldErrors(err error) field.ErrorList {
 	return faults
 }
 
-// watchedKind tells a watched kind from an unrelated one, and both from a slip
-// of the pen, which would otherwise drop an object without a word.
+// watchedKind tells a watched kind from an unrelated one, and both from a
+// misspelt one, which would otherwise be skipped silently.
 func watchedKind(meta metav1.TypeMeta) (kinds.Info, error) {
 	switch {
 	case meta.Kind == "":

@@ -128,7 +128,7 @@ var undecodable = []struct{ name, json, want string }{
 	{"padded exponent", requesting("\"\u00a0 1e-000999999999 \""), "in its exponent"},
 	{"exponent behind a repeated key", requesting(`"1e-999999999", "cpu": 1`), "in its exponent"},
 	{"exponent in an inlined field", `{"spec": {"volumes": [{"emptyDir": {"sizeLimit": "1e-999999999"}}]}}`, "spec.volumes[0].emptyDir.sizeLimit"},
-	{"endless digits", requesting(strings.Repeat("7", 5000)), "at most 100 digits"},
+	{"endless digits", requesting(strings.Repeat("7", 5000)), "at most 1000 digits"},
 	{"number for a string", `{"spec": {"nodeSelector": {"gpu": 1}}}`, `spec.nodeSelector[gpu]: Invalid value: "1": must be a string`},
 	{"string for a number", `{"spec": {"priority": "1"}}`, "spec.priority: Invalid value: \"1\": must be a 32-bit integer"},
 	{"object for a list", `{"spec": {"containers": {}}}`, "spec.containers: Invalid value: \"{}\": must be a list"},

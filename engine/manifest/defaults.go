@@ -68,6 +68,7 @@ func defaultVolume(volume *corev1.PersistentVolume) {
 	if rbd := volume.Spec.RBD; rbd != nil {
 		fill(&rbd.RBDPool, defaultRBDPool)
 	}
+	defaultAzureDisk(volume.Spec.AzureDisk)
 	// An API server says Pending, which matches no claim, and the volume
 	// controller corrects it at once. A reference without a UID only reserves.
 	if claim := volume.Spec.ClaimRef; claim != nil && claim.UID != "" {
@@ -79,6 +80,14 @@ func defaultVolume(volume *corev1.PersistentVolume) {
 
 const defaultRBDPool = "rbd"
 
+// defaultAzureDisk matters to attach limits: a shared disk is not migrated to CSI.
+func defaultAzureDisk(disk *corev1.AzureDiskVolumeSource) {
+	if disk != nil {
+		fillPointer(&disk.Kind, corev1.AzureSharedBlobDisk)
+		fillPointer(&disk.ReadOnly, false)
+	}
+}
+
 func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 	fillPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
 	roundUp(spec.Resources.Requests, spec.Resources.Limits)
@@ -88,7 +97,8 @@ func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 func roundUp(lists ...corev1.ResourceList) {
 	for _, list := range lists {
 		for name, amount := range list {
-			if exact := amount.RoundUp(resource.Milli); !exact {
+			exact := amount.RoundUp(resource.Milli)
+			if !exact {
 				list[name] = amount
 			}
 		}

@@ -23,6 +23,7 @@ func defaultPod(pod *corev1.Pod) {
 		if volume.RBD != nil {
 			fill(&volume.RBD.RBDPool, defaultRBDPool)
 		}
+		defaultAzureDisk(volume.AzureDisk)
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
 			defaultClaimSpec(&volume.Ephemeral.VolumeClaimTemplate.Spec)
 		}

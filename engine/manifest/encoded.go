@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -16,7 +17,7 @@ import (
 // DecodeEncoded reads the result of an object's Marshal method and validates it.
 // It applies no defaults, since such objects come from an API server.
 func DecodeEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
-	obj, err := UnmarshalEncoded(kind, data)
+	obj, err := unmarshalEncoded(kind, data)
 	if err != nil {
 		return nil, err
 	}
@@ -26,9 +27,33 @@ func DecodeEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	return obj, nil
 }
 
-// UnmarshalEncoded is DecodeEncoded without the validation. Use it and not the
-// object's own Unmarshal, which a single quantity can stall for hours.
+// UnmarshalEncoded is DecodeEncoded without validation or limits, and so reads
+// whatever an API server stores. Use it and not the object's own Unmarshal, which
+// a single quantity can stall for hours.
 func UnmarshalEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
+	obj, err := unmarshalEncoded(kind, data)
+	if err == nil {
+		return obj, nil
+	}
+	data = bytes.Clone(data)
+	err = quantityRoutes[kind].walk(data, func(_ *field.Path, text []byte) error {
+		shrink(text)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return unmarshalEncoded(kind, data)
+}
+
+func refuseOversized(path *field.Path, text []byte) error {
+	if oversized(text) {
+		return field.Invalid(path, excerpt(text), oversizedDetail)
+	}
+	return nil
+}
+
+func unmarshalEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	info, ok := kinds.Lookup(kind)
 	if !ok {
 		return nil, fmt.Errorf("%q is %w", kind, ErrUnwatchedKind)
@@ -38,7 +63,7 @@ func UnmarshalEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s has no protobuf encoding", kind)
 	}
-	if err := quantityRoutes[kind].check(data); err != nil {
+	if err := quantityRoutes[kind].walk(data, refuseOversized); err != nil {
 		return nil, err
 	}
 	if err := message.Unmarshal(data); err != nil {
@@ -105,16 +130,13 @@ func routeOf(t reflect.Type, path *field.Path) *route {
 
 var errMalformed = errors.New("malformed protobuf")
 
-// check refuses a message that holds an oversized quantity.
-func (r *route) check(data []byte) error {
+// walk calls visit with the text of each quantity in a message, until it fails.
+func (r *route) walk(data []byte, visit func(*field.Path, []byte) error) error {
 	if r == nil {
 		return nil
 	}
 	if r.text {
-		if oversized(data) {
-			return field.Invalid(r.path, excerpt(data), oversizedDetail)
-		}
-		return nil
+		return visit(r.path, data)
 	}
 	for len(data) > 0 {
 		number, wireType, length := protowire.ConsumeField(data)
@@ -126,7 +148,7 @@ func (r *route) check(data []byte) error {
 		if next := r.next[number]; next != nil && wireType == protowire.BytesType {
 			_, _, tagLength := protowire.ConsumeTag(data)
 			value, _ := protowire.ConsumeBytes(data[tagLength:])
-			if err := next.check(value); err != nil {
+			if err := next.walk(value, visit); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,7 +61,7 @@ func TestDecodeEncodedRefusals(t *testing.T) {
 
 // Every field of every kind is filled, and each quantity in turn made oversized.
 func TestEveryQuantityIsGuarded(t *testing.T) {
-	harmless, oversized := []byte("123456789"), []byte("1e-000100")
+	harmless, oversized := []byte("123456789"), []byte("1e-001000")
 	filler := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Funcs(
 		func(q *resource.Quantity, _ randfill.Continue) { *q = resource.MustParse(string(harmless)) },
 		func(*metav1.FieldsV1, randfill.Continue) {},
@@ -100,4 +101,23 @@ func FuzzDecodeEncoded(f *testing.F) {
 			t.Errorf("a %s became a %s", kind, record.Kind())
 		}
 	})
+}
+
+func TestUnmarshalEncodedReadsAnyStoredQuantity(t *testing.T) {
+	const placeholder = "123456789012"
+	data := encode(t, undefaulted(t, kinds.Pod, requests("memory: '"+placeholder+"'")))
+	for stored, want := range map[string]string{"1e0000000102": "1e102", "1e9999999999": "1e999", "1e-999999999": "1n"} {
+		encoded := bytes.Replace(data, []byte(placeholder), []byte(stored), 1)
+		obj, err := manifest.UnmarshalEncoded(kinds.Pod, encoded)
+		if err != nil {
+			t.Fatalf("%s: %v", stored, err)
+		}
+		got := obj.(*corev1.Pod).Spec.Containers[0].Resources.Requests.Memory()
+		if !got.Equal(resource.MustParse(want)) {
+			t.Errorf("%s is read as %v, want %s", stored, got, want)
+		}
+		if !bytes.Contains(encoded, []byte(stored)) {
+			t.Errorf("%s: the caller's bytes were changed", stored)
+		}
+	}
 }

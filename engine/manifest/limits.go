@@ -1,9 +1,6 @@
 package manifest
 
 import (
-	"bytes"
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -22,18 +19,13 @@ const (
 	// requests together. Adding the requests up takes the product of the two.
 	MaxContainers = 500
 	MaxRequests   = 2_000
-
-	// Parsing or comparing a quantity expands it to all its digits, which for
-	// 1e-999999999 takes hours. So its text is judged before it is parsed.
-	maxQuantityDigits = 100
-	maxExponentDigits = 2
 )
 
 // CheckLimits reports whether deciding on pod would cost too much: whether it is
 // past the limits on selector terms and values, topology terms, containers or
 // requests. It does not check that pod is valid, and takes time in proportion to its size.
 func CheckLimits(pod *corev1.Pod) error {
-	r := &report{onlyLimits: true}
+	r := &report{checks: limits}
 	within(r, "spec", &pod.Spec, (*report).podSpec)
 	if len(r.faults) == 0 {
 		return nil
@@ -51,36 +43,10 @@ func tooManyContainers(spec *corev1.PodSpec) bool {
 	return len(spec.InitContainers)+len(spec.Containers) > MaxContainers || requests > MaxRequests
 }
 
-var oversizedDetail = fmt.Sprintf("a quantity may have at most %d digits, and %d in its exponent", maxQuantityDigits, maxExponentDigits)
-
-// oversized reports whether text, read as a quantity, is past the limits.
-func oversized(text []byte) bool {
-	text = bytes.TrimSpace(text)
-	suffix := text[numeralLength(text):]
-	if len(text)-len(suffix) > maxQuantityDigits {
-		return true
-	}
-	if len(suffix) == 0 || suffix[0] != 'e' && suffix[0] != 'E' {
-		return false
-	}
-	exponent := suffix[1:]
-	return numeralLength(exponent) == len(exponent) && len(bytes.TrimLeft(exponent, "+-0")) > maxExponentDigits
-}
-
-// numeralLength counts the signs, digits and points that text starts with.
-func numeralLength(text []byte) int {
-	for i, c := range text {
-		if (c < '0' || c > '9') && c != '.' && c != '+' && c != '-' {
-			return i
-		}
-	}
-	return len(text)
-}
-
-// survey makes one quick pass over JSON. It returns the deepest nesting, and
+// scanJSON makes one quick pass over JSON. It returns the deepest nesting, and
 // whether any value would be oversized if its field were a quantity. Most such
 // values are innocent: 12e4567 is also a commit.
-func survey(data []byte) (deepest int, suspect bool) {
+func scanJSON(data []byte) (deepest int, suspect bool) {
 	depth := 0
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {

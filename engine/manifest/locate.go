@@ -20,7 +20,7 @@ var (
 // locateFault walks JSON beside the type it is meant for, and returns the first
 // value that the type cannot hold. The decoder itself names no field for a bad
 // quantity or time, and no index for the rest. This is the slow path: it runs
-// after a failure, or to clear a value that survey suspects.
+// after a failure, or to clear a value that scanJSON suspects.
 func locateFault(data []byte, t reflect.Type, path *field.Path) *field.Error {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -71,7 +71,8 @@ func locateWithin(data []byte, t reflect.Type, path *field.Path) *field.Error {
 }
 
 // members yields those of an object or array in the order written, repeated keys
-// included. It stops at broken syntax, which is for the decoder to report.
+// included. The values share data's memory. It stops at broken syntax, which is
+// for the decoder to report.
 func members(data []byte) iter.Seq2[string, json.RawMessage] {
 	return func(yield func(string, json.RawMessage) bool) {
 		decoder := json.NewDecoder(bytes.NewReader(data))
@@ -83,7 +84,11 @@ func members(data []byte) iter.Seq2[string, json.RawMessage] {
 			}
 			key, _ := token.(string)
 			var value json.RawMessage
-			if err != nil || decoder.Decode(&value) != nil || !yield(key, value) {
+			if err != nil || decoder.Decode(&value) != nil {
+				return
+			}
+			end := int(decoder.InputOffset())
+			if !yield(key, data[end-len(value):end]) {
 				return
 			}
 		}

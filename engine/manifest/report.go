@@ -10,25 +10,41 @@ import (
 // maxFaults keeps the answer to a hopeless object short.
 const maxFaults = 20
 
+// checks is a set of the sorts of fault to look for.
+type checks uint8
+
+const (
+	// validity is what an API server checks too.
+	validity checks = 1 << iota
+	// limits are the Max constants, and the range of an int64 for amounts.
+	limits
+)
+
 // report collects the faults of one object. Checks name fields relative to the
 // value they were given, and each and within complete the paths on the way out,
 // so a valid object builds none.
 type report struct {
 	faults field.ErrorList
+	checks checks
+	// stored says that an API server has accepted the object, perhaps an older one.
 	stored bool
-	// onlyLimits ignores every fault but a limit that is exceeded.
-	onlyLimits bool
 
 	selectorTerms, selectorValues, topologyTerms int
-	// load is the sum of all amounts, each as a share of the most that fits.
-	load float64
+	// share is the sum of all amounts, each as a share of the most that fits.
+	share float64
 }
 
 // here is the path of the value being checked itself.
 var here = field.NewPath("")
 
 func (r *report) add(fault *field.Error) {
-	if !r.onlyLimits {
+	if r.checks&validity != 0 {
+		r.record(fault)
+	}
+}
+
+func (r *report) addExceeded(fault *field.Error) {
+	if r.checks&limits != 0 {
 		r.record(fault)
 	}
 }
@@ -106,7 +122,7 @@ func (r *report) between(name string, value, least, most int32) {
 // it past its limit.
 func (r *report) spend(name string, total *int, n, limit int, what string) {
 	if *total <= limit && *total+n > limit {
-		r.record(field.Forbidden(field.NewPath(name), fmt.Sprintf("an object may have at most %d %s", limit, what)))
+		r.addExceeded(field.Forbidden(field.NewPath(name), fmt.Sprintf("an object may have at most %d %s", limit, what)))
 	}
 	*total += n
 }

@@ -14,7 +14,11 @@ import (
 // amounts that overflow a scheduler's 64 bits and objects past this package's
 // limits. It does not change obj.
 func Validate(obj kinds.Object) field.ErrorList {
-	r := &report{stored: Stored(obj)}
+	r := &report{checks: validity | limits, stored: Stored(obj)}
+	return r.object(obj)
+}
+
+func (r *report) object(obj kinds.Object) field.ErrorList {
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		r.pod(o)
@@ -30,7 +34,8 @@ func Validate(obj kinds.Object) field.ErrorList {
 	case *appsv1.StatefulSet:
 		within(r, "spec.selector", o.Spec.Selector, (*report).labelSelector)
 	case *storagev1.StorageClass:
-		unsetOrOneOf(r, "volumeBindingMode", o.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
+		unsetOrOneOf(r, "volumeBindingMode", o.VolumeBindingMode,
+			storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
 		r.terms("allowedTopologies", len(o.AllowedTopologies))
 		each(r, "allowedTopologies", o.AllowedTopologies, (*report).topologyTerm)
 	case *storagev1.CSINode:

@@ -17,8 +17,8 @@ type amount struct {
 
 // amounts checks the entries of a resource list, and reports them by name.
 func (r *report) amounts(name string, list corev1.ResourceList, check func(*report, amount)) {
-	if r.onlyLimits {
-		return
+	if r.checks&validity == 0 {
+		return // CheckLimits judges cost, and a large amount costs no more than a small one
 	}
 	first := len(r.faults)
 	for resourceName, quantity := range list {
@@ -48,12 +48,15 @@ func (r *report) amount(a amount) {
 // count it in. It compares exactly only near the edge, since that takes time in
 // proportion to the exponent.
 func (r *report) representable(a amount) {
+	if r.checks&limits == 0 {
+		return
+	}
 	scale, largest := resource.Scale(0), float64(math.MaxInt64)
 	if a.resource == corev1.ResourceCPU {
 		scale, largest = resource.Milli, largest/1000
 	}
 	share := math.Abs(a.quantity.AsApproximateFloat64()) / largest
-	r.load += share
+	r.share += share
 	if share < 0.5 {
 		return
 	}
@@ -70,7 +73,8 @@ func (r *report) containerResource(a amount) {
 	case name == corev1.ResourceCPU, name == corev1.ResourceMemory, name == corev1.ResourceEphemeralStorage:
 	case isHugePages(name), strings.Contains(string(name), "/"):
 	default:
-		r.add(field.Invalid(here, string(name), "must be cpu, memory, ephemeral-storage, hugepages-SIZE or a name with a domain, such as example.com/gpu"))
+		r.add(field.Invalid(here, string(name),
+			"must be cpu, memory, ephemeral-storage, hugepages-SIZE or a name with a domain, such as example.com/gpu"))
 	}
 }
 

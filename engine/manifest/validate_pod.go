@@ -13,7 +13,7 @@ func (r *report) pod(pod *corev1.Pod) {
 	within(r, "spec", &pod.Spec, (*report).podSpec)
 	within(r, "status", &pod.Status, (*report).podStatus)
 	// Amounts that fit one by one may not fit added up.
-	if r.load >= 0.5 && len(r.faults) == 0 {
+	if r.share >= 0.5 && len(r.faults) == 0 {
 		total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
 		r.amounts("spec.containers[*].resources.requests", total, (*report).representable)
 	}
@@ -21,7 +21,7 @@ func (r *report) pod(pod *corev1.Pod) {
 
 func (r *report) podSpec(spec *corev1.PodSpec) {
 	if tooManyContainers(spec) {
-		r.record(field.Forbidden(field.NewPath("containers"),
+		r.addExceeded(field.Forbidden(field.NewPath("containers"),
 			fmt.Sprintf("a pod may have at most %d containers, with %d resource requests in all", MaxContainers, MaxRequests)))
 	}
 	each(r, "initContainers", spec.InitContainers, (*report).container)
@@ -61,7 +61,8 @@ func (r *report) port(port *corev1.ContainerPort) {
 func (r *report) toleration(toleration *corev1.Toleration) {
 	if toleration.Operator != "" {
 		// Lt and Gt are behind a feature gate, so some clusters store them.
-		oneOf(r, "operator", toleration.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt)
+		oneOf(r, "operator", toleration.Operator,
+			corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt)
 	}
 	if toleration.Effect != "" {
 		r.taintEffect(toleration.Effect)
@@ -99,7 +100,8 @@ func (r *report) nodeAffinity(affinity *corev1.NodeAffinity) {
 }
 
 func (r *report) podAffinity(affinity *corev1.PodAffinity) {
-	required, preferred := affinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PreferredDuringSchedulingIgnoredDuringExecution
+	required := affinity.RequiredDuringSchedulingIgnoredDuringExecution
+	preferred := affinity.PreferredDuringSchedulingIgnoredDuringExecution
 	r.topologies(requiredTerms, len(required))
 	each(r, requiredTerms, required, (*report).podTerm)
 	r.topologies(preferredTerms, len(preferred))
@@ -130,8 +132,9 @@ func (r *report) spreadConstraint(constraint *corev1.TopologySpreadConstraint) {
 			r.add(field.Forbidden(field.NewPath("minDomains"), "has no effect unless whenUnsatisfiable is DoNotSchedule"))
 		}
 	}
-	unsetOrOneOf(r, "nodeAffinityPolicy", constraint.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore)
-	unsetOrOneOf(r, "nodeTaintsPolicy", constraint.NodeTaintsPolicy, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore)
+	const honor, ignore = corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore
+	unsetOrOneOf(r, "nodeAffinityPolicy", constraint.NodeAffinityPolicy, honor, ignore)
+	unsetOrOneOf(r, "nodeTaintsPolicy", constraint.NodeTaintsPolicy, honor, ignore)
 	r.values("matchLabelKeys", len(constraint.MatchLabelKeys))
 	// API servers did not always check this selector, and keep the pods from then.
 	if r.stored {

@@ -3,11 +3,13 @@ package manifest
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// The syntax of keys and values is not checked here: stored objects may predate
-// the rules for it, and the engine names a selector that it cannot compile.
+// Label values are not checked: stored objects may predate the rules for them,
+// and the engine names a selector that it cannot parse. Node selectors are checked
+// by hand, since the only library that checks them also refuses such values.
 
 func (r *report) terms(name string, n int) {
 	r.spend(name, &r.selectorTerms, n, MaxSelectorTerms, "selector terms and requirements")
@@ -31,10 +33,14 @@ func (r *report) labelSelectorSize(selector *metav1.LabelSelector) {
 
 func (r *report) labelSelector(selector *metav1.LabelSelector) {
 	r.labelSelectorSize(selector)
+	if r.checks&validity == 0 {
+		return
+	}
 	each(r, "matchExpressions", selector.MatchExpressions, func(r *report, e *metav1.LabelSelectorRequirement) {
-		r.required("key", e.Key)
-		oneOf(r, "operator", e.Operator, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist)
-		r.operands(corev1.NodeSelectorOperator(e.Operator), len(e.Values))
+		options := metav1validation.LabelSelectorValidationOptions{AllowInvalidLabelValueInSelector: true}
+		for _, fault := range metav1validation.ValidateLabelSelectorRequirement(*e, options, nil) {
+			r.add(fault)
+		}
 	})
 }
 
