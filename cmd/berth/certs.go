@@ -127,7 +127,8 @@ func (s secretStore) update(ctx context.Context, name string, change func(issuer
 			return err
 		}
 		secret.Data = data
-		if _, err = s.secrets.Update(ctx, secret, metav1.UpdateOptions{}); err == nil {
+		_, err = s.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		if err == nil {
 			outcome = "updated"
 		}
 		return err

@@ -73,16 +73,16 @@ func (f *clientFlags) ask(cmd *cobra.Command, c *console, question func(context.
 
 	err = question(ctx, berthv1.NewDecisionServiceClient(conn))
 	c.clearProgress()
-	refusal, ok := status.FromError(err)
+	answer, ok := status.FromError(err)
 	switch {
 	case err == nil || !ok:
 		return err
-	case refusal.Code() == codes.DeadlineExceeded:
+	case answer.Code() == codes.DeadlineExceeded:
 		return fmt.Errorf("no answer within --request-timeout %s", f.timeout)
-	case refusal.Code() == codes.Unavailable:
-		return fmt.Errorf("the service at %s is unavailable: %s", f.server, manifest.Printable(refusal.Message()))
+	case answer.Code() == codes.Unavailable:
+		return fmt.Errorf("the service at %s is unavailable: %s", f.server, manifest.Printable(answer.Message()))
 	default:
-		return errors.New(manifest.Printable(refusal.Message()))
+		return errors.New(manifest.Printable(answer.Message()))
 	}
 }
 

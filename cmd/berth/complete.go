@@ -36,7 +36,7 @@ func (f *questionFlags) completePods(cmd *cobra.Command, args []string, typed st
 	if len(args) > 0 || len(f.filenames) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ref, err := f.podRef(cmd, typed+"x")
+	ref, err := f.podRef(cmd, typed+"x") // only the namespace is wanted, and the name may still be empty
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
@@ -58,7 +58,9 @@ func (f *clientFlags) names(cmd *cobra.Command, kind kinds.Kind, namespace strin
 	}
 	for _, object := range source.Objects {
 		pod, isPod := object.(*corev1.Pod)
-		if own, _ := kinds.Of(object); own == kind && object.GetNamespace() == namespace && (!isPod || pod.Spec.NodeName == "") {
+		bound := isPod && pod.Spec.NodeName != ""
+		objectKind, _ := kinds.Of(object)
+		if objectKind == kind && object.GetNamespace() == namespace && !bound {
 			names = append(names, manifest.Printable(object.GetName()))
 		}
 	}

@@ -49,7 +49,8 @@ func (c *console) warn(warnings ...string) {
 func (c *console) progress(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.inProgress = isTerminal(c.out); c.inProgress {
+	c.inProgress = isTerminal(c.out)
+	if c.inProgress {
 		_, _ = fmt.Fprint(c.out, clearLine, text)
 	} else if time.Since(c.lastLine) >= logInterval {
 		c.lastLine = time.Now()
@@ -63,7 +64,8 @@ func (c *console) clearProgress() {
 	if c.inProgress {
 		_, _ = fmt.Fprint(c.out, clearLine)
 	}
-	c.inProgress, c.lastLine = false, time.Time{}
+	c.inProgress = false
+	c.lastLine = time.Time{}
 }
 
 // logger turns the warnings that serve would log into lines like kubectl's.

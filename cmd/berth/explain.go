@@ -54,9 +54,11 @@ It needs only the right to list, and changes nothing.`,
 }
 
 func (f *explainFlags) run(cmd *cobra.Command, args []string) (err error) {
-	c, name := newConsole(cmd), strings.Join(args, "")
+	c := newConsole(cmd)
+	name := strings.Join(args, "") // there is at most one
 	req := &berthv1.ExplainRequest{Nodes: f.nodes, Profile: f.profile, Limit: f.limit}
-	if req.Manifests, err = f.manifests(cmd, c); err != nil {
+	req.Manifests, err = f.manifests(cmd, c)
+	if err != nil {
 		return err
 	}
 	if req.GetManifests() != nil {

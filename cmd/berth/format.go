@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/cmd/berth/report"
+	"github.com/berth-sched/berth/internal/yamltext"
 )
 
 // format is the value of -o.
@@ -43,7 +43,8 @@ func (f *format) Set(name string) error {
 // print writes message as data, or else what describe makes of it.
 func (f *format) print(out io.Writer, message proto.Message, describe func(report.Options) string) error {
 	if f.name != "json" && f.name != "yaml" {
-		_, err := io.WriteString(out, describe(report.Options{Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "", Wide: f.name == "wide"}))
+		options := report.Options{Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "", Wide: f.name == "wide"}
+		_, err := io.WriteString(out, describe(options))
 		return err
 	}
 	// Zero counts are written too, so that a script can compare them.
@@ -52,7 +53,7 @@ func (f *format) print(out io.Writer, message proto.Message, describe func(repor
 		return err
 	}
 	if f.name == "yaml" {
-		data, err = yaml.JSONToYAML(data)
+		data, err = yamltext.FromJSON(data)
 	} else {
 		data, err = indent(data, "")
 		data = append(data, '\n')

@@ -39,6 +39,7 @@ same decisions to a scheduler. It reads a live cluster or files.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
-	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(), newServeCommand(), newCertsCommand(), newVersionCommand())
+	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(),
+		newServeCommand(), newCertsCommand(), newVersionCommand())
 	return root
 }

@@ -56,7 +56,8 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 		for _, document := range documents {
 			fields, err := check(&checked, document)
 			if err != nil {
-				return nil, &files.Error{Place: document.Place, Err: fmt.Errorf("%s: %w", manifest.Printable(document.Kind), err)}
+				err = fmt.Errorf("%s: %w", manifest.Printable(document.Kind), err)
+				return nil, &files.Error{Place: document.Place, Err: err}
 			}
 			if fields == nil {
 				skipped.Insert(document.Kind)
@@ -88,6 +89,7 @@ func check(checked *simulation.Manifests, document files.Document) (*structpb.St
 		return nil, err
 	}
 	// The items of a typed list do not state their own type.
-	fields.Fields["apiVersion"], fields.Fields["kind"] = structpb.NewStringValue(document.APIVersion), structpb.NewStringValue(document.Kind)
+	fields.Fields["apiVersion"] = structpb.NewStringValue(document.APIVersion)
+	fields.Fields["kind"] = structpb.NewStringValue(document.Kind)
 	return fields, nil
 }

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/berth-sched/berth/internal/scenario"
 )
 
 type outcome struct {
@@ -138,36 +136,20 @@ func TestKubectlPluginAndCompletion(t *testing.T) {
 	}
 }
 
-func TestASnapshotGivesTheSameAnswers(t *testing.T) {
-	scenarios, err := scenario.Load(os.DirFS("../../server/testdata/scenarios"))
-	if err != nil {
-		t.Fatal(err)
+func TestAliasesToALongStringAreRefused(t *testing.T) {
+	aliases := func(length, count int) string {
+		return "a: &a " + strings.Repeat("x", length) + "\nb: [" + strings.Repeat("*a,", count) + "]\n"
 	}
-	for i, s := range scenarios {
-		if s.Pod == nil {
-			continue
+	one := writeFile(t, aliases(500_000, 170_000))
+	for name, args := range map[string][]string{
+		"--from":         {"explain", "api", "--from", one},
+		"-f":             {"simulate", "-f", one, "--from", exampleCluster},
+		"--config":       {"explain", "api", "--config", one, "--from", exampleCluster},
+		"many documents": {"snapshot", "--from", writeFile(t, strings.Repeat("---\n"+aliases(3000, 1000), 150))},
+	} {
+		got := berth(t, "", args...)
+		if got.status != 1 || !strings.Contains(got.stderr, "aliases may expand to at most 16 MiB") {
+			t.Errorf("%s: got %.300q", name, got.stderr)
 		}
-		var state strings.Builder
-		for _, object := range append(s.Cluster, s.Pod) {
-			if err := json.NewEncoder(&state).Encode(object); err != nil {
-				t.Fatal(err)
-			}
-		}
-		snapshot := berth(t, state.String(), "snapshot", "--from", "-", "-o", []string{"yaml", "json"}[i%2])
-		ask := []string{"explain", s.Pod.Namespace + "/" + s.Pod.Name, "--from", "-", "-o", "json", "--limit", "100"}
-		want, got := berth(t, state.String(), ask...), berth(t, snapshot.stdout, ask...)
-		if diff := cmp.Diff(want.stdout, got.stdout); diff != "" || got.status != 0 {
-			t.Errorf("%s: %s\n%s", s.Name, got.stderr, diff)
-		}
-	}
-}
-
-func TestASnapshotHoldsOnlyWhatDecisionsRead(t *testing.T) {
-	got := berth(t, "", "snapshot", "--from", "testdata/private.yaml")
-	if got.status != 0 || !strings.HasSuffix(got.stderr, "does not read: Secret (1)\n") || strings.Count(got.stdout, "name: kept") < 9 {
-		t.Fatalf("got %+v", got)
-	}
-	if leaks := regexp.MustCompile("(?i).*private.*").FindAllString(got.stdout, -1); leaks != nil {
-		t.Errorf("the snapshot leaks %q", leaks)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/yaml"
 
+	"github.com/berth-sched/berth/internal/yamltext"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -28,7 +28,8 @@ func newSnapshotCommand() *cobra.Command {
 		Long: `Write a List of ordinary Kubernetes objects, which --from reads back with the same answers.
 
 It holds only what decisions read: no env values, args, secret references or unrelated
-annotations. Names, labels, image names and volume IDs remain.`,
+annotations. Host IPs, storage addresses and volume IDs are replaced by digests. Names,
+labels and image names remain.`,
 		Example: `  berth snapshot > cluster.yaml
   berth explain shop/ledger --from cluster.yaml
 
@@ -85,17 +86,25 @@ func (f *snapshotFlags) run(cmd *cobra.Command) error {
 	return out.Flush()
 }
 
-// listLayouts write a List item by item, so that items can be converted in parallel.
-var listLayouts = map[string]struct {
+// listLayout writes a List item by item, so that items can be converted in parallel.
+type listLayout struct {
 	head, separator, tail string
 	item                  func(json []byte) ([]byte, error)
-}{
-	"yaml": {"apiVersion: v1\nitems:\n", "", "kind: List\n", func(json []byte) ([]byte, error) {
-		return yaml.JSONToYAML(fmt.Appendf(nil, "[%s]", json))
-	}},
-	"json": {"{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n    ", ",\n    ", "\n  ],\n  \"kind\": \"List\"\n}\n", func(json []byte) ([]byte, error) {
-		return indent(json, "    ")
-	}},
+}
+
+var listLayouts = map[string]listLayout{
+	"yaml": {
+		head: "apiVersion: v1\nitems:\n",
+		// The kind must come last: its absence is how --from tells a file that was cut short.
+		tail: "kind: List\n",
+		item: func(json []byte) ([]byte, error) { return yamltext.FromJSON(fmt.Appendf(nil, "[%s]", json)) },
+	},
+	"json": {
+		head:      "{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n    ",
+		separator: ",\n    ",
+		tail:      "\n  ],\n  \"kind\": \"List\"\n}\n",
+		item:      func(json []byte) ([]byte, error) { return indent(json, "    ") },
+	},
 }
 
 func convertAll(items [][]byte, convert func([]byte) ([]byte, error), c *console) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth-providers that kubectl has
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -47,7 +48,8 @@ func (f *stateFlags) serviceConfig(log *slog.Logger) (server.Config, error) {
 	}
 	config := server.Config{ProfileOptions: options, Log: log}
 	if f.config != "" {
-		if config.Scheduler, err = server.ReadConfiguration(f.config); err != nil {
+		config.Scheduler, err = server.ReadConfiguration(f.config)
+		if err != nil {
 			return server.Config{}, fmt.Errorf("--config: %w", err)
 		}
 	}

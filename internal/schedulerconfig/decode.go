@@ -9,6 +9,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/berth-sched/berth/internal/yamltext"
 )
 
 // Kind is the only kind that Decode accepts.
@@ -16,6 +18,10 @@ var Kind = configv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration")
 
 // Decode reads YAML or JSON. Like kube-scheduler, it refuses unknown and repeated fields.
 func Decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
+	var aliases yamltext.AliasBudget
+	if err := aliases.Spend(data); err != nil {
+		return nil, err
+	}
 	data, err := yaml.YAMLToJSONStrict(data)
 	if err != nil {
 		return nil, err
@@ -26,7 +32,8 @@ func Decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 		return nil, err
 	}
 	if config.GroupVersionKind() != Kind {
-		return nil, fmt.Errorf("found kind %q of apiVersion %q; want %s of %s", config.Kind, config.APIVersion, Kind.Kind, Kind.GroupVersion())
+		return nil, fmt.Errorf("found kind %q of apiVersion %q; want %s of %s",
+			config.Kind, config.APIVersion, Kind.Kind, Kind.GroupVersion())
 	}
 	if len(unknown) > 0 {
 		return nil, errors.Join(unknown...)

@@ -55,7 +55,8 @@ func (c *collection) admitPod(pod *corev1.Pod, at Place, classes manifest.Priori
 	}
 	pod.UID = podUID(pod)
 	if !classes.Resolve(pod) {
-		c.warnings.add(at, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0", pod.Spec.PriorityClassName))
+		c.warnings.add(at, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0",
+			pod.Spec.PriorityClassName))
 	}
 	if c.skipped["LimitRange"] > 0 {
 		c.warnings.add(at, "the default requests of a LimitRange are not applied to pods written by hand")
@@ -87,7 +88,8 @@ func (c *collection) admitClaim(claim *corev1.PersistentVolumeClaim, defaultClas
 	// An ephemeral volume's claim must name its pod by UID, which nobody can
 	// write down for a pod that gets its UID here.
 	for i, owner := range claim.OwnerReferences {
-		if pod := c.find(kinds.Pod, claim.Namespace, owner.Name); pod != nil && owner.Kind == string(kinds.Pod) && owner.UID == "" {
+		pod := c.find(kinds.Pod, claim.Namespace, owner.Name)
+		if pod != nil && owner.Kind == string(kinds.Pod) && owner.UID == "" {
 			claim.OwnerReferences[i].UID = podUID(pod)
 		}
 	}

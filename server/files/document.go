@@ -60,6 +60,17 @@ func (v *value) isList() bool {
 
 var errNotObject = errors.New("not a Kubernetes object: expected a mapping with apiVersion and kind")
 
+// documentsOf unpacks the lists among values.
+func documentsOf(values []value) (documents []Document, err error) {
+	for i := range values {
+		documents, err = values[i].appendDocuments(documents)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
+}
+
 // appendDocuments appends v, or its items if it is a list.
 func (v *value) appendDocuments(documents []Document) ([]Document, error) {
 	switch {
@@ -89,7 +100,8 @@ func (v *value) appendDocuments(documents []Document) ([]Document, error) {
 			}
 		}
 		var err error
-		if documents, err = item.appendDocuments(documents); err != nil {
+		documents, err = item.appendDocuments(documents)
+		if err != nil {
 			return nil, err
 		}
 	}

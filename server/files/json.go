@@ -112,7 +112,8 @@ func (r *jsonReader) field(v *value, depth int) error {
 	case key == "items" && opening == '[':
 		return r.items(v, depth)
 	case key == "items":
-		v.hasItems, v.badItems = true, opening != 'n'
+		v.hasItems = true
+		v.badItems = opening != 'n' // null
 	}
 	return r.decoder.Decode(&ignored{})
 }

@@ -25,7 +25,7 @@ type Contents struct {
 	Objects []kinds.Object
 	// Skipped counts by kind the objects that play no part in scheduling.
 	Skipped map[string]int
-	// Warnings are single lines, one for each sort of doubt however often it arose.
+	// Warnings are single lines, one for each cause however often it arose.
 	Warnings []string
 }
 
@@ -35,7 +35,15 @@ type Contents struct {
 // Objects written by hand are completed as a cluster would complete them. Of two
 // with the same name the later counts, unless its resourceVersion is older.
 func Load(path string, stdin io.Reader) (*Contents, error) {
-	documents, err := Read(path, stdin)
+	values, err := readValues(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	// A command that failed leaves such a file. An empty cluster is an empty List.
+	if len(values) == 0 {
+		return nil, &Error{Place{File: displayName(path), Line: 1}, errors.New("is empty, or was cut short")}
+	}
+	documents, err := documentsOf(values)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +80,7 @@ func decode(d Document) (entry, error) {
 		e.priorityClass = &schedulingv1.PriorityClass{}
 		e.unknownFields, err = manifest.Unmarshal(d.JSON, e.priorityClass)
 	} else {
-		e.object, e.unknownFields, err = manifest.DecodeAs(d.TypeMeta, d.JSON)
+		e.object, e.unknownFields, err = manifest.DecodeDumped(d.TypeMeta, d.JSON)
 	}
 	switch {
 	case errors.Is(err, manifest.ErrUnwatchedKind):
@@ -128,7 +136,8 @@ func (c *collection) add(e entry) {
 		return
 	}
 	for _, path := range e.unknownFields {
-		c.warnings.add(e.place, fmt.Sprintf("unknown field %q in %s is ignored", listIndex.ReplaceAllString(path, "[]"), e.kind))
+		path = listIndex.ReplaceAllString(path, "[]")
+		c.warnings.add(e.place, fmt.Sprintf("unknown field %q in %s is ignored", path, e.kind))
 	}
 	for _, key := range e.repeatedKeys {
 		c.warnings.add(e.place, fmt.Sprintf("key %q is given twice in %s; the last value counts", key, e.kind))
@@ -144,7 +153,7 @@ func (c *collection) add(e entry) {
 		obj.SetName(fmt.Sprintf("%s%05d", prefix, c.generated[prefix]))
 		manifest.Default(obj) // A namespace has its name as a label.
 	}
-	// Such a name is usually a slip, and what refers to the object will miss it.
+	// Such a name is usually a typing mistake, and what refers to the object will miss it.
 	if !manifest.Stored(obj) && len(validation.IsDNS1123Subdomain(strings.ToLower(obj.GetName()))) > 0 {
 		c.warnings.addExample("a "+e.kind+" has a name that Kubernetes would refuse", func() string {
 			return fmt.Sprintf("%+q at %s", obj.GetName(), e.place)
@@ -157,12 +166,13 @@ func (c *collection) add(e entry) {
 		c.entries = append(c.entries, e)
 		return
 	}
-	// Overlapping dumps repeat objects unchanged, which is no cause for doubt.
+	// Overlapping dumps repeat objects unchanged, which needs no warning.
 	kept, dropped := e, c.entries[position]
 	if equality.Semantic.DeepEqual(kept.object, dropped.object) {
 		return
 	}
-	if order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), dropped.object.GetResourceVersion()); err == nil && order < 0 {
+	order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), dropped.object.GetResourceVersion())
+	if err == nil && order < 0 {
 		kept, dropped = dropped, kept
 	}
 	c.entries[position] = kept

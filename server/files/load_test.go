@@ -69,6 +69,10 @@ var broken = []struct{ name, text, want string }{
 	{"a bad value", list(item("", node("a")), item("", node("b")+"status: {capacity: {memory: 4GB}}\n")),
 		`<stdin>:7 (items[1]): Node "b": status.capacity[memory]: Invalid value: "4GB"`},
 	{"an invalid value", node("a") + "spec: {taints: [{key: k, effect: Never}]}\n", `Node "a": spec.taints[0].effect: Unsupported value`},
+	{"nothing", "# only a comment\n", "<stdin>:1: is empty"},
+	{"a list cut short", "apiVersion: v1\nitems:\n" + item("", node("a")), "<stdin>:1: the list has no \"kind: List\""},
+	{"a dumped object that no cluster holds", node("a") + "  resourceVersion: '1'\nspec: {taints: [{key: k}]}\n", "spec.taints[0].effect"},
+	{"a written object past the limits", node("a") + "status: {capacity: {memory: 10E}}\n", "must be at most"},
 	{"aliases that multiply", aliasBomb(), "excessive aliasing"},
 }
 
@@ -254,7 +258,11 @@ func FuzzLoad(f *testing.F) {
 		seen := sets.New[string]()
 		for _, obj := range contents.Objects {
 			id := fmt.Sprintf("%T %q %q", obj, obj.GetNamespace(), obj.GetName())
-			if faults := manifest.Validate(obj); len(faults) > 0 || seen.Has(id) || obj.GetName() == "" {
+			faults := manifest.Validate(obj)
+			if obj.GetResourceVersion() != "" {
+				faults = nil // it may be past the limits
+			}
+			if len(faults) > 0 || seen.Has(id) || obj.GetName() == "" {
 				t.Errorf("%s is invalid, nameless or repeated: %v", id, faults)
 			}
 			seen.Insert(id)

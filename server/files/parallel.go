@@ -1,39 +1,37 @@
 package files
 
 import (
+	"cmp"
+	"context"
 	"runtime"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // inParallel maps inputs on every core. On failure it stops early and returns
-// the error of the first input that has one, whichever worker was faster.
+// the error of the first input that has one, whichever failed sooner.
 func inParallel[In, Out any](inputs []In, work func(In) (Out, error)) ([]Out, error) {
-	var (
-		outputs = make([]Out, len(inputs))
-		errs    = make([]error, len(inputs))
-		taken   atomic.Int64
-		failed  atomic.Bool
-		workers sync.WaitGroup
-	)
-	for range min(runtime.GOMAXPROCS(0), len(inputs)) {
-		workers.Go(func() {
-			for !failed.Load() {
-				i := int(taken.Add(1)) - 1
-				if i >= len(inputs) {
-					return
-				}
-				if outputs[i], errs[i] = work(inputs[i]); errs[i] != nil {
-					failed.Store(true)
+	// A goroutine takes several inputs, so that few stacks have to grow.
+	workers := runtime.GOMAXPROCS(0)
+	batchSize := 1 + len(inputs)/(16*workers)
+
+	outputs := make([]Out, len(inputs))
+	errs := make([]error, len(inputs))
+	group, ctx := errgroup.WithContext(context.Background())
+	group.SetLimit(workers)
+	for start := 0; start < len(inputs) && ctx.Err() == nil; start += batchSize {
+		group.Go(func() error {
+			for i := start; i < min(start+batchSize, len(inputs)); i++ {
+				outputs[i], errs[i] = work(inputs[i])
+				if errs[i] != nil {
+					return errs[i]
 				}
 			}
+			return nil
 		})
 	}
-	workers.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
-		}
+	if group.Wait() != nil {
+		return nil, cmp.Or(errs...)
 	}
 	return outputs, nil
 }

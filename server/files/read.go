@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/yamltext"
 )
 
 // Stdin is the path that stands for standard input.
@@ -21,41 +23,66 @@ const Stdin = "-"
 // Read returns every object in a file, a folder or Stdin, of whatever kind, in
 // the order written and with lists unpacked. It neither decodes nor defaults them.
 func Read(path string, stdin io.Reader) ([]Document, error) {
+	values, err := readValues(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	return documentsOf(values)
+}
+
+// readValues parses the documents in a file, a folder or Stdin.
+func readValues(path string, stdin io.Reader) ([]value, error) {
+	aliases := &yamltext.AliasBudget{}
 	if path == Stdin {
 		data, err := io.ReadAll(stdin)
 		if err != nil {
 			return nil, fmt.Errorf("reading standard input: %w", err)
 		}
-		return parseFile("<stdin>", data)
+		return parseFile(displayName(path), data, aliases)
 	}
-	info, err := os.Stat(path)
+	paths, err := manifestsAt(path)
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{path}
-	if info.IsDir() {
-		if paths, err = manifestsUnder(path, map[string]bool{}); err != nil {
-			return nil, err
-		}
-		if len(paths) == 0 {
-			return nil, fmt.Errorf("%s holds no .yaml, .yml or .json files", path)
-		}
-	}
-	documents, err := inParallel(paths, func(path string) ([]Document, error) {
+	values, err := inParallel(paths, func(path string) ([]value, error) {
 		data, err := os.ReadFile(filepath.Clean(path))
 		if err != nil {
 			return nil, err
 		}
-		return parseFile(manifest.Printable(path), data)
+		return parseFile(displayName(path), data, aliases)
 	})
-	return slices.Concat(documents...), err
+	return slices.Concat(values...), err
+}
+
+func displayName(path string) string {
+	if path == Stdin {
+		return "<stdin>"
+	}
+	return manifest.Printable(path)
+}
+
+// manifestsAt lists the files that a path stands for.
+func manifestsAt(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	paths, err := manifestsUnder(path, map[string]bool{})
+	if err == nil && len(paths) == 0 {
+		return nil, fmt.Errorf("%s holds no .yaml, .yml or .json files", path)
+	}
+	return paths, err
 }
 
 // manifestsUnder lists a folder's manifests by name, following links but
 // visiting nothing twice. Hidden entries are left out: .git, editors' lock
 // files, and the ..data folders behind the links in a mounted ConfigMap.
 func manifestsUnder(folder string, visited map[string]bool) ([]string, error) {
-	if first, err := firstVisit(folder, visited); !first {
+	first, err := firstVisit(folder, visited)
+	if !first {
 		return nil, err
 	}
 	entries, err := os.ReadDir(folder)
@@ -79,9 +106,11 @@ func manifestsUnder(folder string, visited map[string]bool) ([]string, error) {
 		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
 			continue
 		}
-		if first, err := firstVisit(path, visited); err != nil {
+		first, err := firstVisit(path, visited)
+		if err != nil {
 			return nil, err
-		} else if first {
+		}
+		if first {
 			paths = append(paths, path)
 		}
 	}
@@ -101,24 +130,14 @@ func firstVisit(path string, visited map[string]bool) (bool, error) {
 	return first, nil
 }
 
-func parseFile(name string, data []byte) ([]Document, error) {
+func parseFile(name string, data []byte, aliases *yamltext.AliasBudget) ([]value, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	parsed, err := inParallel(splitDocuments(passage{text: plainLineEnds(text), place: Place{File: name, Line: 1}}), parseDocument)
-	if err != nil {
-		return nil, err
-	}
-	var documents []Document
-	for _, values := range parsed {
-		for i := range values {
-			if documents, err = values[i].appendDocuments(documents); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return documents, nil
+	file := passage{text: plainLineEnds(text), place: Place{File: name, Line: 1}}
+	values, err := inParallel(splitDocuments(file), yamlParser{aliases}.parseDocument)
+	return slices.Concat(values...), err
 }
 
 var jsonOpening = regexp.MustCompile(`^[\s\[]*\{\s*"`)
@@ -128,16 +147,17 @@ var jsonOpening = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 const maxLooseJSON = 1 << 20
 
 // parseDocument reads YAML, or any number of JSON values.
-func parseDocument(p passage) ([]value, error) {
+func (y yamlParser) parseDocument(p passage) ([]value, error) {
 	if !jsonOpening.Match(p.text) {
-		v, err := parseYAML(p)
+		v, err := y.parse(p)
 		return []value{v}, err
 	}
 	values, err := parseJSON(p)
 	if err != nil && len(p.text) <= maxLooseJSON {
 		// YAML in flow style begins the same way.
-		if v, yamlErr := parseYAML(p); yamlErr == nil {
-			return []value{v}, nil
+		v, yamlErr := y.parse(p)
+		if yamlErr == nil || errors.Is(yamlErr, yamltext.ErrExcessiveAliasing) {
+			return []value{v}, yamlErr
 		}
 	}
 	return values, err

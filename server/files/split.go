@@ -8,6 +8,9 @@ import (
 // A YAML parser works on one core and needs many times the size of its input in
 // memory. So files are first cut, by their lines alone, into documents and the
 // items of lists, which are parsed separately.
+//
+// apimachinery's YAMLReader cannot do the first cut: it does not tell on which line
+// a document begins, which every error needs, and it refuses text after "---".
 
 // passage is a stretch of a file, and the place where it begins.
 type passage struct {
@@ -35,7 +38,9 @@ func countLines(text []byte) int {
 // first line of content, and those without any are dropped.
 func splitDocuments(file passage) []passage {
 	var documents []passage
-	start, offset, place := -1, 0, file.place
+	start := -1 // of the current document, if there is one
+	offset := 0
+	place := file.place
 	finish := func() {
 		if start >= 0 {
 			documents[len(documents)-1].text = file.text[start:offset]
@@ -84,11 +89,13 @@ func splitItems(document passage) (shell passage, items []passage) {
 				return document, nil
 			}
 			if indent < 0 {
-				indent, first = depth, offset
+				indent = depth
+				first = offset
 			} else {
 				items[len(items)-1].text = document.text[start:offset]
 			}
-			items, start = append(items, passage{place: place, item: true}), offset
+			items = append(items, passage{place: place, item: true})
+			start = offset
 		}
 		offset += len(line)
 		place.Line++
@@ -98,7 +105,8 @@ func splitItems(document passage) (shell passage, items []passage) {
 	}
 	items[len(items)-1].text = document.text[start:offset]
 	gap := bytes.Repeat([]byte("\n"), place.Line-items[0].place.Line)
-	return passage{text: slices.Concat(document.text[:first], gap, document.text[offset:]), place: document.place}, items
+	rest := slices.Concat(document.text[:first], gap, document.text[offset:])
+	return passage{text: rest, place: document.place}, items
 }
 
 func startsWithWord(line []byte, word string) bool {

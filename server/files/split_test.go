@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-sched/berth/internal/yamltext"
 )
 
 func objectsOf(parse func(passage) (value, error), p passage) ([]string, error) {
@@ -26,8 +28,8 @@ func FuzzSplitItems(f *testing.F) {
 	f.Add("kind: PodList\nitems: # all\n  - a: &x 1\n  -\n    b: *x\n  - {c: \"d\n    e\"}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, document := range splitDocuments(passage{text: plainLineEnds([]byte(text))}) {
-			cut, cutErr := objectsOf(parseYAML, document)
-			whole, wholeErr := objectsOf(convert, document)
+			cut, cutErr := objectsOf(yamlParser{&yamltext.AliasBudget{}}.parse, document)
+			whole, wholeErr := objectsOf(yamlParser{&yamltext.AliasBudget{}}.convert, document)
 			if diff := cmp.Diff(whole, cut); cutErr == nil && wholeErr == nil && diff != "" {
 				t.Errorf("(-whole +cut):\n%s", diff)
 			}

@@ -5,7 +5,7 @@ import "fmt"
 // maxWarnings keeps a dump from a very different version from flooding a log.
 const maxWarnings = 50
 
-// warnings counts each distinct doubt, and keeps its first example.
+// warnings counts each distinct warning, and keeps its first example.
 type warnings struct {
 	byText  map[string]*warning
 	inOrder []*warning

@@ -13,30 +13,53 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/yamltext"
 )
 
-// parseYAML parses one document, item by item if it is a list.
-func parseYAML(document passage) (value, error) {
+// yamlParser parses the documents of one Read.
+type yamlParser struct {
+	aliases *yamltext.AliasBudget
+}
+
+// parse parses one document, item by item if it is a list.
+func (y yamlParser) parse(document passage) (value, error) {
 	shell, items := splitItems(document)
-	if items == nil {
-		return convert(document)
+	list, err := y.convert(shell)
+	if err == nil && isCutShort(document, list) {
+		return value{}, &Error{document.place, errCutShort}
 	}
-	list, err := convert(shell)
+	if items == nil {
+		return list, err
+	}
 	if err == nil && !list.isList() {
-		return convert(document)
+		return y.convert(document)
 	}
 	if err == nil {
-		list.items, err = inParallel(items, convertItem)
+		list.items, err = inParallel(items, y.convertItem)
 	}
 	if err != nil && strings.Contains(err.Error(), "unknown anchor") {
 		// The parts refer to each other, so they must be read together.
-		return convert(document)
+		return y.convert(document)
 	}
 	return list, err
 }
 
-func convertItem(p passage) (value, error) {
-	list, err := convert(p)
+var errCutShort = errors.New(`the list has no "kind: List", so the file was probably cut short`)
+
+// isCutShort reports whether a document is the beginning of a List. YAML in block
+// style has no closing bracket, but kubectl and snapshots write the kind after the items.
+func isCutShort(document passage, v value) bool {
+	text := bytes.TrimSpace(document.text)
+	inBrackets := bytes.HasPrefix(text, []byte("{"))
+	if inBrackets || !v.hasItems || v.JSON[0] != '{' {
+		return false
+	}
+	// In the core group, only lists have items.
+	return v.Kind == "" || v.APIVersion == "v1" && !v.isList()
+}
+
+func (y yamlParser) convertItem(p passage) (value, error) {
+	list, err := y.convert(p)
 	if err != nil {
 		return value{}, err
 	}
@@ -48,14 +71,22 @@ func convertItem(p passage) (value, error) {
 }
 
 // convert parses YAML as kubectl does.
-func convert(p passage) (value, error) {
+func (y yamlParser) convert(p passage) (value, error) {
+	err := y.aliases.Spend(p.text)
+	if errors.Is(err, yamltext.ErrExcessiveAliasing) {
+		return value{}, &Error{p.place, err}
+	}
+	if err != nil {
+		return value{}, yamlError(p, err.Error())
+	}
 	if err := checkNothingFollows(p); err != nil {
 		return value{}, err
 	}
 	var repeated []string
 	text, err := yaml.YAMLToJSONStrict(p.text)
 	if complaints, ok := errors.AsType[*yamlv2.TypeError](err); ok {
-		if repeated, err = repeatedKeys(p, complaints); err != nil {
+		repeated, err = repeatedKeys(p, complaints)
+		if err != nil {
 			return value{}, err
 		}
 		text, err = yaml.YAMLToJSON(p.text)
