@@ -48,7 +48,8 @@ func Open(stored Data) (*Issuer, Data, error) {
 			return nil, nil, fmt.Errorf("entry %q is not a CA certificate with its key: %w", name, err)
 		}
 		if outlives(authority, 0) {
-			kept[name], authorities = stored[name], append(authorities, authority)
+			kept[name] = stored[name]
+			authorities = append(authorities, authority)
 		}
 	}
 	if !slices.ContainsFunc(authorities, func(a tls.Certificate) bool { return outlives(a, 2*lifetime) }) {

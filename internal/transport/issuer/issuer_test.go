@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -155,4 +157,35 @@ func TestAnUnreadableAuthorityIsNotReplaced(t *testing.T) {
 			t.Errorf("got %v, want an error that names the entry", err)
 		}
 	}
+}
+
+// The sample is what the first release's "berth certs" wrote. Its keys guard nothing.
+func TestReleasedSecretsAreStillAccepted(t *testing.T) {
+	data, err := os.ReadFile("testdata/released.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var released secrets
+	if err := json.Unmarshal(data, &released); err != nil {
+		t.Fatal(err)
+	}
+	certificates, err := certutil.ParseCertsPEM(released.Service["tls.crt"])
+	if err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(certificates[0].NotBefore) + day)
+		if diff := cmp.Diff(released, released.renewed(t)); diff != "" {
+			t.Errorf("they were replaced early (-released +now):\n%s", diff)
+		}
+		time.Sleep(lifetime - renewBefore)
+		renewed := released.renewed(t)
+		if cmp.Equal(released.Service, renewed.Service) {
+			t.Error("nothing was renewed when it was due")
+		}
+		err := errors.Join(mutualTrust(released.Service, renewed.Scheduler), mutualTrust(renewed.Service, released.Scheduler))
+		if err != nil {
+			t.Error(err)
+		}
+	})
 }
