@@ -101,6 +101,7 @@ func (c cluster) shadow(t *testing.T, service *pod) model.Vector {
 		t.Errorf("the service's GOMEMLIMIT is %v; want 90%% of 2Gi", limit)
 	}
 	c.checkMetricsAccess(t, scheduler)
+	c.checkReportedFlags(t, scheduler)
 	return samples
 }
 

@@ -48,6 +48,18 @@ func TestSchedulerTakesEveryFormOfVersion(t *testing.T) {
 	}
 }
 
+// checkReportedFlags looks for --config, which berth-scheduler hides from kube-scheduler as it starts.
+func (c cluster) checkReportedFlags(t *testing.T, scheduler *pod) {
+	t.Helper()
+	action := *scheduler.container.ReadinessProbe.HTTPGet
+	action.Path = "/flagz"
+	status, flags, err := send(t.Context(), http.MethodGet, scheduler.url(&action), c.Config.BearerToken)
+	must(t, err)
+	if status != http.StatusOK || !strings.Contains(string(flags), scheduler.mounts["config"]+"/config.yaml") {
+		t.Errorf("/flagz has status %d, and lacks the configuration file:\n%s", status, flags)
+	}
+}
+
 func TestSchedulerTakesAnOIDCKubeconfig(t *testing.T) {
 	c := useCluster(t)
 	service, err := c.StartService(t.Context(), testbed.ServiceOptions{})

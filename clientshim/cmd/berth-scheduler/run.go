@@ -34,11 +34,13 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	defer func() { err = errors.Join(err, stopTracing(context.WithoutCancel(ctx))) }()
 	shimOptions.TracerProvider = provider
 
+	configFile := stock.ConfigFile
 	shim, err := loadShim(stock, shimOptions)
 	if err != nil {
 		return err
 	}
-	if stock.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil {
+	stock.InformerName, err = cache.NewInformerName("kube-scheduler")
+	if err != nil {
 		return err
 	}
 	if err := utilerrors.NewAggregate(stock.Validate()); err != nil {
@@ -48,6 +50,7 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	if err != nil {
 		return err
 	}
+	stock.ConfigFile = configFile // loadShim cleared it, and /flagz reports it
 	c := incomplete.Complete()
 	settings := &c.ComponentConfig
 	sched, err := scheduler.New(ctx, c.Client, c.InformerFactory, c.DynInformerFactory, c.EventBroadcaster.NewRecorder,
@@ -58,15 +61,18 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	if err != nil {
 		return err
 	}
-	if err := options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, settings.DeepCopy(), shim.WrittenProfiles()); err != nil {
+	logger := klog.FromContext(ctx)
+	err = options.LogOrWriteConfig(logger, stock.WriteConfigTo, settings.DeepCopy(), shim.WrittenProfiles())
+	if err != nil {
 		return err
 	}
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	stock.ComponentGlobalsRegistry.AddMetrics()
-	if err := app.Run(ctx, &c, sched); ctx.Err() == nil {
-		return err
+	err = app.Run(ctx, &c, sched)
+	if ctx.Err() != nil {
+		return nil // A signal asked for the shutdown.
 	}
-	return nil // a signal asked for this
+	return err
 }
 
 // loadShim reads the configuration file in kube-scheduler's place, and leaves
@@ -75,7 +81,8 @@ func loadShim(stock *options.Options, shimOptions clientshim.Options) (*clientsh
 	var file []byte
 	if stock.ConfigFile != "" {
 		var err error
-		if file, err = os.ReadFile(stock.ConfigFile); err != nil {
+		file, err = os.ReadFile(stock.ConfigFile)
+		if err != nil {
 			return nil, err
 		}
 		// kube-scheduler ignores these flags beside a file, and will not see the file.
