@@ -70,10 +70,10 @@ func (c *cycle) waits() []Wait {
 
 func (c *cycle) provisioning() []Wait {
 	var waits []Wait
-	for _, want := range volumeplan.Of(&c.Cycle).Wants {
-		if want.Selected && c.Cluster.NodeNamed(want.SelectedNode) != nil {
+	for _, pvc := range volumeplan.Of(&c.Cycle).Unbound {
+		if pvc.Selected && c.Cluster.NodeNamed(pvc.SelectedNode) != nil {
 			waits = append(waits, Wait{WaitProvisioning, fmt.Sprintf("claim %s waits for %s to provision its volume for %s",
-				want.Claim.Name, c.Cluster.Class(want.Class).Provisioner, want.SelectedNode)})
+				pvc.Object.Name, c.Cluster.Class(pvc.Class).Provisioner, pvc.SelectedNode)})
 		}
 	}
 	return slices.Compact(waits)

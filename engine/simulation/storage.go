@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
-	csitranslation "k8s.io/csi-translation-lib"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
@@ -87,7 +86,7 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 func (w *world) provisionShared(namespace string, plans []cluster.ClaimPlan) []cluster.ClaimPlan {
 	return slices.DeleteFunc(plans, func(plan cluster.ClaimPlan) bool {
 		claim := cluster.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, cluster.Key{Namespace: namespace, Name: plan.Claim}))
-		shared := plan.Volume == "" && cluster.ShapeOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0
+		shared := plan.Volume == "" && cluster.TraitsOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0
 		if shared {
 			w.provision(claim.DeepCopy(), w.class(storagehelpers.GetPersistentVolumeClaimClass(claim)))
 		}
@@ -95,14 +94,9 @@ func (w *world) provisionShared(namespace string, plans []cluster.ClaimPlan) []c
 	})
 }
 
-var translator = csitranslation.New()
-
 // provision binds claim to a new volume that all of the class's topologies reach.
 func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) {
-	driver, err := translator.GetCSINameFromInTreeName(class.Provisioner)
-	if err != nil {
-		driver = class.Provisioner
-	}
+	driver := cluster.DriverOf(class)
 	name := "pvc-" + string(w.newUID())
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
 		StorageClassName: class.Name, Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes,

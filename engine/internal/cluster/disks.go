@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/csi-translation-lib/plugins"
@@ -28,6 +30,9 @@ type Disk struct {
 	SingleNode DiskID
 }
 
+// Migrated reports whether the disk was written for an in-tree plugin and is served by a CSI driver.
+func (d Disk) Migrated() bool { return d.InTree != (DiskID{}) && d.CSI != (DiskID{}) }
+
 // PVCRef is a pod's reference to a claim.
 type PVCRef struct {
 	Key
@@ -48,12 +53,42 @@ type DiskLock struct {
 	Shared bool
 }
 
-// HasVolumes reports whether the pod mounts claims or inline disks.
+// HasVolumes reports whether the pod lists PVCs or inline disks.
 func (p *Pod) HasVolumes() bool { return len(p.PVCs)+len(p.InlineDisks) > 0 }
 
-// Mounts reports whether the pod mounts the named claim.
+// Mounts reports whether the pod lists the named PVC among its volumes.
 func (p *Pod) Mounts(claim Key) bool {
 	return slices.ContainsFunc(p.PVCs, func(use PVCRef) bool { return use.Key == claim })
+}
+
+// WithMountedVolumes returns the pod with only those PVCs and inline disks that a container mounts or uses as a
+// device. The kubelet does not wait for the others.
+func (p *PendingPod) WithMountedVolumes() *Pod {
+	mounted := sets.New[string]()
+	for container := range p.Containers() {
+		for _, mount := range container.VolumeMounts {
+			mounted.Insert(mount.Name)
+		}
+		for _, device := range container.VolumeDevices {
+			mounted.Insert(device.Name)
+		}
+	}
+	object := *p.Object
+	object.Spec.Volumes = slices.DeleteFunc(slices.Clone(object.Spec.Volumes), func(volume corev1.Volume) bool {
+		return !mounted.Has(volume.Name)
+	})
+	pod := *p.Pod
+	pod.PVCs, pod.InlineDisks = volumesOf(&object)
+	return &pod
+}
+
+// DriverOf names the CSI driver, or other provisioner, that makes the volumes of class.
+func DriverOf(class *storagev1.StorageClass) string {
+	if !translator.IsMigratableIntreePluginByName(class.Provisioner) {
+		return class.Provisioner
+	}
+	driver, _ := translator.GetCSINameFromInTreeName(class.Provisioner) // it fails only for other names
+	return driver
 }
 
 var translator = csitranslation.New()
@@ -66,11 +101,14 @@ var migratedPlugins = []string{
 
 func volumesOf(pod *corev1.Pod) (claims []PVCRef, disks []InlineDisk) {
 	for i := range pod.Spec.Volumes {
-		switch volume := &pod.Spec.Volumes[i]; {
+		volume := &pod.Spec.Volumes[i]
+		switch {
 		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, PVCRef{Key: Key{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}})
+			key := Key{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}
+			claims = append(claims, PVCRef{Key: key})
 		case volume.Ephemeral != nil:
-			claims = append(claims, PVCRef{Key{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume)}, true})
+			key := Key{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume)}
+			claims = append(claims, PVCRef{Key: key, Ephemeral: true})
 		case volume.Image == nil && volume.CSI == nil:
 			disks = append(disks, inlineDiskOf(pod.Namespace, volume))
 		}
@@ -86,20 +124,23 @@ func inlineDiskOf(namespace string, v *corev1.Volume) InlineDisk {
 		disk.InTree = DiskID{plugins.AWSEBSInTreePluginName, v.AWSElasticBlockStore.VolumeID}
 		disk.Locks = []DiskLock{{DiskID: disk.InTree}}
 	case v.GCEPersistentDisk != nil:
-		disk.InTree, multiAttach = DiskID{plugins.GCEPDInTreePluginName, v.GCEPersistentDisk.PDName}, v.GCEPersistentDisk.ReadOnly
+		disk.InTree = DiskID{plugins.GCEPDInTreePluginName, v.GCEPersistentDisk.PDName}
+		multiAttach = v.GCEPersistentDisk.ReadOnly
 		disk.Locks = []DiskLock{{disk.InTree, multiAttach}}
 	case v.AzureDisk != nil:
 		disk.InTree = DiskID{plugins.AzureDiskInTreePluginName, v.AzureDisk.DiskName}
 	case v.Cinder != nil:
 		disk.InTree = DiskID{plugins.CinderInTreePluginName, v.Cinder.VolumeID}
 	case v.PortworxVolume != nil:
-		disk.InTree, multiAttach = DiskID{plugins.PortworxVolumePluginName, v.PortworxVolume.VolumeID}, true
+		disk.InTree = DiskID{plugins.PortworxVolumePluginName, v.PortworxVolume.VolumeID}
+		multiAttach = true
 	case v.ISCSI != nil:
 		disk.Locks = []DiskLock{{DiskID{"iscsi", v.ISCSI.IQN}, v.ISCSI.ReadOnly}}
 	case v.RBD != nil:
 		// Any monitor in common means the same Ceph cluster.
+		image := strconv.Quote(v.RBD.RBDPool) + v.RBD.RBDImage
 		for _, monitor := range v.RBD.CephMonitors {
-			disk.Locks = append(disk.Locks, DiskLock{DiskID{"rbd " + monitor, strconv.Quote(v.RBD.RBDPool) + v.RBD.RBDImage}, v.RBD.ReadOnly})
+			disk.Locks = append(disk.Locks, DiskLock{DiskID{"rbd " + monitor, image}, v.RBD.ReadOnly})
 		}
 	}
 	if disk.InTree != (DiskID{}) {
@@ -159,18 +200,19 @@ func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) Disk {
 		return volume.Disk
 	}
 	var disk Disk
-	if reserved := c.ReservedFor(claim); len(reserved) > 0 {
-		disk.SingleNode = reserved[0].Disk.SingleNode
+	if preBound := c.PreBoundVolumes(claim); len(preBound) > 0 {
+		disk.SingleNode = preBound[0].Disk.SingleNode
 	}
 	class := c.ClassOf(claim)
 	if class == nil || class.Provisioner == "" {
 		return disk
 	}
 	future := DiskID{class.Provisioner, "\x00" + claim.Namespace + "/" + claim.Name}
-	if driver, err := translator.GetCSINameFromInTreeName(class.Provisioner); err != nil {
+	if driver := DriverOf(class); driver == class.Provisioner {
 		disk.CSI = future
 	} else if slices.Contains(migratedPlugins, class.Provisioner) {
-		disk.InTree, disk.CSI = future, DiskID{driver, future.Handle}
+		disk.InTree = future
+		disk.CSI = DiskID{driver, future.Handle}
 	}
 	return disk
 }
@@ -251,10 +293,20 @@ func (inv *Inventory) Bytes() int { return 24 * len(inv.held) }
 // DistinctDisks appends to ids each identity that pick finds among pods' disks
 // and that ids lacks.
 func (c *Cluster) DistinctDisks(ids []DiskID, pick func(*Pod, Disk) DiskID, pods ...*Pod) []DiskID {
+	const short = 32 // a list up to this length is quicker to search than to index
+	var index sets.Set[DiskID]
 	for _, pod := range pods {
 		for disk := range c.DisksOf(pod) {
-			if id := pick(pod, disk); id != (DiskID{}) && !slices.Contains(ids, id) {
-				ids = append(ids, id)
+			if index == nil && len(ids) > short {
+				index = sets.New(ids...)
+			}
+			id := pick(pod, disk)
+			if id == (DiskID{}) || index.Has(id) || index == nil && slices.Contains(ids, id) {
+				continue
+			}
+			ids = append(ids, id)
+			if index != nil {
+				index.Insert(id)
 			}
 		}
 	}

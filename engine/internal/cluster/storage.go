@@ -16,10 +16,13 @@ import (
 type storageIndex struct {
 	segments       map[segmentKey]*TopologySegment
 	segmentsByNode selectorIndex[*TopologySegment]
-	// reserved lists the volumes set aside for each claim, by claimRef or by a hold.
-	reserved map[Key][]*Volume
-	// promised lists the claims being provisioned for each node, by its name.
-	promised map[string][]promise
+	lastSegmentID  uint64
+	// preBound lists the volumes set aside for each PVC, by claimRef or by an assumed binding.
+	preBound map[Key][]*Volume
+	// provisioningByNode lists the unbound PVCs by their selected node.
+	provisioningByNode map[string][]provisioningPVC
+	// migratedVolumes counts the in-tree volumes by the CSI driver that serves them.
+	migratedVolumes map[string]int32
 
 	pvcsByVolume        map[string][]Key
 	attachmentsByNode   map[string][]*storagev1.VolumeAttachment
@@ -31,8 +34,9 @@ func newStorageIndex() storageIndex {
 	return storageIndex{
 		segments:            map[segmentKey]*TopologySegment{},
 		segmentsByNode:      newSelectorIndex[*TopologySegment](),
-		reserved:            map[Key][]*Volume{},
-		promised:            map[string][]promise{},
+		preBound:            map[Key][]*Volume{},
+		provisioningByNode:  map[string][]provisioningPVC{},
+		migratedVolumes:     map[string]int32{},
 		pvcsByVolume:        map[string][]Key{},
 		attachmentsByNode:   map[string][]*storagev1.VolumeAttachment{},
 		attachmentsByVolume: map[string][]*storagev1.VolumeAttachment{},
@@ -84,10 +88,10 @@ func (c *Cluster) SelectedNode(claim *corev1.PersistentVolumeClaim) (string, boo
 	return node, ok
 }
 
-// ReservedFor returns the volumes of claim's class that are set aside for it, by name.
-func (c *Cluster) ReservedFor(claim *corev1.PersistentVolumeClaim) []*Volume {
+// PreBoundVolumes returns the volumes of claim's class that are set aside for it, by name.
+func (c *Cluster) PreBoundVolumes(claim *corev1.PersistentVolumeClaim) []*Volume {
 	var volumes []*Volume
-	for _, v := range c.reserved[kinds.KeyOf(claim)] {
+	for _, v := range c.preBound[kinds.KeyOf(claim)] {
 		forThisClaim := storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
 		if v.Spec.ClaimRef == nil {
 			heldFor := c.heldVolumes[v.Name].claimUID
@@ -106,6 +110,9 @@ func (c *Cluster) VolumeInUse(name string) bool {
 	return len(c.attachmentsByVolume[name]) > 0 ||
 		slices.ContainsFunc(c.pvcsByVolume[name], func(claim Key) bool { return len(c.podsByPVC[claim]) > 0 })
 }
+
+// HasMigratedVolumes reports whether driver serves any in-tree PersistentVolume.
+func (c *Cluster) HasMigratedVolumes(driver string) bool { return c.migratedVolumes[driver] > 0 }
 
 // Attachments returns the named node's VolumeAttachments.
 func (c *Cluster) Attachments(node string) []*storagev1.VolumeAttachment {
@@ -132,20 +139,23 @@ func (c *Cluster) indexVolume(v *Volume, add bool) {
 	if v == nil {
 		return
 	}
+	if v.Disk.Migrated() {
+		c.migratedVolumes[v.Disk.CSI.Driver] += sign(add)
+	}
 	claim, reserved := v.Claimant()
 	if h := c.heldVolumes[v.Name]; h != nil && !reserved {
 		claim, reserved = h.claim, true
 	}
 	switch {
 	case reserved:
-		link(c.reserved, claim, v, add)
+		link(c.preBound, claim, v, add)
 		c.touchUsers(claim)
 	case !v.Free():
-	case v.Reach.ByName:
-		c.stock(v, v.Reach.Exact, ExactOnly, add)
-		c.stock(v, v.Reach.ByLabels, ByLabelsOnly, add)
+	case v.Affinity.HasFields:
+		c.indexFreeVolume(v, v.Affinity.Exact, MatchExactOnly, add)
+		c.indexFreeVolume(v, v.Affinity.ByLabels, MatchLabelsOnly, add)
 	default:
-		c.stock(v, v.Reach.Exact, EitherReading, add)
+		c.indexFreeVolume(v, v.Affinity.Exact, MatchAlways, add)
 	}
 }
 
@@ -166,8 +176,8 @@ func (c *Cluster) indexPVC(claim *corev1.PersistentVolumeClaim, add bool) {
 	if claim.Spec.VolumeName != "" {
 		link(c.pvcsByVolume, claim.Spec.VolumeName, kinds.KeyOf(claim), add)
 	} else if node, selected := c.SelectedNode(claim); selected {
-		c.indexPromise(node, promise{
-			claim: kinds.KeyOf(claim),
+		c.indexProvisioning(node, provisioningPVC{
+			key:   kinds.KeyOf(claim),
 			class: storagehelpers.GetPersistentVolumeClaimClass(claim),
 			size:  claim.Spec.Resources.Requests.Storage().Value(),
 		}, add)
@@ -217,7 +227,8 @@ func MigratedPlugins(csiNode *storagev1.CSINode) []string {
 	if csiNode == nil {
 		return nil
 	}
-	return strings.FieldsFunc(csiNode.Annotations[corev1.MigratedPluginsAnnotationKey], func(r rune) bool { return r == ',' })
+	list := csiNode.Annotations[corev1.MigratedPluginsAnnotationKey]
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
 func (c *Cluster) setCSINode(name string, was, now *storagev1.CSINode) {

@@ -1,108 +1,136 @@
 package cluster
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // StorageCapacity is a CSIStorageCapacity, parsed.
 type StorageCapacity struct {
 	Object *storagev1.CSIStorageCapacity
-	// Largest is the largest volume that kube-scheduler expects of the pool:
-	// maximumVolumeSize if set, else capacity. It is negative without either.
-	Largest int64
-	// Capacity is how much the pool holds in all; unbounded if it does not say.
-	Capacity int64
-	// Scored is the size that scoring compares a claim with.
+	// MaxVolumeSize is the largest volume that kube-scheduler expects: maximumVolumeSize if set, else capacity.
+	// It is negative without either.
+	MaxVolumeSize int64
+	// Total is the published capacity, and unbounded without one.
+	Total int64
+	// Scored is the size that scoring compares a PVC with.
 	Scored int64
 }
 
 // NewStorageCapacity parses object.
 func NewStorageCapacity(object *storagev1.CSIStorageCapacity) StorageCapacity {
-	pool := StorageCapacity{Object: object, Largest: -1, Capacity: math.MaxInt64}
+	parsed := StorageCapacity{Object: object, MaxVolumeSize: -1, Total: math.MaxInt64}
 	if object.MaximumVolumeSize != nil {
-		pool.Largest = object.MaximumVolumeSize.Value()
-		pool.Scored = pool.Largest
+		parsed.MaxVolumeSize = object.MaximumVolumeSize.Value()
+		parsed.Scored = parsed.MaxVolumeSize
 	}
 	if object.Capacity != nil {
-		pool.Capacity = object.Capacity.Value()
-		pool.Scored = pool.Capacity
+		parsed.Total = object.Capacity.Value()
+		parsed.Scored = parsed.Total
 		if object.MaximumVolumeSize == nil {
-			pool.Largest = pool.Capacity
+			parsed.MaxVolumeSize = parsed.Total
 		}
 	}
-	return pool
+	return parsed
 }
 
-// promise is a claim being provisioned, which published capacity does not show yet.
-type promise struct {
-	claim Key
+func (c *Cluster) setStorageCapacity(was, now *storagev1.CSIStorageCapacity) {
+	// In this order, an update does not close the segment only to open it again.
+	c.indexStorageCapacity(now, true)
+	c.indexStorageCapacity(was, false)
+}
+
+func (c *Cluster) indexStorageCapacity(object *storagev1.CSIStorageCapacity, add bool) {
+	if object == nil {
+		return
+	}
+	byName := func(a StorageCapacity, b *storagev1.CSIStorageCapacity) int {
+		return cmp.Or(cmp.Compare(a.Object.Name, b.Name), cmp.Compare(a.Object.Namespace, b.Namespace))
+	}
+	c.editSegment(object.StorageClassName, labelSelector(object.NodeTopology), MatchAlways, func(s *TopologySegment) {
+		at, _ := slices.BinarySearchFunc(s.Capacities, object, byName)
+		if add {
+			s.Capacities = slices.Insert(s.Capacities, at, NewStorageCapacity(object))
+			return
+		}
+		if s.Capacities[at].Object != object {
+			at++ // its new version comes first
+		}
+		s.Capacities = slices.Delete(s.Capacities, at, at+1)
+	})
+}
+
+// provisioningPVC is a PVC with a selected node, which published capacity does not show yet.
+type provisioningPVC struct {
+	key   Key
 	class string
 	size  int64
 }
 
-func (c *Cluster) indexPromise(name string, p promise, add bool) {
-	link(c.promised, name, p, add)
-	if node := c.nodesByName[name]; node != nil {
-		// Only the driver knows which pool it will use, so each site is charged.
-		for _, segment := range node.Segments {
-			c.charge(segment, p, add)
-		}
-	}
-}
-
-func (c *Cluster) charge(segment *TopologySegment, p promise, add bool) {
-	if segment.Class != p.class {
+func (c *Cluster) indexProvisioning(nodeName string, pvc provisioningPVC, add bool) {
+	link(c.provisioningByNode, nodeName, pvc, add)
+	node := c.nodesByName[nodeName]
+	if node == nil {
 		return
 	}
-	if segment.promises == nil {
-		segment.promises = map[Key]int64{}
-	}
-	put(segment.promises, p.claim, p.size, add)
-	segment.promised += int64(sign(add)) * p.size
-	if len(segment.Capacities) > 0 {
-		segment.Room = segment.RoomWithout(nil)
-		c.touchSegment(segment)
+	// Only the driver knows which capacity it will use, so the PVC counts in each segment.
+	for _, segment := range node.Segments {
+		if segment.countProvisioning(pvc, add) {
+			c.touchSegment(segment)
+		}
 	}
 }
 
-// Promises maps the claims being provisioned from the site to their sizes.
-func (s *TopologySegment) Promises() map[Key]int64 { return s.promises }
-
-// RoomWithout returns Room as it would be without the given, distinct claims.
-// Promises go largest first, each to the roomiest pool that could hold it.
-func (s *TopologySegment) RoomWithout(claims []Key) []int64 {
-	room := make([]int64, len(s.Capacities))
-	for i, pool := range s.Capacities {
-		room[i] = pool.Capacity
+// countProvisioning reports whether pvc changes what remains of a capacity.
+func (s *TopologySegment) countProvisioning(pvc provisioningPVC, add bool) bool {
+	if s.Class != pvc.class {
+		return false
 	}
-	if len(s.Capacities) == 1 {
-		room[0] -= s.promised
-		for _, claim := range claims {
-			room[0] += s.promises[claim]
-		}
-		return room
+	if s.provisioning == nil {
+		s.provisioning = map[Key]int64{}
 	}
+	put(s.provisioning, pvc.key, pvc.size, add)
+	s.provisioningTotal += int64(sign(add)) * pvc.size
+	return len(s.Capacities) > 0
+}
 
+// ProvisioningWithout adds up the PVCs that are being provisioned in the segment, apart from the given ones.
+func (s *TopologySegment) ProvisioningWithout(pvcs sets.Set[Key]) int64 {
+	total := s.provisioningTotal
+	for key := range pvcs {
+		total -= s.provisioning[key]
+	}
+	return max(total, 0) // absurd sizes may overflow
+}
+
+// Remaining says what the PVCs that are being provisioned, apart from the given ones, leave of each capacity.
+// The largest goes first, each to the emptiest capacity that could hold it.
+func (s *TopologySegment) Remaining(without sets.Set[Key]) []int64 {
+	remaining := make([]int64, len(s.Capacities))
+	for i, capacity := range s.Capacities {
+		remaining[i] = capacity.Total
+	}
 	var sizes []int64
-	for claim, size := range s.promises {
-		if !slices.Contains(claims, claim) {
+	for key, size := range s.provisioning {
+		if !without.Has(key) {
 			sizes = append(sizes, size)
 		}
 	}
 	slices.Sort(sizes)
 	for _, size := range slices.Backward(sizes) {
 		best := -1
-		for i, pool := range s.Capacities {
-			if pool.Largest >= size && (best < 0 || room[i] > room[best]) {
+		for i, capacity := range s.Capacities {
+			if capacity.MaxVolumeSize >= size && (best < 0 || remaining[i] > remaining[best]) {
 				best = i
 			}
 		}
 		if best >= 0 {
-			room[best] -= size
+			remaining[best] = max(remaining[best], 0) - size
 		}
 	}
-	return room
+	return remaining
 }

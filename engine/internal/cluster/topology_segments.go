@@ -4,53 +4,53 @@ import (
 	"cmp"
 	"slices"
 
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
-// TopologySegment gathers the free volumes and capacity pools of one class that share a
-// node selector. Nodes and sites know each other, so what a node can reach is
-// a short list, whatever the number of volumes and the form of their affinity.
+// TopologySegment gathers the free volumes and the capacities of one class that share a node selector.
+// Each node lists its segments, so it meets only the storage that it can reach, whatever the form of the affinity.
 type TopologySegment struct {
-	Class   string
-	Reading Reading
+	// ID tells segments apart. A node lists them in its order.
+	ID    uint64
+	Class string
+	Match AffinityMatch
 	// Volumes are ordered by size, then name.
 	Volumes []*Volume
-	// Pools are ordered by name, and Room says what promises leave of each.
+	// Capacities are ordered by name.
 	Capacities []StorageCapacity
-	Room       []int64
 
 	key      segmentKey
 	selector NodeSelector
 	nodes    nodeset.Posting
-	promises map[Key]int64
-	promised int64 // the sum of promises
+	// provisioning holds the sizes of the class's PVCs whose selected node is in the segment.
+	provisioning      map[Key]int64
+	provisioningTotal int64
 }
 
-// Reading says under which reading of node affinity a site's volumes are there.
-type Reading uint8
+// AffinityMatch says by which form of their node affinity a segment's volumes match its nodes.
+// A volume with matchFields is in two segments, one for each form; see VolumeAffinity.
+type AffinityMatch uint8
 
-// The readings; see Reach.
+// The ways to match.
 const (
-	EitherReading Reading = iota
-	ExactOnly
-	ByLabelsOnly
+	MatchAlways AffinityMatch = iota
+	MatchExactOnly
+	MatchLabelsOnly
 )
 
 type segmentKey struct {
 	class, selector string
-	reading         Reading
+	match           AffinityMatch
 }
 
-// nameScope files the sites that select a node by name.
+// nameScope is where the selector index keeps segments that select a node by name.
 const nameScope = "name"
 
-// editSite changes the site for a class and selector, which exists only while
-// it holds something.
-func (c *Cluster) editSegment(class string, selector NodeSelector, reading Reading, edit func(*TopologySegment)) {
-	key := segmentKey{class, selector.String(), reading}
+// editSegment changes the segment for a class and selector, which exists only while it holds something.
+func (c *Cluster) editSegment(class string, selector NodeSelector, match AffinityMatch, edit func(*TopologySegment)) {
+	key := segmentKey{class, selector.String(), match}
 	segment := c.segments[key]
 	if segment == nil {
 		segment = c.openSegment(key, selector)
@@ -67,7 +67,8 @@ func (c *Cluster) editSegment(class string, selector NodeSelector, reading Readi
 }
 
 func (c *Cluster) openSegment(key segmentKey, selector NodeSelector) *TopologySegment {
-	segment := &TopologySegment{Class: key.class, Reading: key.reading, key: key, selector: selector}
+	c.lastSegmentID++
+	segment := &TopologySegment{ID: c.lastSegmentID, Class: key.class, Match: key.match, key: key, selector: selector}
 	c.segments[key] = segment
 	for _, term := range selector.alternatives() {
 		if at := slices.IndexFunc(term.names, func(n nameRequirement) bool { return n.equal }); at >= 0 {
@@ -78,7 +79,7 @@ func (c *Cluster) openSegment(key segmentKey, selector NodeSelector) *TopologySe
 	}
 	c.scratch.Reset(c.Capacity())
 	for id := range c.Select(&c.scratch, selector).All() {
-		c.connect(c.nodes[id], segment, true)
+		c.join(c.nodes[id], segment)
 	}
 	return segment
 }
@@ -90,31 +91,39 @@ func (c *Cluster) touchSegment(segment *TopologySegment) {
 }
 
 func (c *Cluster) joinSegments(node *Node) {
-	for scope, set := range map[string]labels.Set{everyScope: node.Labels, nameScope: {nameScope: node.Name}} {
-		for segment := range c.segmentsByNode.candidates(scope, set) {
-			if segment.selector.Matches(node.Node) && !slices.Contains(node.Segments, segment) {
-				c.connect(node, segment, true)
-			}
+	candidates := slices.Collect(c.segmentsByNode.candidates(everyScope, node.Labels))
+	candidates = slices.AppendSeq(candidates, c.segmentsByNode.candidates(nameScope, labels.Set{nameScope: node.Name}))
+	slices.SortFunc(candidates, func(a, b *TopologySegment) int { return cmp.Compare(a.ID, b.ID) })
+	for _, segment := range slices.Compact(candidates) {
+		if segment.selector.Matches(node.Node) {
+			c.join(node, segment)
 		}
 	}
 }
 
-func (c *Cluster) leaveSegments(node *Node) {
-	for len(node.Segments) > 0 {
-		c.connect(node, node.Segments[0], false)
-	}
+func (c *Cluster) join(node *Node, segment *TopologySegment) {
+	node.Segments = append(node.Segments, segment)
+	segment.nodes.Add(node.ID)
+	c.countProvisioningOn(node, segment, true)
 }
 
-func (c *Cluster) connect(node *Node, segment *TopologySegment, add bool) {
-	if add {
-		node.Segments = append(node.Segments, segment)
-		segment.nodes.Add(node.ID)
-	} else {
-		node.Segments = without(node.Segments, segment)
+func (c *Cluster) leaveSegments(node *Node) {
+	for _, segment := range node.Segments {
 		segment.nodes.Remove(node.ID)
+		c.countProvisioningOn(node, segment, false)
 	}
-	for _, p := range c.promised[node.Name] {
-		c.charge(segment, p, add)
+	node.Segments = nil
+}
+
+func (c *Cluster) countProvisioningOn(node *Node, segment *TopologySegment, add bool) {
+	changed := false
+	for _, pvc := range c.provisioningByNode[node.Name] {
+		if segment.countProvisioning(pvc, add) {
+			changed = true
+		}
+	}
+	if changed {
+		c.touchSegment(segment)
 	}
 }
 
@@ -126,9 +135,9 @@ func CompareVolumes(a, b *Volume) int {
 	return cmp.Compare(a.Name, b.Name)
 }
 
-// stock adds a free volume to its site or takes it out.
-func (c *Cluster) stock(v *Volume, selector NodeSelector, reading Reading, add bool) {
-	c.editSegment(v.Class, selector, reading, func(segment *TopologySegment) {
+// indexFreeVolume adds a volume to its segment or takes it out.
+func (c *Cluster) indexFreeVolume(v *Volume, selector NodeSelector, match AffinityMatch, add bool) {
+	c.editSegment(v.Class, selector, match, func(segment *TopologySegment) {
 		at, _ := slices.BinarySearchFunc(segment.Volumes, v, CompareVolumes)
 		if add {
 			segment.Volumes = slices.Insert(segment.Volumes, at, v)
@@ -136,26 +145,4 @@ func (c *Cluster) stock(v *Volume, selector NodeSelector, reading Reading, add b
 			segment.Volumes = slices.Delete(segment.Volumes, at, at+1)
 		}
 	})
-}
-
-func (c *Cluster) setStorageCapacity(was, now *storagev1.CSIStorageCapacity) {
-	index := func(object *storagev1.CSIStorageCapacity, add bool) {
-		if object == nil {
-			return
-		}
-		c.editSegment(object.StorageClassName, labelSelector(object.NodeTopology), EitherReading, func(segment *TopologySegment) {
-			if add {
-				segment.Capacities = append(segment.Capacities, NewStorageCapacity(object))
-				slices.SortFunc(segment.Capacities, func(a, b StorageCapacity) int {
-					return cmp.Or(cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Namespace, b.Object.Namespace))
-				})
-			} else {
-				segment.Capacities = slices.DeleteFunc(segment.Capacities, func(p StorageCapacity) bool { return p.Object == object })
-			}
-			segment.Room = segment.RoomWithout(nil)
-		})
-	}
-	// In this order, an update does not close the site only to open it again.
-	index(now, true)
-	index(was, false)
 }

@@ -9,28 +9,41 @@ import (
 // Volume is a PersistentVolume, parsed. It is immutable.
 type Volume struct {
 	*corev1.PersistentVolume
-	Class string
-	Size  int64
-	Shape Shape
-	Disk  Disk
-	Reach Reach
-	// MigratedReach replaces Reach on nodes that have moved Disk's in-tree
-	// plugin to CSI. It is nil for other volumes.
-	MigratedReach *Reach
+	Class    string
+	Size     int64
+	Traits   VolumeTraits
+	Disk     Disk
+	Affinity VolumeAffinity
+	// MigratedAffinity replaces Affinity on nodes that have moved Disk's in-tree plugin to CSI.
+	// It is nil for other volumes.
+	MigratedAffinity *VolumeAffinity
 }
 
-// Reach is a volume's node affinity.
-type Reach struct {
+// HasAffinity reports whether some node may be unable to reach the volume.
+func (v *Volume) HasAffinity() bool {
+	return v.Affinity.Exact.Restricted() || v.MigratedAffinity != nil
+}
+
+// VolumeAffinity is a volume's node affinity.
+type VolumeAffinity struct {
 	// Exact is where the volume can be mounted.
 	Exact NodeSelector
 	// ByLabels is how kube-scheduler reads it, blind to matchFields.
 	ByLabels NodeSelector
-	// ByName says whether the two differ.
-	ByName bool
+	// HasFields says whether the two differ.
+	HasFields bool
 }
 
-// Shape is what must agree between a claim and a volume, besides class and size.
-type Shape struct {
+// Selector returns Exact or ByLabels.
+func (a *VolumeAffinity) Selector(exact bool) NodeSelector {
+	if exact {
+		return a.Exact
+	}
+	return a.ByLabels
+}
+
+// VolumeTraits is what must agree between a PVC and a volume, besides class, size and labels.
+type VolumeTraits struct {
 	Modes           AccessModes
 	Block           bool
 	AttributesClass string
@@ -54,17 +67,22 @@ var accessModes = map[corev1.PersistentVolumeAccessMode]AccessModes{
 	corev1.ReadWriteMany:    ReadWriteMany,
 }
 
-// ShapeOf returns what claim asks of a volume.
-func ShapeOf(claim *corev1.PersistentVolumeClaim) Shape {
-	return newShape(claim.Spec.AccessModes, claim.Spec.VolumeMode, claim.Spec.VolumeAttributesClassName)
+// TraitsOf returns what claim asks of a volume.
+func TraitsOf(claim *corev1.PersistentVolumeClaim) VolumeTraits {
+	return newVolumeTraits(claim.Spec.AccessModes, claim.Spec.VolumeMode, claim.Spec.VolumeAttributesClassName)
 }
 
-func newShape(modes []corev1.PersistentVolumeAccessMode, volumeMode *corev1.PersistentVolumeMode, attributesClass *string) Shape {
-	shape := Shape{Block: ptr.Deref(volumeMode, "") == corev1.PersistentVolumeBlock, AttributesClass: ptr.Deref(attributesClass, "")}
-	for _, mode := range modes {
-		shape.Modes |= accessModes[mode]
+func newVolumeTraits(
+	modes []corev1.PersistentVolumeAccessMode, volumeMode *corev1.PersistentVolumeMode, attributesClass *string,
+) VolumeTraits {
+	traits := VolumeTraits{
+		Block:           ptr.Deref(volumeMode, "") == corev1.PersistentVolumeBlock,
+		AttributesClass: ptr.Deref(attributesClass, ""),
 	}
-	return shape
+	for _, mode := range modes {
+		traits.Modes |= accessModes[mode]
+	}
+	return traits
 }
 
 func newVolume(object *corev1.PersistentVolume) *Volume {
@@ -73,31 +91,32 @@ func newVolume(object *corev1.PersistentVolume) *Volume {
 		PersistentVolume: object,
 		Class:            storagehelpers.GetPersistentVolumeClass(object),
 		Size:             spec.Capacity.Storage().Value(),
-		Shape:            newShape(spec.AccessModes, spec.VolumeMode, spec.VolumeAttributesClassName),
-		Reach:            reachOf(object),
+		Traits:           newVolumeTraits(spec.AccessModes, spec.VolumeMode, spec.VolumeAttributesClassName),
+		Affinity:         affinityOf(object),
 	}
-	var migrated *corev1.PersistentVolume
-	if v.Disk, migrated = diskOf(object); migrated != nil {
-		v.MigratedReach = new(reachOf(migrated))
+	disk, migrated := diskOf(object)
+	v.Disk = disk
+	if migrated != nil {
+		v.MigratedAffinity = new(affinityOf(migrated))
 	} else if v.Disk.InTree != (DiskID{}) {
 		// The kubelet will fail to translate it too. kube-scheduler gives up on the pod.
 		nowhere := NodeSelector{restricted: true}
-		v.MigratedReach = &Reach{Exact: nowhere, ByLabels: nowhere}
+		v.MigratedAffinity = &VolumeAffinity{Exact: nowhere, ByLabels: nowhere}
 	}
 	// The attach controller lets a volume onto several nodes if any mode says so.
-	if v.Shape.Modes == 0 || v.Shape.Modes&(ReadOnlyMany|ReadWriteMany) != 0 {
+	if v.Traits.Modes == 0 || v.Traits.Modes&(ReadOnlyMany|ReadWriteMany) != 0 {
 		v.Disk.SingleNode = DiskID{}
 	}
 	return v
 }
 
-func reachOf(volume *corev1.PersistentVolume) Reach {
-	var reach Reach
+func affinityOf(volume *corev1.PersistentVolume) VolumeAffinity {
+	var parsed VolumeAffinity
 	if affinity := volume.Spec.NodeAffinity; affinity != nil {
-		reach.Exact, _ = ParseNodeSelector(affinity.Required)
+		parsed.Exact, _ = ParseNodeSelector(affinity.Required)
 	}
-	reach.ByLabels, reach.ByName = reach.Exact.withoutNames()
-	return reach
+	parsed.ByLabels, parsed.HasFields = parsed.Exact.withoutNames()
+	return parsed
 }
 
 // Free reports whether any claim may take the volume, going by the object alone.
@@ -105,7 +124,7 @@ func (v *Volume) Free() bool {
 	return v.Spec.ClaimRef == nil && v.DeletionTimestamp == nil && v.Status.Phase == corev1.VolumeAvailable
 }
 
-// Claimant names the claim in the volume's claimRef.
+// Claimant names the PVC in the volume's claimRef.
 func (v *Volume) Claimant() (Key, bool) {
 	if v == nil || v.Spec.ClaimRef == nil {
 		return Key{}, false

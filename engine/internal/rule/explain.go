@@ -135,7 +135,7 @@ func (c *Cycle) CanSpare(other *cluster.Pod) bool {
 			return false
 		}
 		volume := c.Cluster.Volume(claim.Spec.VolumeName)
-		return volume != nil && volume.Reach.Exact.Restricted() && c.Select(volume.Reach.Exact).Len() == 1
+		return volume != nil && volume.Affinity.Exact.Restricted() && c.Select(volume.Affinity.Exact).Len() == 1
 	})
 	return !companion && !pinned && !other.BelongsToNode()
 }

@@ -1,100 +1,151 @@
 package volumeplan
 
 import (
+	"cmp"
+	"math"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// packer checks that the claims to provision on a node fit its pools together.
+// packer checks that the PVCs to provision on a node fit its capacities together.
 // It keeps its buffers from one node to the next.
 type packer struct {
-	claims []*Want // largest first
-	bins   []bin
-	steps  int
+	pvcs []*UnboundPVC // by class, the largest first
+	bins []bin
+	// steps is what is left of the search's budget.
+	steps int
+	// remaining holds the results of Remaining for segments with several capacities, for which it is costly.
+	remaining map[*cluster.TopologySegment][]int64
 }
 
-type bin struct {
-	class   string
-	largest int64
-	room    int64
-}
+type bin struct{ maxVolumeSize, free int64 }
 
-// maxSteps bounds the search, which is exponential at worst. Real pods need a
-// handful of steps; past the bound, the claims count as not fitting.
+func (b bin) holds(size int64) bool { return size <= b.maxVolumeSize && size <= b.free }
+
+// maxSteps bounds the search, which is exponential at worst. Real pods need a handful of steps.
+// Giving up proves nothing, so the PVCs then count as fitting.
 const maxSteps = 4096
 
-func (p *packer) check(node *cluster.Node, wants []Want, choices []choice) Verdict {
-	p.claims = p.claims[:0]
-	var own []cluster.Key // already among the promises, and so to count only once
-	for i := range slices.Backward(wants) {
-		if want := &wants[i]; choices[i].pool != nil && !want.repeat {
-			p.claims = append(p.claims, want)
-			if want.Selected {
-				own = append(own, kinds.KeyOf(want.Claim))
-			}
-		}
-	}
-	if len(p.claims) == 0 {
-		return Fits
-	}
-
-	p.fill(node, func(segment *cluster.TopologySegment, pool int) int64 {
-		if own != nil {
-			return segment.RoomWithout(own)[pool]
-		}
-		return segment.Room[pool]
-	})
-	if p.packs(p.claims) {
-		return Fits
-	}
-	p.fill(node, func(segment *cluster.TopologySegment, pool int) int64 { return segment.Capacities[pool].Capacity })
-	for i := range p.claims {
-		if !p.packs(p.claims[i : i+1]) {
-			return PoolTooSmall
-		}
-	}
-	if !p.packs(p.claims) {
-		return ClaimsExceedPools
-	}
-	return SpacePromised
-}
-
-func (p *packer) fill(node *cluster.Node, room func(segment *cluster.TopologySegment, pool int) int64) {
-	p.bins = p.bins[:0]
-	for _, segment := range node.Segments {
-		for i, pool := range segment.Capacities {
-			p.bins = append(p.bins, bin{segment.Class, pool.Largest, room(segment, i)})
-		}
-	}
-}
-
-func (p *packer) packs(claims []*Want) bool {
-	p.steps = 0
-	return p.search(claims)
-}
-
-func (p *packer) search(claims []*Want) bool {
-	if len(claims) == 0 {
-		return true
-	}
-	want := claims[0]
-	for i := range p.bins {
-		b := &p.bins[i]
-		// A bin just like an earlier one leads to the same dead end.
-		if b.class != want.Class || min(b.largest, b.room) < want.Size || slices.Contains(p.bins[:i], *b) {
+// check returns Fits, or the most basic of the ways in which capacity is short.
+func (p *packer) check(node *cluster.Node, pvcs []UnboundPVC, choices []choice) Result {
+	p.pvcs = p.pvcs[:0]
+	var own sets.Set[cluster.Key] // being provisioned already, and so to count only once
+	for i := range slices.Backward(pvcs) {
+		pvc := &pvcs[i]
+		if choices[i].capacity == nil || pvc.repeat {
 			continue
 		}
-		if p.steps++; p.steps > maxSteps {
-			return false
+		p.pvcs = append(p.pvcs, pvc)
+		if pvc.Selected {
+			if own == nil {
+				own = sets.New[cluster.Key]()
+			}
+			own.Insert(kinds.KeyOf(pvc.Object))
 		}
-		b.room -= want.Size
-		fits := p.search(claims[1:])
-		b.room += want.Size
+	}
+	slices.SortFunc(p.pvcs, func(a, b *UnboundPVC) int {
+		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(b.size, a.size))
+	})
+
+	worst := Fits
+	for rest := p.pvcs; len(rest) > 0; {
+		count := 1
+		for count < len(rest) && rest[count].Class == rest[0].Class {
+			count++
+		}
+		result := p.checkClass(node, rest[:count], own)
+		if result != Fits && (worst == Fits || result < worst) {
+			worst = result
+		}
+		rest = rest[count:]
+	}
+	return worst
+}
+
+func (p *packer) checkClass(node *cluster.Node, pvcs []*UnboundPVC, own sets.Set[cluster.Key]) Result {
+	class := pvcs[0].Class
+	p.fill(node, class, func(segment *cluster.TopologySegment, i int) int64 {
+		if len(segment.Capacities) == 1 {
+			return segment.Capacities[0].Total - segment.ProvisioningWithout(own)
+		}
+		if p.remaining == nil {
+			p.remaining = map[*cluster.TopologySegment][]int64{}
+		}
+		// own is the same on every node that gets this far, since selected PVCs allow only one.
+		if p.remaining[segment] == nil {
+			p.remaining[segment] = segment.Remaining(own)
+		}
+		return p.remaining[segment][i]
+	})
+	if p.mayFit(pvcs) {
+		return Fits
+	}
+	p.fill(node, class, func(segment *cluster.TopologySegment, i int) int64 { return segment.Capacities[i].Total })
+	switch {
+	case !p.mayFit(pvcs[:1]):
+		return CapacityTooSmall
+	case !p.mayFit(pvcs):
+		return CapacityExceeded
+	default:
+		return CapacityTaken
+	}
+}
+
+// fill makes a bin of each of node's capacities of class.
+func (p *packer) fill(node *cluster.Node, class string, free func(segment *cluster.TopologySegment, i int) int64) {
+	p.bins = p.bins[:0]
+	for _, segment := range node.Segments {
+		if segment.Class != class {
+			continue
+		}
+		for i, capacity := range segment.Capacities {
+			p.bins = append(p.bins, bin{capacity.MaxVolumeSize, free(segment, i)})
+		}
+	}
+}
+
+// mayFit is false only if pvcs are proven not to fit the bins.
+func (p *packer) mayFit(pvcs []*UnboundPVC) bool {
+	var needed, free int64
+	for _, pvc := range pvcs {
+		needed = addSizes(needed, pvc.size)
+	}
+	for _, b := range p.bins {
+		free = addSizes(free, max(b.free, 0))
+	}
+	p.steps = maxSteps + len(p.bins)
+	return needed <= free && p.search(pvcs)
+}
+
+func (p *packer) search(pvcs []*UnboundPVC) bool {
+	if len(pvcs) == 0 {
+		return true
+	}
+	size := pvcs[0].size
+	var failed bin // a bin just like the last that failed leads to the same dead end
+	for i := range p.bins {
+		if p.steps == 0 {
+			return true
+		}
+		p.steps--
+		b := &p.bins[i]
+		if !b.holds(size) || size > 0 && *b == failed {
+			continue
+		}
+		b.free -= size
+		fits := p.search(pvcs[1:])
+		b.free += size
 		if fits {
 			return true
 		}
+		failed = *b
 	}
 	return false
 }
+
+// addSizes adds sizes that are not negative, without overflow.
+func addSizes(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

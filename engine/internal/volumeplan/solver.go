@@ -1,217 +1,197 @@
 package volumeplan
 
 import (
+	"context"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
-// Verdict is how a pod's unbound claims fare on one node.
-type Verdict uint8
+// Result is how a pod's unbound PVCs fare on one node.
+type Result uint8
 
-// The first two failures are kube-scheduler's. The rest are placements that it
-// would make although the pod could never start.
+// NoVolume and NoSpace are kube-scheduler's failures. Only an exact planner finds the later ones.
 const (
-	Fits Verdict = iota
-	// NoVolume means that a claim finds no volume and cannot have one made.
+	Fits Result = iota
+	// NoVolume means that a PVC finds no volume and cannot have one made.
 	NoVolume
-	// NoSpace means that no pool admits a volume of a claim's size.
+	// NoSpace means that no CSIStorageCapacity admits a volume of a PVC's size.
 	NoSpace
 	// PinnedElsewhere means that the only volumes on offer name other nodes.
 	PinnedElsewhere
-	// PoolTooSmall means that a claim is within maximumVolumeSize but not capacity.
-	PoolTooSmall
-	// ClaimsExceedPools means that the claims fit the pools one by one, but not together.
-	ClaimsExceedPools
-	// SpacePromised means that claims being provisioned leave too little.
-	SpacePromised
-	statuses
+	// CapacityTooSmall means that a PVC is within maximumVolumeSize but not within capacity.
+	CapacityTooSmall
+	// CapacityExceeded means that the PVCs fit the capacities one by one, but not together.
+	CapacityExceeded
+	// CapacityTaken means that PVCs which are being provisioned leave too little.
+	CapacityTaken
+	resultCount
 )
 
-// choice is where one claim's volume comes from. With neither field, it is
-// provisioned without regard to pools.
+// bindable reports whether every PVC has a volume or a provisioner, even if capacity is in doubt.
+func (r Result) bindable() bool { return r != NoVolume && r != NoSpace && r != PinnedElsewhere }
+
+// choice is where one PVC's volume comes from. With neither field, it is provisioned whatever the capacity.
 type choice struct {
-	volume *cluster.Volume
-	pool   *cluster.StorageCapacity
+	volume   *cluster.Volume
+	capacity *cluster.StorageCapacity
 }
 
-// solver serves wants on one node after another. It is valid until the cluster changes.
+// solver serves PVCs on one node after another. It is valid until the cluster changes, or its context ends.
 type solver struct {
-	wants []Want
-	// careful adds VolumeSafety's checks.
-	careful bool
+	pvcs  []UnboundPVC
+	exact bool
+	// unusual says that a PVC is listed twice or has a pre-bound volume, either of which kube-scheduler may misjudge.
+	unusual bool
 
-	choices []choice // for the last node solved, by want
-	// exact is set while volumes' node affinity is read in full.
-	exact      bool
-	shortlists map[shortlistKey][]*cluster.Volume
-	packer     packer
+	choices []choice // for the last node solved, by PVC
+	matcher matcher
+	packer  packer
+
+	// Buffers that are kept from one node to the next.
+	usage   map[string]usage
+	drivers []string
 }
 
-func newSolver(wants []Want, careful bool) *solver {
-	return &solver{wants: wants, careful: careful, choices: make([]choice, len(wants)), shortlists: map[shortlistKey][]*cluster.Volume{}}
-}
-
-// solve judges node as kube-scheduler would and then, if careful, as the
-// kubelet and the drivers will.
-func (s *solver) solve(node *cluster.Node) Verdict {
-	s.exact = false
-	if verdict := s.choose(node); verdict != Fits || !s.careful {
-		return verdict
+func newSolver(ctx context.Context, pvcs []UnboundPVC, exact bool) *solver {
+	return &solver{
+		pvcs:    pvcs,
+		exact:   exact,
+		unusual: slices.ContainsFunc(pvcs, func(pvc UnboundPVC) bool { return pvc.repeat || len(pvc.preBound) > 0 }),
+		choices: make([]choice, len(pvcs)),
+		matcher: matcher{ctx: ctx, alone: len(pvcs) == 1},
 	}
-	if s.exact = true; s.readingsDiffer(node) && s.choose(node) != Fits {
+}
+
+// outcome solves node. The list of drivers is valid until the next call.
+func (s *solver) outcome(node *cluster.Node, curve *rule.Curve) outcome {
+	solved := outcome{result: s.solve(node)}
+	if solved.result.bindable() && curve != nil {
+		solved.score = s.score(curve)
+	}
+	if solved.result.bindable() && s.exact {
+		solved.drivers = s.chosenDrivers()
+	}
+	return solved
+}
+
+// solve judges node as kube-scheduler would and then, if exact, as the kubelet and the drivers will.
+func (s *solver) solve(node *cluster.Node) Result {
+	result := s.choose(node, false)
+	if result != Fits || !s.exact {
+		return result
+	}
+	namesNodes := func(segment *cluster.TopologySegment) bool { return segment.Match != cluster.MatchAlways }
+	if (s.unusual || slices.ContainsFunc(node.Segments, namesNodes)) && s.choose(node, true) != Fits {
 		return PinnedElsewhere
 	}
-	return s.packer.check(node, s.wants, s.choices)
+	return s.packer.check(node, s.pvcs, s.choices)
 }
 
-func (s *solver) readingsDiffer(node *cluster.Node) bool {
-	return slices.ContainsFunc(node.Segments, func(segment *cluster.TopologySegment) bool { return segment.Reading != cluster.EitherReading }) ||
-		slices.ContainsFunc(s.wants, func(w Want) bool { return w.repeat || len(w.Reserved) > 0 })
-}
-
-// choose gives each claim the smallest volume that suits it, and provisions the rest.
-func (s *solver) choose(node *cluster.Node) Verdict {
-	clear(s.choices)
-	for i := range s.wants {
-		switch want := &s.wants[i]; {
-		case want.Selected && want.SelectedNode != node.Name:
+// choose gives each PVC the smallest volume that suits it, and provisions the rest.
+func (s *solver) choose(node *cluster.Node, exact bool) Result {
+	for i := 0; i < len(s.pvcs) && s.pvcs[i].Selected; i++ {
+		if s.pvcs[i].SelectedNode != node.Name {
 			return NoVolume
-		case !want.Selected && (!want.repeat || !s.exact):
-			s.choices[i].volume = s.findVolume(i, node)
 		}
 	}
-	for i := range s.wants {
-		want := &s.wants[i]
-		if s.choices[i].volume != nil || want.repeat && s.exact {
+	s.matcher.start(node, exact)
+	var previous *UnboundPVC // the last one to be provisioned, from capacity
+	var capacity *cluster.StorageCapacity
+	for i := range s.pvcs {
+		pvc := &s.pvcs[i]
+		s.choices[i] = choice{}
+		if pvc.repeat && exact {
 			continue
 		}
-		if !want.Provisions || !want.Topology.Matches(node.Node) {
+		if !pvc.Selected {
+			s.choices[i].volume = s.matcher.take(pvc)
+		}
+		if s.choices[i].volume != nil {
+			continue
+		}
+		sameClass := previous != nil && previous.provisioner == pvc.provisioner
+		if !sameClass && (pvc.provisioner.driver == "" || !pvc.provisioner.allowedTopologies.Matches(node.Node)) {
 			return NoVolume
 		}
-		if want.Metered {
-			if s.choices[i].pool = findPool(want, node); s.choices[i].pool == nil {
-				return NoSpace
-			}
+		switch {
+		case !pvc.needsCapacity:
+			capacity = nil
+		case sameClass && capacity != nil && previous.size <= pvc.size && pvc.size <= capacity.MaxVolumeSize:
+			// The best capacity for a smaller PVC is still the best.
+		default:
+			capacity = findCapacity(pvc, node)
 		}
+		if pvc.needsCapacity && capacity == nil {
+			return NoSpace
+		}
+		s.choices[i].capacity = capacity
+		previous = pvc
 	}
 	return Fits
 }
 
-func (s *solver) taken(volume *cluster.Volume) bool {
-	return slices.ContainsFunc(s.choices, func(c choice) bool { return c.volume == volume })
-}
-
-func (s *solver) findVolume(i int, node *cluster.Node) (best *cluster.Volume) {
-	want := &s.wants[i]
-	for _, volume := range want.Reserved {
-		if want.holds(volume) && !s.taken(volume) {
-			// A claim with a volume set aside takes no other.
-			if s.exact && volume.Reach.Exact.Matches(node.Node) || !s.exact && volume.Reach.ByLabels.Matches(node.Node) {
-				return volume
-			}
-			return nil
-		}
-	}
-	unseen := cluster.ExactOnly
-	if s.exact {
-		unseen = cluster.ByLabelsOnly
-	}
+// findCapacity returns the largest capacity that admits pvc, where kube-scheduler takes any.
+func findCapacity(pvc *UnboundPVC, node *cluster.Node) (best *cluster.StorageCapacity) {
 	for _, segment := range node.Segments {
-		if segment.Class != want.Class || segment.Reading == unseen {
-			continue
-		}
-		for _, volume := range s.shortlist(i, segment) {
-			if want.Accepts(volume) && !s.taken(volume) {
-				if best == nil || cluster.CompareVolumes(volume, best) < 0 {
-					best = volume
-				}
-				break
-			}
-		}
-	}
-	return best
-}
-
-type shortlistKey struct {
-	want    int
-	segment *cluster.TopologySegment
-}
-
-// shortlist returns the site's volumes that want i could end up with, in order.
-// A large site is searched once, not once for each of its nodes.
-func (s *solver) shortlist(i int, segment *cluster.TopologySegment) []*cluster.Volume {
-	const small = 8
-	if len(segment.Volumes) <= small {
-		return segment.Volumes
-	}
-	key, want := shortlistKey{i, segment}, &s.wants[i]
-	list, known := s.shortlists[key]
-	if !known {
-		first := sort.Search(len(segment.Volumes), func(at int) bool { return segment.Volumes[at].Size >= want.Size })
-		for _, volume := range segment.Volumes[first:] {
-			if len(list) > i {
-				break // earlier wants can take at most i of them
-			}
-			if want.Accepts(volume) {
-				list = append(list, volume)
-			}
-		}
-		s.shortlists[key] = list
-	}
-	return list
-}
-
-// findPool returns the largest pool that admits the claim, where kube-scheduler takes any.
-func findPool(want *Want, node *cluster.Node) (best *cluster.StorageCapacity) {
-	for _, segment := range node.Segments {
-		if segment.Class != want.Class {
+		if segment.Class != pvc.Class {
 			continue
 		}
 		for i := range segment.Capacities {
-			if pool := &segment.Capacities[i]; pool.Largest >= want.Size && (best == nil || pool.Scored > best.Scored) {
-				best = pool
+			capacity := &segment.Capacities[i]
+			if capacity.MaxVolumeSize >= pvc.size && (best == nil || capacity.Scored > best.Scored) {
+				best = capacity
 			}
 		}
 	}
 	return best
 }
 
-// score rates the last choices: the mean, over classes, of how full they leave
-// the volumes or, if no claim gets an existing one, the pools.
+// chosenDrivers lists the CSI drivers behind the last choices. A driver may come more than once.
+func (s *solver) chosenDrivers() []string {
+	s.drivers = s.drivers[:0]
+	for i, chosen := range s.choices {
+		driver := s.pvcs[i].provisioner.driver
+		if chosen.volume != nil {
+			driver = chosen.volume.Disk.CSI.Driver
+		}
+		if driver != "" && !s.pvcs[i].repeat {
+			s.drivers = append(s.drivers, driver)
+		}
+	}
+	return slices.Compact(s.drivers)
+}
+
+// usage is what the PVCs of one class request, and what they are offered.
+type usage struct{ requested, offered int64 }
+
+// score rates the last choices: the mean, over classes, of how full they leave the volumes or, if no PVC gets an
+// existing one, the capacities.
 func (s *solver) score(curve *rule.Curve) uint8 {
-	type use struct {
-		class              string
-		requested, offered int64
+	if s.usage == nil {
+		s.usage = map[string]usage{}
 	}
-	uses := make([]use, 0, 4)
-	useOf := func(class string) *use {
-		at := slices.IndexFunc(uses, func(u use) bool { return u.class == class })
-		if at < 0 {
-			at, uses = len(uses), append(uses, use{class: class})
-		}
-		return &uses[at]
-	}
+	clear(s.usage)
 	static := slices.ContainsFunc(s.choices, func(c choice) bool { return c.volume != nil })
-	for i, c := range s.choices {
+	for i, chosen := range s.choices {
+		pvc := &s.pvcs[i]
 		switch {
-		case c.volume != nil:
-			u := useOf(c.volume.Spec.StorageClassName)
-			u.requested, u.offered = u.requested+s.wants[i].Size, u.offered+c.volume.Size
-		case c.pool != nil && !static:
-			u := useOf(s.wants[i].scoredClass)
-			u.requested, u.offered = u.requested+s.wants[i].Size, c.pool.Scored
+		case chosen.volume != nil:
+			class := chosen.volume.Spec.StorageClassName
+			sum := s.usage[class]
+			s.usage[class] = usage{sum.requested + pvc.size, sum.offered + chosen.volume.Size}
+		case chosen.capacity != nil && !static:
+			s.usage[pvc.scoredClass] = usage{s.usage[pvc.scoredClass].requested + pvc.size, chosen.capacity.Scored}
 		}
 	}
-	if len(uses) == 0 {
+	if len(s.usage) == 0 {
 		return 0
 	}
-	var sum int64
-	for _, u := range uses {
-		sum += curve.At(u.requested, u.offered)
+	var total int64
+	for _, sum := range s.usage {
+		total += curve.At(sum.requested, sum.offered)
 	}
-	return uint8(math.Round(float64(sum) / float64(len(uses))))
+	return uint8(math.Round(float64(total) / float64(len(s.usage))))
 }

@@ -10,7 +10,11 @@ import (
 
 // Explain implements rule.Explainer.
 func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	return slices.Concat(volumeplan.ExplainUnusable(c), volumeplan.ExplainBound(c, node, false), r.ExplainWants(c, node))
+	return slices.Concat(
+		volumeplan.ExplainUnusable(c),
+		volumeplan.ExplainBound(c, node, false),
+		r.planner.ExplainUnbound(c, node, false),
+	)
 }
 
 // Pins implements rule.Pinner.

@@ -19,7 +19,8 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint { return Hint(c, e)
 
 // Hint wakes the pods whose claims the event may give a volume.
 func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	switch name := e.Key().Name; e.Kind() {
+	name := e.Key().Name
+	switch e.Kind() {
 	case kinds.Node:
 		if e.Relabelled() {
 			return rule.Always("a node was added or relabelled")
@@ -27,20 +28,26 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	case kinds.PersistentVolume:
 		return volumeHint(c, e)
 	case kinds.StorageClass:
-		if was, now := rule.Objects[*storagev1.StorageClass](e); now != nil && (was == nil || !sameTerms(was, now)) {
+		was, now := rule.Objects[*storagev1.StorageClass](e)
+		if now != nil && (was == nil || !sameTerms(was, now)) {
 			return WaitingOn(c, name, "the class of the pod's claim was added or changed")
 		}
 	case kinds.CSINode:
-		if was, now := rule.Objects[*storagev1.CSINode](e); was == nil || !slices.Equal(cluster.MigratedPlugins(was), cluster.MigratedPlugins(now)) {
+		was, now := rule.Objects[*storagev1.CSINode](e)
+		if was == nil || !slices.Equal(cluster.MigratedPlugins(was), cluster.MigratedPlugins(now)) {
 			return rule.Always("a node's migrated plugins may have changed")
 		}
 	case kinds.CSIDriver:
-		if was, now := rule.Objects[*storagev1.CSIDriver](e); volumeplan.PublishesCapacity(was) && !volumeplan.PublishesCapacity(now) {
-			return rule.When("one of the pod's drivers stopped tracking capacity", func(pod *cluster.PendingPod) bool { return usesDriver(c, pod, name) })
+		was, now := rule.Objects[*storagev1.CSIDriver](e)
+		if volumeplan.PublishesCapacity(was) && !volumeplan.PublishesCapacity(now) {
+			return rule.When("one of the pod's drivers stopped tracking capacity", func(pod *cluster.PendingPod) bool {
+				return usesDriver(c, pod, name)
+			})
 		}
 	case kinds.CSIStorageCapacity:
-		if was, now := rule.Objects[*storagev1.CSIStorageCapacity](e); now != nil && (was == nil || Moved(was, now) ||
-			cluster.NewStorageCapacity(now).Largest > cluster.NewStorageCapacity(was).Largest) {
+		was, now := rule.Objects[*storagev1.CSIStorageCapacity](e)
+		if now != nil && (was == nil || Moved(was, now) ||
+			cluster.NewStorageCapacity(now).MaxVolumeSize > cluster.NewStorageCapacity(was).MaxVolumeSize) {
 			return WaitingOn(c, now.StorageClassName, "a pool was added or grew")
 		}
 	default:
@@ -51,7 +58,8 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 
 // usesDriver also counts inline volumes, which are all that kube-scheduler's hint looks at.
 func usesDriver(c *cluster.Cluster, pod *cluster.PendingPod, driver string) bool {
-	return slices.ContainsFunc(pod.Object.Spec.Volumes, func(v corev1.Volume) bool { return v.CSI != nil && v.CSI.Driver == driver }) ||
+	inline := func(v corev1.Volume) bool { return v.CSI != nil && v.CSI.Driver == driver }
+	return slices.ContainsFunc(pod.Object.Spec.Volumes, inline) ||
 		rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
 			class := c.ClassOf(claim)
 			return class != nil && class.Provisioner == driver
@@ -63,7 +71,7 @@ func sameTerms(a, b *storagev1.StorageClass) bool {
 		equality.Semantic.DeepEqual(a.AllowedTopologies, b.AllowedTopologies)
 }
 
-// Moved reports whether a pool now serves another class or other nodes.
+// Moved reports whether a capacity now serves another class or other nodes.
 func Moved(was, now *storagev1.CSIStorageCapacity) bool {
 	return was.StorageClassName != now.StorageClassName || !equality.Semantic.DeepEqual(was.NodeTopology, now.NodeTopology)
 }
@@ -78,12 +86,13 @@ func WaitingOn(c *cluster.Cluster, class, reason string) rule.Hint {
 }
 
 func volumeHint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	was, now, name := e.Old.Volume(), e.New.Volume(), e.Key().Name
+	was, now := e.Old.Volume(), e.New.Volume()
+	name := e.Key().Name
+	namesVolume := func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name }
 	before, _ := was.Claimant()
 	after, _ := now.Claimant()
 	own := rule.When("the volume of the pod's claim changed", func(pod *cluster.PendingPod) bool {
-		return pod.Mounts(before) || pod.Mounts(after) ||
-			now != nil && rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name })
+		return pod.Mounts(before) || pod.Mounts(after) || now != nil && rule.AnyPVC(c, pod, namesVolume)
 	})
 	if now == nil || !now.Free() {
 		return own

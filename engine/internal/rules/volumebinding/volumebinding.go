@@ -3,14 +3,24 @@
 package volumebinding
 
 import (
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 )
 
+// kube-scheduler's messages.
+const (
+	affinityConflict = "node(s) didn't match PersistentVolume's node affinity"
+	noVolume         = "node(s) didn't find available persistent volumes to bind"
+	noSpace          = "node(s) did not have enough free storage"
+	volumeMissing    = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+)
+
 // Rule is VolumeBinding.
 type Rule struct {
-	*volumeplan.Planner
+	planner *volumeplan.Planner
 	// filters is off in a profile that disables only the filter. kube-scheduler
 	// then chooses no volumes, and so has none to rate or bind.
 	filters bool
@@ -18,8 +28,20 @@ type Rule struct {
 
 // New configures the rule from VolumeBindingArgs.
 func New(config rule.Config) (rule.Rule, error) {
-	planner, err := volumeplan.NewPlanner(config)
-	return Rule{planner, config.Filters(Rule{}.Name())}, err
+	args, err := rule.DecodeArgs[configv1.VolumeBindingArgs](config)
+	if err != nil {
+		return nil, err
+	}
+	if len(args.Shape) == 0 {
+		args.Shape = []configv1.UtilizationShapePoint{{Utilization: 0, Score: 10}, {Utilization: 100, Score: 0}}
+	}
+	curve, err := rule.NewCurve(args.Shape)
+	if err != nil {
+		return nil, err
+	}
+	// With VolumeSafety, volumes are chosen by the whole of their node affinity.
+	planner := volumeplan.NewPlanner(curve, config.Filters("VolumeSafety"))
+	return Rule{planner, config.Filters(Rule{}.Name())}, nil
 }
 
 // Name implements rule.Rule.
@@ -30,7 +52,7 @@ func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
 	if len(c.Pod.PVCs) == 0 {
 		return nil, ""
 	}
-	return nil, volumeplan.Of(c).Refusal
+	return nil, volumeplan.Of(c).Rejection
 }
 
 // Filter implements rule.Filter.
@@ -38,35 +60,37 @@ func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
 	if len(c.Pod.PVCs) == 0 {
 		return
 	}
-	claims := volumeplan.Of(c)
-	if claims.Refusal != "" {
-		v.Refuse(v.Open, rule.Unresolvable, claims.Refusal)
+	pvcs := volumeplan.Of(c)
+	if pvcs.Rejection != "" {
+		v.Refuse(v.Open, rule.Unresolvable, pvcs.Rejection)
 		return
 	}
 
 	// A node hears of the first bound claim that fails it, and of no other.
-	reached, dangling := c.All(), c.Set()
-	for _, claim := range claims.Bound {
-		volume := c.Cluster.Volume(claim.Spec.VolumeName)
+	reached := c.All()
+	dangling := c.Set()
+	for _, volume := range pvcs.BoundVolumes(c) {
 		if volume == nil {
 			dangling = reached
 			break
 		}
-		reached.Intersect(volumeplan.Reaching(c, volume, false))
+		if volume.HasAffinity() {
+			reached.Intersect(volumeplan.Reaching(c, volume, false))
+		}
 	}
-	causes := []rule.Cause{{Reason: "node(s) didn't match PersistentVolume's node affinity", Nodes: c.All().Subtract(reached)}}
-	if outcomes := r.Outcomes(c); outcomes != nil {
+	causes := []rule.Cause{{Reason: affinityConflict, Nodes: c.All().Subtract(reached)}}
+	if outcomes := r.planner.Outcomes(c); outcomes != nil {
 		causes = append(causes,
-			rule.Cause{Reason: "node(s) didn't find available persistent volumes to bind", Nodes: outcomes.Nodes[volumeplan.NoVolume]},
-			rule.Cause{Reason: "node(s) did not have enough free storage", Nodes: outcomes.Nodes[volumeplan.NoSpace]})
+			rule.Cause{Reason: noVolume, Nodes: outcomes.Nodes[volumeplan.NoVolume]},
+			rule.Cause{Reason: noSpace, Nodes: outcomes.Nodes[volumeplan.NoSpace]})
 	}
-	causes = append(causes, rule.Cause{Reason: "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", Nodes: dangling})
+	causes = append(causes, rule.Cause{Reason: volumeMissing, Nodes: dangling})
 	v.RefuseEach(causes, c.Cluster.Nodes())
 }
 
 // Score implements rule.Scorer.
 func (r Rule) Score(c *rule.Cycle) rule.Scores {
-	if outcomes := r.Outcomes(c); outcomes != nil && r.filters {
+	if outcomes := r.planner.Outcomes(c); outcomes != nil && r.filters {
 		return rule.ByNode(outcomes.Scores)
 	}
 	return rule.Uniform(0)
@@ -77,5 +101,5 @@ func (r Rule) Plan(c *rule.Cycle, node *cluster.Node) []cluster.ClaimPlan {
 	if !r.filters {
 		return nil
 	}
-	return r.Planner.Plan(c, node)
+	return r.planner.Plan(c, node)
 }

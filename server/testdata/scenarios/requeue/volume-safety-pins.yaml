@@ -15,7 +15,7 @@ define:
 cluster:
   Node/alder: {spec: {unschedulable: true}}
   Node/birch: {}
-  Pod/db: {spec: {volumes: *volumes}}
+  Pod/db: {spec: {containers: [{name: db, image: db, volumeMounts: [{name: data, mountPath: /data}]}], volumes: *volumes}}
 
 cases:
 - name: a pod starts terminating, first a bystander and then the disk's holder

@@ -9,6 +9,8 @@ define:
   Pod/db: {spec: {volumes: [*tables, {name: wal, persistentVolumeClaim: {claimName: wal}}]}}
 - &volume {storageClassName: thin, capacity: {storage: 50Gi}, csi: {driver: thin.example.com, volumeHandle: thin-1}}
 
+profile: {pluginConfig: [{name: VolumeSafety, args: {strictCapacity: true}}]}
+
 cluster:
   Node/alder: {metadata: {labels: {rack: r1}}}
   CSIDriver/thin.example.com: {spec: {storageCapacity: true}}

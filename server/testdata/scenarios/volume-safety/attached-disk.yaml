@@ -1,6 +1,8 @@
 # A second pod wants a volume that a pod on alder is using.
 define:
-- &usesData {spec: {volumes: &volumes [{name: data, persistentVolumeClaim: {claimName: data}}]}}
+- &volumes [{name: data, persistentVolumeClaim: {claimName: data}}]
+- &mountsData {name: app, image: app, volumeMounts: [{name: data, mountPath: /data}]}
+- &usesData {spec: {containers: [*mountsData], volumes: *volumes}}
 - &both {feasible: [alder, birch]}
 - &held {rule: VolumeSafety, code: CODE_UNRESOLVABLE, reasons: [node(s) could not attach a volume that is in use on another node]}
 - &alderOnly {feasible: [alder], rejected: {birch: *held}}
@@ -17,6 +19,27 @@ cases:
 - name: a single-node disk in use pins the pod to its node
   pod: *usesData
   answer: *alderOnly
+
+- name: a disk that no container mounts does not hold the pod up
+  pod: {spec: {volumes: *volumes}}
+  answer: *both
+
+- name: a mount in an init container counts
+  pod: {spec: {initContainers: [{<<: *mountsData, name: restore}], volumes: *volumes}}
+  answer: *alderOnly
+
+- name: a raw block device counts
+  cluster: {PersistentVolume/lun: &block {spec: {volumeMode: Block}}, PersistentVolumeClaim/data: *block}
+  pod: {spec: {containers: [{name: app, image: app, volumeDevices: [{name: data, devicePath: /dev/data}]}], volumes: *volumes}}
+  answer: *alderOnly
+
+- name: the pod stays pending if the disk's node is closed to it
+  cluster: {Node/alder: {spec: {unschedulable: true}}}
+  pod: *usesData
+  answer:
+    rejected:
+      alder: {rule: NodeUnschedulable, code: CODE_UNRESOLVABLE, reasons: [node(s) were unschedulable]}
+      birch: *held
 
 - name: without VolumeSafety the attachment is not seen
   profile: {plugins: {multiPoint: {disabled: [{name: VolumeSafety}]}}}
@@ -50,7 +73,10 @@ cases:
     PersistentVolume/lun-8: {spec: {csi: {driver: san.example.com, volumeHandle: lun-8}}}
     PersistentVolumeClaim/logs: {metadata: *bound, spec: {volumeName: lun-8}}
     Pod/shipper: {spec: {nodeName: birch, volumes: [&logs {name: logs, persistentVolumeClaim: {claimName: logs}}]}}
-  pod: {spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, *logs]}}
+  pod:
+    spec:
+      containers: [*mountsData, {name: ship, image: app, volumeMounts: [{name: logs, mountPath: /logs}]}]
+      volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, *logs]
   answer: {rejected: {alder: *held, birch: *held}}
 
 - name: a pending pod holds nothing

@@ -19,6 +19,8 @@ define:
 - &tooLarge {rule: VolumeBinding, code: CODE_UNRESOLVABLE, reasons: [node(s) did not have enough free storage]}
 - &selectedElsewhere {rule: VolumeBinding, code: CODE_UNRESOLVABLE, reasons: [node(s) didn't find available persistent volumes to bind]}
 
+profile: {pluginConfig: [{name: VolumeSafety, args: {strictCapacity: true}}]}
+
 cluster:
   Node/alder: {}
   Node/birch: {}
