@@ -156,7 +156,7 @@ func (s *scheduler) place(ctx context.Context, r *replica) (node string, err err
 		r.refusedAt, r.summary, r.evictable = s.placed, placement.Summary, placement.Evictable
 		return "", err
 	}
-	s.engine.Assume(0, r.pod, placement.Node, s.provisionShared(r.pod.Namespace, placement.Volumes))
+	s.engine.Assume(0, r.pod, placement.Node, s.provisionOn(placement.Node, r.pod.Namespace, placement.Volumes))
 	s.placed++
 	return placement.Node, nil
 }

@@ -20,10 +20,13 @@ type storage struct {
 	defaultClass *storagev1.StorageClass
 	// unbound holds, by class, the volumes that no claim is bound to.
 	unbound map[string][]*corev1.PersistentVolume
+	// capacities is made when it is first needed.
+	capacities capacityIndex
 }
 
 func (w *world) readStorage() {
-	w.storage = storage{manifest.DefaultClass(sorted[*storagev1.StorageClass](w, kinds.StorageClass)), map[string][]*corev1.PersistentVolume{}}
+	w.storage.defaultClass = manifest.DefaultClass(sorted[*storagev1.StorageClass](w, kinds.StorageClass))
+	w.storage.unbound = map[string][]*corev1.PersistentVolume{}
 	for _, volume := range sorted[*corev1.PersistentVolume](w, kinds.PersistentVolume) {
 		if volume.Status.Phase != corev1.VolumeBound {
 			class := storagehelpers.GetPersistentVolumeClass(volume)
@@ -77,33 +80,51 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 		w.bind(claim, volume.DeepCopy())
 	} else if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
 		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; Berth assumes that every allowed node reaches it", class.Name)
-		w.provision(claim, class)
+		w.provision(claim, class, cluster.NodeSelectorOf(class.AllowedTopologies))
 	}
 }
 
-// provisionShared finishes the claims in plans that many nodes can mount, and
-// returns the other plans. Left selected, such a claim would tie all its pods to one node.
-func (w *world) provisionShared(namespace string, plans []cluster.ClaimPlan) []cluster.ClaimPlan {
-	return slices.DeleteFunc(plans, func(plan cluster.ClaimPlan) bool {
-		claim := cluster.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, cluster.Key{Namespace: namespace, Name: plan.Claim}))
-		shared := plan.Volume == "" && cluster.TraitsOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0
-		if shared {
-			w.provision(claim.DeepCopy(), w.class(storagehelpers.GetPersistentVolumeClaimClass(claim)))
+// provisionOn plays the drivers for the plans of a pod on node, and returns the plans that can stay as they are.
+func (w *world) provisionOn(node, namespace string, plans []cluster.ClaimPlan) (rest []cluster.ClaimPlan) {
+	for _, plan := range plans {
+		if plan.Volume != "" {
+			rest = append(rest, plan)
+			continue
 		}
-		return shared
-	})
+		key := cluster.Key{Namespace: namespace, Name: plan.Claim}
+		claim := cluster.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, key))
+		class := w.class(storagehelpers.GetPersistentVolumeClaimClass(claim))
+		size := claim.Spec.Resources.Requests.Storage().Value()
+		capacity := w.capacityFor(class, size, node)
+		switch {
+		case capacity != nil:
+			w.useUp(capacity, size)
+			w.provision(claim.DeepCopy(), class, nodeSelectorOf(capacity.NodeTopology))
+		case cluster.TraitsOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0:
+			// Left with its selected node, the claim would tie all its pods to that one.
+			w.provision(claim.DeepCopy(), class, cluster.NodeSelectorOf(class.AllowedTopologies))
+		default:
+			rest = append(rest, plan)
+		}
+	}
+	return rest
 }
 
-// provision binds claim to a new volume that all of the class's topologies reach.
-func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) {
-	driver := cluster.DriverOf(class)
+// provision binds claim to a new volume that the selected nodes reach.
+func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, nodes *corev1.NodeSelector) {
 	name := "pvc-" + string(w.newUID())
-	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
-		StorageClassName: class.Name, Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes,
-		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: name}},
-		NodeAffinity:           &corev1.VolumeNodeAffinity{Required: cluster.NodeSelectorOf(class.AllowedTopologies)},
-	}}
-	w.bind(claim, volume)
+	w.bind(claim, &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeSpec{
+			StorageClassName: class.Name,
+			Capacity:         claim.Spec.Resources.Requests,
+			AccessModes:      claim.Spec.AccessModes,
+			NodeAffinity:     &corev1.VolumeNodeAffinity{Required: nodes},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: cluster.DriverOf(class), VolumeHandle: name},
+			},
+		},
+	})
 }
 
 func (w *world) bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {

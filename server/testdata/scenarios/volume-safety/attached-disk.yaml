@@ -25,7 +25,7 @@ cases:
   answer: *both
 
 - name: a mount in an init container counts
-  pod: {spec: {initContainers: [{<<: *mountsData, name: restore}], volumes: *volumes}}
+  pod: {spec: {initContainers: [{name: restore, image: app, volumeMounts: [{name: data, mountPath: /data}]}], volumes: *volumes}}
   answer: *alderOnly
 
 - name: a raw block device counts
