@@ -121,7 +121,7 @@ func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.
 			AccessModes:      claim.Spec.AccessModes,
 			NodeAffinity:     &corev1.VolumeNodeAffinity{Required: nodes},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
-				CSI: &corev1.CSIPersistentVolumeSource{Driver: cluster.DriverOf(class), VolumeHandle: name},
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: cluster.DriverOf(class).Name, VolumeHandle: name},
 			},
 		},
 	})

@@ -33,6 +33,12 @@ type Disk struct {
 // Migrated reports whether the disk was written for an in-tree plugin and is served by a CSI driver.
 func (d Disk) Migrated() bool { return d.InTree != (DiskID{}) && d.CSI != (DiskID{}) }
 
+// DriverRef names a CSI driver, and the in-tree plugin whose volumes it serves on migrated nodes, if any.
+type DriverRef struct{ Name, InTreePlugin string }
+
+// Driver returns the disk's CSI driver. The name is empty without one.
+func (d Disk) Driver() DriverRef { return DriverRef{d.CSI.Driver, d.InTree.Driver} }
+
 // PVCRef is a pod's reference to a claim.
 type PVCRef struct {
 	Key
@@ -83,12 +89,12 @@ func (p *PendingPod) WithMountedVolumes() *Pod {
 }
 
 // DriverOf names the CSI driver, or other provisioner, that makes the volumes of class.
-func DriverOf(class *storagev1.StorageClass) string {
+func DriverOf(class *storagev1.StorageClass) DriverRef {
 	if !translator.IsMigratableIntreePluginByName(class.Provisioner) {
-		return class.Provisioner
+		return DriverRef{Name: class.Provisioner}
 	}
 	driver, _ := translator.GetCSINameFromInTreeName(class.Provisioner) // it fails only for other names
-	return driver
+	return DriverRef{driver, class.Provisioner}
 }
 
 var translator = csitranslation.New()
@@ -208,11 +214,11 @@ func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) Disk {
 		return disk
 	}
 	future := DiskID{class.Provisioner, "\x00" + claim.Namespace + "/" + claim.Name}
-	if driver := DriverOf(class); driver == class.Provisioner {
+	if driver := DriverOf(class); driver.InTreePlugin == "" {
 		disk.CSI = future
 	} else if slices.Contains(migratedPlugins, class.Provisioner) {
 		disk.InTree = future
-		disk.CSI = DiskID{driver, future.Handle}
+		disk.CSI = DiskID{driver.Name, future.Handle}
 	}
 	return disk
 }

@@ -109,7 +109,7 @@ func noVolume(node *cluster.Node, pvc *UnboundPVC) rule.Finding {
 	}
 	largest := largestFreeVolume(node, pvc.Class)
 	switch {
-	case pvc.provisioner.driver != "":
+	case pvc.provisioner.driver.Name != "":
 		finding.Text = fmt.Sprintf("is outside the allowedTopologies of class %s, for claim %s", pvc.Class, name)
 		finding.Detail = pvc.provisioner.allowedTopologies.String()
 	case largest == nil:

@@ -20,7 +20,7 @@ type Outcomes struct {
 	Nodes  [resultCount]nodeset.Set
 	Scores []uint8
 	// Drivers holds, for each CSI driver, the nodes on which a PVC would get one of its volumes.
-	Drivers map[string]nodeset.Set
+	Drivers map[cluster.DriverRef]nodeset.Set
 
 	cluster *cluster.Cluster
 	planner *Planner
@@ -67,7 +67,7 @@ func (p *Planner) Outcomes(c *rule.Cycle) *Outcomes {
 func (p *Planner) newOutcomes(c *cluster.Cluster, pvcs []UnboundPVC) *Outcomes {
 	o := &Outcomes{
 		Scores:  make([]uint8, c.Capacity()),
-		Drivers: map[string]nodeset.Set{},
+		Drivers: map[cluster.DriverRef]nodeset.Set{},
 		cluster: c,
 		planner: p,
 		pvcs:    pvcs,
@@ -121,7 +121,7 @@ func (o *Outcomes) CatchUp(seen cluster.Revision) {
 type outcome struct {
 	result  Result
 	score   uint8
-	drivers []string
+	drivers []cluster.DriverRef
 }
 
 // solveStale reports whether it finished before ctx ended.

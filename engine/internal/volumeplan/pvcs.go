@@ -54,8 +54,8 @@ type UnboundPVC struct {
 
 // provisioner is how a StorageClass makes volumes. The PVCs of a class share one.
 type provisioner struct {
-	// driver is empty if the class makes none.
-	driver            string
+	// driver has no name if the class makes none.
+	driver            cluster.DriverRef
 	allowedTopologies cluster.NodeSelector
 }
 

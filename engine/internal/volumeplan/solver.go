@@ -52,7 +52,7 @@ type solver struct {
 
 	// Buffers that are kept from one node to the next.
 	usage   map[string]usage
-	drivers []string
+	drivers []cluster.DriverRef
 }
 
 func newSolver(ctx context.Context, pvcs []UnboundPVC, exact bool) *solver {
@@ -113,7 +113,7 @@ func (s *solver) choose(node *cluster.Node, exact bool) Result {
 			continue
 		}
 		sameClass := previous != nil && previous.provisioner == pvc.provisioner
-		if !sameClass && (pvc.provisioner.driver == "" || !pvc.provisioner.allowedTopologies.Matches(node.Node)) {
+		if !sameClass && (pvc.provisioner.driver.Name == "" || !pvc.provisioner.allowedTopologies.Matches(node.Node)) {
 			return NoVolume
 		}
 		switch {
@@ -150,14 +150,14 @@ func findCapacity(pvc *UnboundPVC, node *cluster.Node) (best *cluster.StorageCap
 }
 
 // chosenDrivers lists the CSI drivers behind the last choices. A driver may come more than once.
-func (s *solver) chosenDrivers() []string {
+func (s *solver) chosenDrivers() []cluster.DriverRef {
 	s.drivers = s.drivers[:0]
 	for i, chosen := range s.choices {
 		driver := s.pvcs[i].provisioner.driver
 		if chosen.volume != nil {
-			driver = chosen.volume.Disk.CSI.Driver
+			driver = chosen.volume.Disk.Driver()
 		}
-		if driver != "" && !s.pvcs[i].repeat {
+		if driver.Name != "" && !s.pvcs[i].repeat {
 			s.drivers = append(s.drivers, driver)
 		}
 	}

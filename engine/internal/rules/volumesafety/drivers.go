@@ -22,23 +22,29 @@ type driverNodes struct {
 // missingDrivers lists, by name, the drivers that the pod needs on nodes where they have not registered.
 // One that has registered nowhere is left out: it may be no CSI driver, and it makes no node better than another.
 func (r Rule) missingDrivers(c *rule.Cycle) []driverNodes {
-	needed := map[string]nodeset.Set{}
+	needed := map[cluster.DriverRef]nodeset.Set{}
 	if outcomes := r.planner.Outcomes(c); outcomes != nil {
 		maps.Copy(needed, outcomes.Drivers)
 	}
 	for _, inline := range c.Pod.InlineDisks {
-		needed[inline.CSI.Driver] = c.Cluster.Nodes()
+		needed[inline.Driver()] = c.Cluster.Nodes()
 	}
 	for _, volume := range volumeplan.Of(c).BoundVolumes(c) {
 		if volume != nil {
-			needed[volume.Disk.CSI.Driver] = c.Cluster.Nodes()
+			needed[volume.Disk.Driver()] = c.Cluster.Nodes()
 		}
 	}
 	var missing []driverNodes
 	for driver, nodes := range needed {
-		if registered := c.Cluster.WithTrait(cluster.HasDriver(driver)); !registered.Empty() {
-			missing = append(missing, driverNodes{driver, c.Copy(nodes).Subtract(c.Expand(registered))})
+		registered := c.Cluster.WithTrait(cluster.HasDriver(driver.Name))
+		if registered.Empty() {
+			continue
 		}
+		without := c.Copy(nodes).Subtract(c.Expand(registered))
+		if driver.InTreePlugin != "" {
+			without.Intersect(c.Expand(c.Cluster.WithTrait(cluster.HasMigrated(driver.InTreePlugin))))
+		}
+		missing = append(missing, driverNodes{driver.Name, without})
 	}
 	slices.SortFunc(missing, func(a, b driverNodes) int { return strings.Compare(a.driver, b.driver) })
 	return missing
@@ -82,10 +88,11 @@ func withoutRoom(c *rule.Cycle, driver string, disks []cluster.DiskID) nodeset.S
 			present[id]++
 		}
 	}
-	attached := inventory.Counts(driver)
+	attached := inventory.Counts(driver).Expand(c.Int32s())
+	limit := limits.Expand(c.Int32s())
 	for id := range limited.All() {
 		needed := int32(len(disks)) - present[id]
-		full.Put(id, needed > 0 && attached.At(id)+needed > limits.At(id))
+		full.Put(id, needed > 0 && attached[id]+needed > limit[id])
 	}
 	return full
 }
