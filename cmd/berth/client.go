@@ -35,7 +35,8 @@ type clientFlags struct {
 func (f *clientFlags) addTo(cmd *cobra.Command) {
 	f.state.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.server, "server", "", "Ask the Berth service at this HOST:PORT, with its profiles, instead of reading a cluster.")
+	flags.StringVar(&f.server, "server", "",
+		"Ask the Berth service at this HOST:PORT, with its profiles, instead of reading a cluster.")
 	f.transport.AddFlags(flags, "")
 	flags.DurationVar(&f.timeout, "request-timeout", 0, "Give up after this long, such as 30s. Zero means never.")
 	for _, other := range []string{"from", "kubeconfig", "context", "config"} {
@@ -57,8 +58,11 @@ func (f *clientFlags) namespace(cmd *cobra.Command, flag string) string {
 	return cmp.Or(flag, metav1.NamespaceDefault)
 }
 
+// question makes calls to a service.
+type question func(context.Context, berthv1.DecisionServiceClient) error
+
 // ask runs question against the chosen service.
-func (f *clientFlags) ask(cmd *cobra.Command, c *console, question func(context.Context, berthv1.DecisionServiceClient) error) error {
+func (f *clientFlags) ask(cmd *cobra.Command, c *console, question question) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	if f.timeout > 0 {

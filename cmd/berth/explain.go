@@ -90,7 +90,8 @@ func (f *questionFlags) podRef(cmd *cobra.Command, arg string) (*berthv1.PodRef,
 	case arg == "":
 		return nil, errors.New("name a pod, as POD or NAMESPACE/POD, or give -f FILE")
 	case !qualified:
-		namespace, name = f.client.namespace(cmd, f.namespace), arg
+		namespace = f.client.namespace(cmd, f.namespace)
+		name = arg
 	case namespace == "" || name == "" || strings.Contains(name, "/"):
 		return nil, fmt.Errorf("%q is not POD or NAMESPACE/POD", arg)
 	case slices.Contains([]string{"pod", "pods", "po"}, namespace):

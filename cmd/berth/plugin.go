@@ -15,8 +15,9 @@ func runAs(root *cobra.Command, program string, args []string) {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	case "kubectl-berth":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
+		asPlugin := strings.NewReplacer("  berth ", "  kubectl berth ", "| berth ", "| kubectl berth ")
 		for _, cmd := range root.Commands() {
-			cmd.Example = strings.NewReplacer("  berth ", "  kubectl berth ", "| berth ", "| kubectl berth ").Replace(cmd.Example)
+			cmd.Example = asPlugin.Replace(cmd.Example)
 		}
 	}
 	root.SetArgs(args)

@@ -27,8 +27,10 @@ type questionFlags struct {
 
 func (f *questionFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.filenames, "filename", "f", nil, "File or folder of manifests to try, or - for standard input. Repeatable.")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "Namespace of what names none. Defaults to the kubeconfig context's.")
+	flags.StringArrayVarP(&f.filenames, "filename", "f", nil,
+		"File or folder of manifests to try, or - for standard input. Repeatable.")
+	flags.StringVarP(&f.namespace, "namespace", "n", "",
+		"Namespace of what names none. Defaults to the kubeconfig context's.")
 	flags.StringVar(&f.profile, "profile", "", "Profile to decide with. Defaults to each pod's schedulerName.")
 	f.output.addTo(cmd, "json", "yaml", "wide")
 	f.client.addTo(cmd)

@@ -62,11 +62,14 @@ It exports traces when OTEL_EXPORTER_OTLP_ENDPOINT is set, and honours KUBE_MAX_
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	f.state.addTo(cmd)
-	flags.StringVar(&f.listen, "listen", transport.DefaultAddress, "HOST:PORT for gRPC. Port 0 picks a free one and logs it.")
+	flags.StringVar(&f.listen, "listen", transport.DefaultAddress,
+		"HOST:PORT for gRPC. Port 0 picks a free one and logs it.")
 	f.transport.AddFlags(flags)
 	flags.StringSliceVar(&f.schedulers, "scheduler-identity", nil,
-		"Common name, DNS name or URI of a client certificate that may act as a scheduler. Repeatable. Other clients can only read.")
-	flags.StringVar(&f.metricsListen, "metrics-listen", "", "HOST:PORT for /healthz, /readyz and /metrics, over plain HTTP. Off by default.")
+		"Common name, DNS name or URI of a client certificate that may act as a scheduler. Repeatable. "+
+			"Other clients can only read.")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "",
+		"HOST:PORT for /healthz, /readyz and /metrics, over plain HTTP. Off by default.")
 	flags.BoolVar(&f.pprof, "pprof", false, "Also serve /debug/pprof/ on --metrics-listen.")
 	f.log.addTo(cmd)
 	return cmd
@@ -86,7 +89,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	config.Transport, config.SchedulerIdentities = f.transport, f.schedulers
+	config.Transport = f.transport
+	config.SchedulerIdentities = f.schedulers
 
 	// Bind before loading, so that a bad address fails at once and early clients wait.
 	listener, err := f.transport.Listen(cmd.Context(), f.listen)

@@ -50,12 +50,15 @@ The exit status is 0 if every pod fits, 3 if some do not, and 1 on a failure.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.Int32Var(&f.replicas, "replicas", 0, "Pods to place for each workload in -f but DaemonSets. Defaults to each one's own number.")
-	flags.StringArrayVar(&f.drain, "drain", nil, "Nodes to drain: names, or one label selector such as zone=a. Repeatable.")
+	flags.Int32Var(&f.replicas, "replicas", 0,
+		"Pods to place for each workload in -f but DaemonSets. Defaults to each one's own number.")
+	flags.StringArrayVar(&f.drain, "drain", nil,
+		"Nodes to drain: names, or one label selector such as zone=a. Repeatable.")
 	flags.StringVarP(&f.selector, "selector", "l", "", "Drain the nodes that this label selector matches.")
 	flags.Int32Var(&f.addNodes, "add-nodes", 0, "Number of empty nodes to add.")
 	flags.StringVar(&f.like, "like", "", "Node that the added ones copy.")
-	flags.BoolVar(&f.pending, "pending", false, "Place the cluster's pending pods too. On by default if nothing else is placed.")
+	flags.BoolVar(&f.pending, "pending", false,
+		"Place the cluster's pending pods too. On by default if nothing else is placed.")
 	f.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("add-nodes", "like")
 	for _, name := range []string{"drain", "like"} {
@@ -107,8 +110,9 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 		for err == nil && result == nil {
 			var resp *berthv1.SimulateResponse
 			resp, err = stream.Recv()
-			if result = resp.GetResult(); resp.GetProgress() != nil {
-				c.progress(fmt.Sprintf("Placed %d of %d pods...", resp.GetProgress().GetPlaced(), resp.GetProgress().GetTotal()))
+			result = resp.GetResult()
+			if progress := resp.GetProgress(); progress != nil {
+				c.progress(fmt.Sprintf("Placed %d of %d pods...", progress.GetPlaced(), progress.GetTotal()))
 			}
 		}
 		return err
@@ -117,7 +121,9 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	c.warn(result.GetWarnings()...)
-	err = f.output.print(cmd.OutOrStdout(), result, func(options report.Options) string { return report.Simulation(result, options) })
+	err = f.output.print(cmd.OutOrStdout(), result, func(options report.Options) string {
+		return report.Simulation(result, options)
+	})
 	if err == nil && result.GetUnplaced() > 0 {
 		cmd.SilenceErrors = true
 		return errDoesNotFit

@@ -25,9 +25,11 @@ type stateFlags struct {
 
 func (f *stateFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.from, "from", "", "Read the cluster from a YAML or JSON file, a folder of them, or - for standard input.")
+	flags.StringVar(&f.from, "from", "",
+		"Read the cluster from a YAML or JSON file, a folder of them, or - for standard input.")
 	f.addClusterTo(cmd)
-	flags.StringVar(&f.config, "config", "", "KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
+	flags.StringVar(&f.config, "config", "",
+		"KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("from", "context")
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
@@ -36,7 +38,8 @@ func (f *stateFlags) addTo(cmd *cobra.Command) {
 // addClusterTo adds only the flags that restConfig reads.
 func (f *stateFlags) addClusterTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the cluster. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
+		"Kubeconfig of the cluster. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
 	flags.StringVar(&f.context, "context", "", "Kubeconfig context to use.")
 }
 

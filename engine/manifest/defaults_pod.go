@@ -74,7 +74,10 @@ func isHugePages(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
-func requestUnlessSet(resources *corev1.ResourceRequirements, amounts corev1.ResourceList, applies func(corev1.ResourceName) bool) {
+// requestUnlessSet requests each of amounts that applies and that has no request yet.
+func requestUnlessSet(
+	resources *corev1.ResourceRequirements, amounts corev1.ResourceList, applies func(corev1.ResourceName) bool,
+) {
 	for name, amount := range amounts {
 		if _, set := resources.Requests[name]; set || !applies(name) {
 			continue
@@ -119,7 +122,9 @@ func mergeLabelKeys(pod *corev1.Pod) {
 
 // requireOwnValues adds a requirement on the pod's value for each key, unless
 // the selector already has that very one.
-func requireOwnValues(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator, labels map[string]string) {
+func requireOwnValues(
+	selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator, labels map[string]string,
+) {
 	if selector == nil || len(keys) == 0 {
 		return
 	}

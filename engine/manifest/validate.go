@@ -54,7 +54,8 @@ func (r *report) taint(taint *corev1.Taint) {
 }
 
 func (r *report) taintEffect(effect corev1.TaintEffect) {
-	oneOf(r, "effect", effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
+	oneOf(r, "effect", effect,
+		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
 }
 
 func (r *report) volumeSpec(spec *corev1.PersistentVolumeSpec) {

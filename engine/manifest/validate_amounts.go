@@ -51,9 +51,11 @@ func (r *report) representable(a amount) {
 	if r.checks&limits == 0 {
 		return
 	}
-	scale, largest := resource.Scale(0), float64(math.MaxInt64)
+	scale := resource.Scale(0)
+	largest := float64(math.MaxInt64)
 	if a.resource == corev1.ResourceCPU {
-		scale, largest = resource.Milli, largest/1000
+		scale = resource.Milli
+		largest /= 1000
 	}
 	share := math.Abs(a.quantity.AsApproximateFloat64()) / largest
 	r.share += share

@@ -22,7 +22,8 @@ func (r *report) pod(pod *corev1.Pod) {
 func (r *report) podSpec(spec *corev1.PodSpec) {
 	if tooManyContainers(spec) {
 		r.addExceeded(field.Forbidden(field.NewPath("containers"),
-			fmt.Sprintf("a pod may have at most %d containers, with %d resource requests in all", MaxContainers, MaxRequests)))
+			fmt.Sprintf("a pod may have at most %d containers, with %d resource requests in all",
+				MaxContainers, MaxRequests)))
 	}
 	each(r, "initContainers", spec.InitContainers, (*report).container)
 	each(r, "containers", spec.Containers, (*report).container)

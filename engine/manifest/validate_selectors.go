@@ -54,7 +54,8 @@ func (r *report) nodeTerm(term *corev1.NodeSelectorTerm) {
 	each(r, "matchExpressions", term.MatchExpressions, func(r *report, e *corev1.NodeSelectorRequirement) {
 		r.required("key", e.Key)
 		oneOf(r, "operator", e.Operator, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn,
-			corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt)
+			corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist,
+			corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt)
 		r.operands(e.Operator, len(e.Values))
 		r.values("values", len(e.Values))
 	})
@@ -85,8 +86,9 @@ func (r *report) operands(operator corev1.NodeSelectorOperator, n int) {
 }
 
 func (r *report) topologyTerm(term *corev1.TopologySelectorTerm) {
-	r.terms("matchLabelExpressions", len(term.MatchLabelExpressions))
-	each(r, "matchLabelExpressions", term.MatchLabelExpressions, func(r *report, e *corev1.TopologySelectorLabelRequirement) {
+	expressions := term.MatchLabelExpressions
+	r.terms("matchLabelExpressions", len(expressions))
+	each(r, "matchLabelExpressions", expressions, func(r *report, e *corev1.TopologySelectorLabelRequirement) {
 		r.values("values", len(e.Values))
 	})
 }

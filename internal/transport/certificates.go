@@ -56,7 +56,9 @@ type reloadingTLS struct {
 	lastGood credentials.TransportCredentials
 }
 
-func newReloadingTLS(files certificateFiles, flagPrefix string, log *slog.Logger) (credentials.TransportCredentials, error) {
+func newReloadingTLS(
+	files certificateFiles, flagPrefix string, log *slog.Logger,
+) (credentials.TransportCredentials, error) {
 	if files.ca == "" || files.cert == "" || files.key == "" {
 		return nil, fmt.Errorf("mutual TLS needs all of %s", fileFlags(flagPrefix))
 	}
@@ -85,7 +87,9 @@ func (r *reloadingTLS) current() credentials.TransportCredentials {
 	return r.lastGood
 }
 
-func (r *reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r *reloadingTLS) ClientHandshake(
+	ctx context.Context, authority string, conn net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	return r.current().ClientHandshake(ctx, authority, conn)
 }
 
@@ -93,7 +97,9 @@ func (r *reloadingTLS) ClientHandshake(ctx context.Context, authority string, co
 func (r *reloadingTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	secured, info, err := r.current().ServerHandshake(conn)
 	if err != nil && !errors.Is(err, io.EOF) { // EOF is a probe of the port
-		r.handshakeWarning.Do(func() { r.log.Warn("TLS handshake failed", "peer", conn.RemoteAddr().String(), "error", err) })
+		r.handshakeWarning.Do(func() {
+			r.log.Warn("TLS handshake failed", "peer", conn.RemoteAddr().String(), "error", err)
+		})
 	}
 	return secured, info, err
 }

@@ -18,7 +18,8 @@ import (
 // admit does what a cluster's admission plugins and controllers would have done
 // with the help of other objects, and returns the objects.
 func (c *collection) admit() []kinds.Object {
-	priorities, defaultClass := manifest.NewPriorities(c.priorityClasses), c.defaultStorageClass()
+	priorities := manifest.NewPriorities(c.priorityClasses)
+	defaultClass := c.defaultStorageClass()
 	objects := make([]kinds.Object, len(c.entries))
 	undeclared := sets.New[string]()
 	for i, e := range c.entries {

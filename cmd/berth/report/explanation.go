@@ -101,7 +101,8 @@ func (p *page) misses(misses []*berthv1.Miss) {
 		}
 		name := cell{cyan.of("%s", miss.GetNode())}
 		for _, finding := range own {
-			rows, name = append(rows, []cell{name, describe(finding)}), nil
+			rows = append(rows, []cell{name, describe(finding)})
+			name = nil // only the first row names the node
 		}
 		if hidden > 0 {
 			last := &rows[len(rows)-1][1]
@@ -140,14 +141,18 @@ const (
 
 // scores has a column for each node and a bar for each rule, all to one scale.
 func (p *page) scores(best []*berthv1.NodeScore) {
-	highest, top := map[string]int64{}, int64(1)
+	highest := map[string]int64{} // by rule
+	top := int64(1)
 	for _, score := range best {
 		for name, share := range score.GetRules() {
-			highest[name], top = max(highest[name], share), max(top, share)
+			highest[name] = max(highest[name], share)
+			top = max(top, share)
 		}
 	}
 	maps.DeleteFunc(highest, func(_ string, share int64) bool { return share == 0 })
-	rules := slices.SortedFunc(maps.Keys(highest), func(a, b string) int { return cmp.Or(cmp.Compare(highest[b], highest[a]), cmp.Compare(a, b)) })
+	rules := slices.SortedFunc(maps.Keys(highest), func(a, b string) int {
+		return cmp.Or(cmp.Compare(highest[b], highest[a]), cmp.Compare(a, b))
+	})
 
 	rank := 0
 	for nodes := range slices.Chunk(best, scoreColumns) {
@@ -164,7 +169,8 @@ func (p *page) scores(best []*berthv1.NodeScore) {
 				title = "#" + strconv.Itoa(rank)
 				p.line(cyan.of("%s ", title), plain.of("%s", score.GetNode()))
 			}
-			rows[0], rows[1] = append(rows[0], cell{cyan.of("%s", title)}), append(rows[1], cell{bold.of("%3d", score.GetTotal())})
+			rows[0] = append(rows[0], cell{cyan.of("%s", title)})
+			rows[1] = append(rows[1], cell{bold.of("%3d", score.GetTotal())})
 			for i, name := range rules {
 				share := score.GetRules()[name]
 				bar := strings.Repeat("█", int((max(share, 0)*barWidth+top-1)/top))

@@ -36,10 +36,13 @@ func Simulation(s *berthv1.Simulation, options Options) string {
 	if s.GetUnplaced() > 0 {
 		verdict = red
 	}
-	p.line(verdict.of("Placed %d of %s", s.GetPlaced(), count(total, "pod")), faint.of(" (profile %s)", strings.Join(s.GetProfiles(), ", ")), plain.of("."))
+	p.line(verdict.of("Placed %d of %s", s.GetPlaced(), count(total, "pod")),
+		faint.of(" (profile %s)", strings.Join(s.GetProfiles(), ", ")), plain.of("."))
 
 	workloads := slices.Clone(s.GetWorkloads())
-	slices.SortStableFunc(workloads, func(a, b *berthv1.Workload) int { return cmp.Compare(b.GetUnplaced(), a.GetUnplaced()) })
+	slices.SortStableFunc(workloads, func(a, b *berthv1.Workload) int {
+		return cmp.Compare(b.GetUnplaced(), a.GetUnplaced())
+	})
 	p.workloads(workloads)
 	if p.Wide {
 		p.placements(workloads)
@@ -71,19 +74,28 @@ func where(placements []*berthv1.PlacedPod) string {
 	for _, placement := range placements {
 		pods[placement.GetNode()]++
 	}
-	nodes := slices.SortedFunc(maps.Keys(pods), func(a, b string) int { return cmp.Or(pods[b]-pods[a], cmp.Compare(a, b)) })
+	nodes := slices.SortedFunc(maps.Keys(pods), func(a, b string) int {
+		return cmp.Or(pods[b]-pods[a], cmp.Compare(a, b))
+	})
 	var parts []string
 	for _, node := range nodes[:min(len(nodes), shownNodes)] {
 		parts = append(parts, node+prose.If(len(placements) > 1, fmt.Sprintf(" (%d)", pods[node])))
 	}
-	return cmp.Or(strings.Join(parts, ", "), "<none>") + prose.If(len(nodes) > shownNodes, fmt.Sprintf(" and %d more", len(nodes)-shownNodes))
+	list := cmp.Or(strings.Join(parts, ", "), "<none>")
+	if len(nodes) > shownNodes {
+		list += fmt.Sprintf(" and %d more", len(nodes)-shownNodes)
+	}
+	return list
 }
 
 func (p *page) placements(workloads []*berthv1.Workload) {
 	rows := [][]cell{headings("NAMESPACE", "POD", "NODE", "FROM")}
 	for _, w := range workloads {
 		for _, placed := range w.GetPlacements() {
-			rows = append(rows, []cell{text(w.GetObject().GetNamespace()), text(placed.GetPod()), text(placed.GetNode()), text(cmp.Or(placed.GetFrom(), "<none>"))})
+			rows = append(rows, []cell{
+				text(w.GetObject().GetNamespace()), text(placed.GetPod()),
+				text(placed.GetNode()), text(cmp.Or(placed.GetFrom(), "<none>")),
+			})
 		}
 	}
 	if len(rows) > 1 {
@@ -102,7 +114,8 @@ func (p *page) refusals(workloads []*berthv1.Workload) {
 			if refusal.GetPinned() {
 				pinned = append(pinned, row)
 			} else {
-				others, detailed = append(others, row), cmp.Or(detailed, refusal.GetExplanation())
+				others = append(others, row)
+				detailed = cmp.Or(detailed, refusal.GetExplanation())
 			}
 		}
 	}

@@ -72,7 +72,8 @@ func (i *Issuer) stillGood(stored Data, holder Holder) bool {
 	if err != nil || !outlives(pair, renewBefore) {
 		return false
 	}
-	if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: i.roots, KeyUsages: []x509.ExtKeyUsage{holder.usage}}); err != nil {
+	options := x509.VerifyOptions{Roots: i.roots, KeyUsages: []x509.ExtKeyUsage{holder.usage}}
+	if _, err := pair.Leaf.Verify(options); err != nil {
 		return false
 	}
 	if holder.usage == x509.ExtKeyUsageServerAuth {

@@ -95,7 +95,8 @@ func newAuthority() (name string, entry []byte, err error) {
 		return "", nil, err
 	}
 	name = "berth-ca-" + time.Now().UTC().Format("20060102-150405")
-	certificate, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: name, NotBefore: time.Now().Add(-clockSkew)}, key)
+	config := certutil.Config{CommonName: name, NotBefore: time.Now().Add(-clockSkew)}
+	certificate, err := certutil.NewSelfSignedCACert(config, key)
 	if err != nil {
 		return "", nil, err
 	}
