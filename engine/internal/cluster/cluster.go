@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -44,7 +45,7 @@ type Cluster struct {
 	podIndex
 	storageIndex
 	assumeCache
-	services       selectorIndex[*corev1.Service]
+	services       selector.PodIndex[*corev1.Service]
 	namespaceEpoch int // rises when any namespace's labels change
 }
 
@@ -57,7 +58,7 @@ func New() *Cluster {
 		podIndex:     newPodIndex(),
 		storageIndex: newStorageIndex(),
 		assumeCache:  newAssumeCache(),
-		services:     newSelectorIndex[*corev1.Service](),
+		services:     selector.NewPodIndex[*corev1.Service](),
 	}
 	for _, info := range kinds.All {
 		c.records[info.Kind] = map[Key]Record{}

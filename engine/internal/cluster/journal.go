@@ -43,7 +43,8 @@ func (j *Journal) Since(seen Revision) iter.Seq[nodeset.ID] {
 
 func (j *Journal) touch(id nodeset.ID) {
 	j.now++
-	j.nodes[id], j.recent[j.now%recentChanges] = j.now, id
+	j.nodes[id] = j.now
+	j.recent[j.now%recentChanges] = id
 }
 
 func (j *Journal) grow(capacity int) { j.nodes = extend(j.nodes, capacity) }

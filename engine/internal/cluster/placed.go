@@ -2,46 +2,53 @@ package cluster
 
 import (
 	"math"
-	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
-
-// podSet holds placed pods with their nodes.
-type podSet map[*Pod]nodeset.ID
-
-type label struct{ key, value string }
 
 // podIndex indexes the pods that are bound or assumed on nodes that exist.
 type podIndex struct {
-	// stranded holds pods by the name of a node that does not exist. As in
-	// kube-scheduler, they count for nothing until it does.
-	stranded map[string][]*Pod
+	// podsOnMissingNodes holds pods by the name of a node that does not exist.
+	// As in kube-scheduler, they count for nothing until it does.
+	podsOnMissingNodes map[string][]*Pod
 
-	podsByNamespace map[string]podSet
-	podsByLabel     map[label]podSet
-	podsByPVC       map[Key]podSet
-	moves           podLog
-	lowestPriority  []int32 // valid for nodes with pods
+	// Placed pods have dense ids, as nodes do, so that their selectors are set algebra too.
+	placed          []placedPod // by id; zero where the id is free
+	podIDs          map[*Pod]nodeset.ID
+	freePodIDs      []nodeset.ID
+	podsByNamespace nodeset.Postings[string]
+	podsByLabel     selector.LabelIndex
+	terminatingPods nodeset.Posting
+	podLog          podLog
+
+	podsByPVC      map[Key]map[*Pod]nodeset.ID
+	lowestPriority []int32 // by node; valid for nodes with pods
 
 	ports      nodeset.Counters[Port] // on whatever address
 	hostPorts  nodeset.Counters[HostPort]
 	diskLocks  nodeset.Counters[DiskLock]
 	heldTerms  map[termKey]*HeldTerm
-	termsByPod selectorIndex[*HeldTerm]
+	termsByPod selector.PodIndex[*HeldTerm]
+}
+
+type placedPod struct {
+	pod  *Pod
+	node nodeset.ID
 }
 
 func newPodIndex() podIndex {
 	return podIndex{
-		stranded:        map[string][]*Pod{},
-		podsByNamespace: map[string]podSet{},
-		podsByLabel:     map[label]podSet{},
-		podsByPVC:       map[Key]podSet{},
-		ports:           nodeset.Counters[Port]{},
-		hostPorts:       nodeset.Counters[HostPort]{},
-		diskLocks:       nodeset.Counters[DiskLock]{},
-		heldTerms:       map[termKey]*HeldTerm{},
-		termsByPod:      newSelectorIndex[*HeldTerm](),
+		podsOnMissingNodes: map[string][]*Pod{},
+		podIDs:             map[*Pod]nodeset.ID{},
+		podsByNamespace:    nodeset.Postings[string]{},
+		podsByLabel:        selector.LabelIndex{},
+		podsByPVC:          map[Key]map[*Pod]nodeset.ID{},
+		ports:              nodeset.Counters[Port]{},
+		hostPorts:          nodeset.Counters[HostPort]{},
+		diskLocks:          nodeset.Counters[DiskLock]{},
+		heldTerms:          map[termKey]*HeldTerm{},
+		termsByPod:         selector.NewPodIndex[*HeldTerm](),
 	}
 }
 
@@ -50,7 +57,7 @@ func (c *Cluster) PodsOn(name string) []*Pod {
 	if node := c.nodesByName[name]; node != nil {
 		return node.Pods
 	}
-	return c.stranded[name]
+	return c.podsOnMissingNodes[name]
 }
 
 // PVCUsers returns the placed pods that mount a claim, with their nodes.
@@ -100,7 +107,7 @@ func (c *Cluster) setPod(was, now *Pod) {
 func (c *Cluster) place(pod *Pod) {
 	node := c.nodesByName[pod.NodeName]
 	if node == nil {
-		c.stranded[pod.NodeName] = append(c.stranded[pod.NodeName], pod)
+		c.podsOnMissingNodes[pod.NodeName] = append(c.podsOnMissingNodes[pod.NodeName], pod)
 		return
 	}
 	if len(node.Pods) == 0 || pod.Priority < c.lowestPriority[node.ID] {
@@ -113,7 +120,7 @@ func (c *Cluster) place(pod *Pod) {
 func (c *Cluster) unplace(pod *Pod) {
 	node := c.nodesByName[pod.NodeName]
 	if node == nil {
-		link(c.stranded, pod.NodeName, pod, false)
+		link(c.podsOnMissingNodes, pod.NodeName, pod, false)
 		return
 	}
 	node.Pods = without(node.Pods, pod)
@@ -126,11 +133,7 @@ func (c *Cluster) unplace(pod *Pod) {
 
 func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
 	c.indexUsage(node, pod, add)
-	c.moves.record(pod, node.ID, sign(add))
-	file(c.podsByNamespace, pod.Namespace, pod, node.ID, add)
-	for key, value := range pod.Labels {
-		file(c.podsByLabel, label{key, value}, pod, node.ID, add)
-	}
+	c.indexPodMeta(node, pod, add)
 	for _, port := range pod.Ports {
 		c.ports.Add(port.Port, node.ID, sign(add))
 		c.hostPorts.Add(port, node.ID, sign(add))
@@ -139,7 +142,7 @@ func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
 		c.indexTerm(term, node.ID, add)
 	}
 	for _, use := range pod.PVCs {
-		file(c.podsByPVC, use.Key, pod, node.ID, add)
+		c.indexPVCUser(use.Key, pod, node.ID, add)
 	}
 	for _, disk := range pod.InlineDisks {
 		for _, lock := range disk.Locks {
@@ -151,33 +154,46 @@ func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
 	}
 }
 
-// file puts pod into the set under key or takes it out, and keeps no empty set.
-func file[K comparable](sets map[K]podSet, key K, pod *Pod, node nodeset.ID, add bool) {
-	set := sets[key]
-	switch {
-	case !add:
-		if delete(set, pod); len(set) == 0 {
-			delete(sets, key)
-		}
-	case set == nil:
-		sets[key] = podSet{pod: node}
-	default:
-		set[pod] = node
-	}
-}
-
-// link is file for short lists.
-func link[K, T comparable](lists map[K][]T, key K, item T, add bool) {
+// indexPodMeta indexes what selectors read.
+func (c *Cluster) indexPodMeta(node *Node, pod *Pod, add bool) {
+	var id nodeset.ID
 	if add {
-		lists[key] = append(lists[key], item)
-	} else if lists[key] = without(lists[key], item); len(lists[key]) == 0 {
-		delete(lists, key)
+		id = c.takePodID()
+		c.podIDs[pod] = id
+		c.placed[id] = placedPod{pod, node.ID}
+	} else {
+		id = c.podIDs[pod]
+		delete(c.podIDs, pod)
+		c.placed[id] = placedPod{}
+		c.freePodIDs = append(c.freePodIDs, id)
 	}
+	c.podsByNamespace.Put(pod.Namespace, id, add)
+	c.podsByLabel.Put(id, pod.Labels, add)
+	if pod.Terminating {
+		c.terminatingPods.Put(id, add)
+	}
+	c.podLog.record(pod, node.ID, sign(add))
 }
 
-func without[T comparable](list []T, item T) []T {
-	if at := slices.Index(list, item); at >= 0 {
-		return slices.Delete(list, at, at+1)
+func (c *Cluster) takePodID() nodeset.ID {
+	last := len(c.freePodIDs) - 1
+	if last < 0 {
+		c.placed = append(c.placed, placedPod{})
+		return nodeset.ID(len(c.placed) - 1)
 	}
-	return list
+	id := c.freePodIDs[last]
+	c.freePodIDs = c.freePodIDs[:last]
+	return id
+}
+
+func (c *Cluster) indexPVCUser(pvc Key, pod *Pod, node nodeset.ID, add bool) {
+	users := c.podsByPVC[pvc]
+	if users == nil {
+		users = map[*Pod]nodeset.ID{}
+		c.podsByPVC[pvc] = users
+	}
+	put(users, pod, node, add)
+	if len(users) == 0 {
+		delete(c.podsByPVC, pvc)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -74,9 +75,9 @@ type PendingPod struct {
 	// Requests is what the pod's spec asks of a node, with one of "pods".
 	Requests Amounts
 	// Required is the pod's nodeSelector and required node affinity together.
-	Required NodeSelector
+	Required selector.Node
 	// Preferred is the pod's preferred node affinity.
-	Preferred []WeightedSelector
+	Preferred []selector.Preference
 	// Spread holds the pod's own topology spread constraints.
 	Spread []SpreadConstraint
 	// SelectorErrors lists the selectors that the fields above, and Terms, leave out.
@@ -117,14 +118,14 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
 		affinity = ptr.Deref(object.Spec.Affinity.NodeAffinity, affinity)
 	}
 	// As in kube-scheduler, a required term that cannot be parsed matches no node.
-	c.Required, _ = ParseNodeSelector(affinity.RequiredDuringSchedulingIgnoredDuringExecution)
-	c.Required = c.Required.withLabels(object.Spec.NodeSelector)
+	c.Required, _ = selector.ParseNode(affinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	c.Required = c.Required.WithLabels(object.Spec.NodeSelector)
 	c.Spread, c.SelectorErrors = parseSpread(object)
 	if pod.termsErr != nil {
 		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "InterPodAffinity", Err: pod.termsErr})
 	}
 	var err error
-	c.Preferred, err = ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	c.Preferred, err = selector.ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	if err != nil {
 		err = fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
 		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "NodeAffinity", ScoreOnly: true, Err: err})

@@ -1,132 +1,100 @@
 package cluster
 
 import (
-	"iter"
-	"maps"
-	"slices"
+	"strings"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 )
 
-// PodQuery describes the placed pods that all of its selectors pick.
-type PodQuery struct {
-	// Selectors must not be empty.
-	Selectors []*PodSelector
-	// Live leaves out terminating pods.
-	Live bool
-}
-
-// Answers reports whether pod is one that q describes.
-func (c *Cluster) Answers(q PodQuery, pod *Pod) bool {
-	for _, selector := range q.Selectors {
-		if !c.Picks(selector, pod) {
-			return false
-		}
-	}
-	return !q.Live || !pod.Terminating
-}
-
-// Find yields the pods that q describes with their nodes, in no order.
-func (c *Cluster) Find(q PodQuery) iter.Seq2[*Pod, nodeset.ID] {
-	return func(yield func(*Pod, nodeset.ID) bool) {
-		sets, _ := c.narrowest(q)
-		for _, set := range sets {
-			for pod, node := range set {
-				if c.Answers(q, pod) && !yield(pod, node) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// narrowest returns the smallest disjoint sets known to hold every answer to q.
-func (c *Cluster) narrowest(q PodQuery) (best []podSet, size int) {
-	size = -1
-	consider := func(sets []podSet) {
-		total := 0
-		for _, set := range sets {
-			total += len(set)
-		}
-		if size < 0 || total < size {
-			best, size = sets, total
-		}
-	}
-	for _, selector := range q.Selectors {
-		requirements, selectable := selector.Labels.Requirements()
-		if !selectable {
-			return nil, 0
-		}
-		for i := range requirements {
-			if r := &requirements[i]; namesValues(r) {
-				var sets []podSet
-				for value := range r.Values() {
-					sets = append(sets, c.podsByLabel[label{r.Key(), value}])
-				}
-				consider(sets)
-			}
-		}
-		if selector.NamespaceLabels == nil {
-			var sets []podSet
-			for _, namespace := range selector.Namespaces {
-				sets = append(sets, c.podsByNamespace[namespace])
-			}
-			consider(sets)
-		}
-	}
-	if size < 0 {
-		consider(slices.Collect(maps.Values(c.podsByNamespace)))
-	}
-	return best, size
-}
-
 // PodCounts counts the pods that q describes on each node.
 func (c *Cluster) PodCounts(q PodQuery) nodeset.Counts {
-	key := podCountsKey{live: q.Live}
-	for _, selector := range q.Selectors {
-		key.selectors += selector.key + "\x02"
-		if selector.ReadsNamespaceLabels() {
-			key.namespaceEpoch = c.namespaceEpoch
-		}
-	}
-	return Derive(c, key, c.moves.now, func() *podCounts { return &podCounts{cluster: c, query: q, marks: bloomOf(q)} }).counts
+	view := Derive(c, c.podCountsKey(q), c.podLog.now, func() *podCounts { return newPodCounts(c, q) })
+	return view.counts
 }
 
 type podCountsKey struct {
-	selectors      string
-	live           bool
+	selectors string
+	live      bool
+	// namespaceEpoch is set only for selectors that read namespaces' labels.
 	namespaceEpoch int
 }
 
-type podCounts struct {
-	cluster *Cluster
-	query   PodQuery
-	marks   marks
-	counts  nodeset.Counts
-	// cost is how many pods the last count from the index had to look at.
-	cost int
+func (c *Cluster) podCountsKey(q PodQuery) podCountsKey {
+	key := podCountsKey{live: q.Live}
+	selectors := make([]string, 0, 4)
+	for _, s := range q.Selectors {
+		selectors = append(selectors, s.Key())
+		if s.ReadsNamespaceLabels() {
+			key.namespaceEpoch = c.namespaceEpoch
+		}
+	}
+	key.selectors = strings.Join(selectors, "\x02")
+	return key
 }
+
+// podCounts is the view behind PodCounts.
+type podCounts struct {
+	cluster    *Cluster
+	query      PodQuery
+	queryBytes int
+	bloom      labelBloom
+	counts     nodeset.Counts
+	// replayLimit is how many logged changes are quicker to replay than to count afresh.
+	replayLimit int
+}
+
+func newPodCounts(c *Cluster, q PodQuery) *podCounts {
+	view := &podCounts{cluster: c, query: q, bloom: bloomOfQuery(q)}
+	for _, s := range q.Selectors {
+		view.queryBytes += s.Bytes()
+	}
+	return view
+}
+
+func (v *podCounts) Bytes() int { return v.queryBytes + 8*cap(v.counts.IDs()) }
 
 // CatchUp replays the pods that came and went, or counts afresh if that is less work.
-func (t *podCounts) CatchUp(seen Revision) {
-	c, worthReplaying := t.cluster, max(t.cost, 256)
-	if t.marks != anyPod {
-		worthReplaying *= 8
-	}
-	if behind := int(c.moves.now - seen); seen > 0 && behind <= min(podLogSize, worthReplaying) {
-		for r := seen; r < c.moves.now; r++ {
-			if m := &c.moves.ring[r%podLogSize]; m.marks&t.marks != 0 && c.Answers(t.query, m.pod) {
-				t.counts.Add(m.node, m.delta)
-			}
-		}
+func (v *podCounts) CatchUp(seen Revision) {
+	log := &v.cluster.podLog
+	if seen == 0 || seen < log.oldest || int(log.now-seen) > v.replayLimit {
+		v.recount()
 		return
 	}
-	var nodes []nodeset.ID
-	for _, node := range c.Find(t.query) {
-		nodes = append(nodes, node)
+	for revision := seen; revision < log.now; revision++ {
+		change := log.at(revision)
+		if change.bloom&v.bloom != 0 && v.cluster.matchesMeta(v.query, change.pod) {
+			v.counts.Add(change.node, change.delta)
+		}
 	}
-	t.counts = nodeset.CountsOf(nodes)
-	_, t.cost = c.narrowest(t.query)
 }
 
-func (t *podCounts) Bytes() int { return 8 * cap(t.counts.IDs()) }
+func (v *podCounts) recount() {
+	var nodes []nodeset.ID
+	var byNode []int32 // takes over from nodes when sorting them would cost more
+	matches := 0
+	for _, node := range v.cluster.Find(v.query) {
+		matches++
+		if matches <= maxTestedPods {
+			nodes = append(nodes, node)
+			continue
+		}
+		if byNode == nil {
+			byNode = make([]int32, v.cluster.Capacity())
+		}
+		byNode[node]++
+	}
+	if byNode == nil {
+		v.counts = nodeset.CountsOf(nodes)
+	} else {
+		for _, node := range nodes {
+			byNode[node]++
+		}
+		v.counts = nodeset.NonZeroCounts(byNode)
+	}
+
+	// Testing a pod takes as long as counting some 16, or skipping some 8 by their bloom.
+	v.replayLimit = max(matches/16, 256)
+	if v.bloom != anyPod {
+		v.replayLimit *= 8
+	}
+}

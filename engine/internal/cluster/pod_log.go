@@ -4,59 +4,88 @@ import (
 	"hash/maphash"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
-const podLogSize = 8192
+// The log keeps the labels of pods that are gone, so it is bounded in bytes too.
+const (
+	maxPodLogChanges = 8192
+	maxPodLogBytes   = 16 << 20
+)
 
-// podLog holds the latest arrivals and departures of placed pods.
+// podLog holds the latest arrivals and departures of placed pods, from which
+// PodCounts catches up. It has the revisions from oldest up to, but not including, now.
 type podLog struct {
-	now  Revision
-	ring []move
+	oldest, now Revision
+	ring        []podChange
+	bytes       int
 }
 
-type move struct {
-	pod   *Pod
+type podChange struct {
+	bloom labelBloom
 	node  nodeset.ID
-	delta int32
-	marks marks
+	delta int32 // 1 for an arrival, -1 for a departure
+	pod   podMeta
+	bytes int
 }
+
+func (l *podLog) at(revision Revision) *podChange { return &l.ring[revision%maxPodLogChanges] }
 
 func (l *podLog) record(pod *Pod, node nodeset.ID, delta int32) {
-	m := move{pod, node, delta, anyPod}
+	const bytesPerLabel = 64
+	change := podChange{bloom: anyPod, node: node, delta: delta, pod: metaOf(pod)}
 	for key, value := range pod.Labels {
-		m.marks |= bloomBit(label{key, value})
+		change.bloom |= bloomOfLabel(key, value)
+		change.bytes += bytesPerLabel + len(key) + len(value)
 	}
-	if len(l.ring) < podLogSize {
-		l.ring = append(l.ring, m)
-	} else {
-		l.ring[l.now%podLogSize] = m
+
+	if l.now-l.oldest == maxPodLogChanges {
+		l.dropOldest()
 	}
+	if len(l.ring) < maxPodLogChanges {
+		l.ring = append(l.ring, podChange{})
+	}
+	*l.at(l.now) = change
 	l.now++
+	l.bytes += change.bytes
+	for l.bytes > maxPodLogBytes {
+		l.dropOldest()
+	}
 }
 
-// marks has a bit for each label of a pod, so that a query can pass over most
-// moves without reading their pods.
-type marks uint64
+func (l *podLog) dropOldest() {
+	l.bytes -= l.at(l.oldest).bytes
+	*l.at(l.oldest) = podChange{}
+	l.oldest++
+}
 
-// anyPod is the mark that every pod has.
-const anyPod marks = 1 << 63
+// labelBloom is a Bloom filter of labels. It lets a query skip most logged pods
+// without reading their labels.
+type labelBloom uint64
+
+// anyPod is a bit that every pod's filter has.
+const anyPod labelBloom = 1 << 63
 
 var bloomSeed = maphash.MakeSeed()
 
-func bloomBit(l label) marks { return 1 << (maphash.Comparable(bloomSeed, l) % 63) }
+func bloomOfLabel(key, value string) labelBloom {
+	return 1 << (maphash.Comparable(bloomSeed, [2]string{key, value}) % 63)
+}
 
-// bloomOf returns marks of which every answer to q has at least one.
-func bloomOf(q PodQuery) marks {
-	for _, selector := range q.Selectors {
-		requirements, _ := selector.Labels.Requirements()
+// bloomOfQuery returns bits of which every pod that matches q has at least one.
+func bloomOfQuery(q PodQuery) labelBloom {
+	for _, s := range q.Selectors {
+		requirements, _ := s.Labels.Requirements()
 		for i := range requirements {
-			if r := &requirements[i]; namesValues(r) {
-				var wanted marks
-				for value := range r.Values() {
-					wanted |= bloomBit(label{r.Key(), value})
-				}
-				return wanted
+			r := &requirements[i]
+			if !selector.ListsValues(r) {
+				continue
 			}
+			var bloom labelBloom
+			for _, value := range r.ValuesUnsorted() {
+				bloom |= bloomOfLabel(r.Key(), value)
+			}
+			return bloom
 		}
 	}
 	return anyPod

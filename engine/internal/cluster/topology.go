@@ -26,8 +26,12 @@ type topologyKey string
 
 // Topology returns the domains of a label key.
 func (c *Cluster) Topology(key string) *Topology {
+	if c.WithLabelKey(key).Empty() {
+		key = noLabel // all keys that no node has share one view
+	}
 	return Derive(c, topologyKey(key), c.LabelChanges.now, func() *Topology {
-		return &Topology{cluster: c, key: key, Domain: make([]int32, c.Capacity()), Nodes: nodeset.New(c.Capacity())}
+		capacity := c.Capacity()
+		return &Topology{cluster: c, key: key, Domain: make([]int32, capacity), Nodes: nodeset.New(capacity)}
 	})
 }
 
@@ -43,9 +47,10 @@ func (t *Topology) CatchUp(Revision) {
 		t.Domain[id] = NoDomain
 	}
 	clear(t.Nodes)
-	t.Nodes.Include(t.cluster.labelKeys[t.key])
-	t.Members, t.Blank = t.Members[:0], NoDomain
-	for value, nodes := range t.cluster.labelValues[t.key] {
+	t.Nodes.Include(t.cluster.WithLabelKey(t.key))
+	t.Members = t.Members[:0]
+	t.Blank = NoDomain
+	for value, nodes := range t.cluster.nodeLabels.ByValue(t.key) {
 		domain := int32(len(t.Members))
 		t.Members = append(t.Members, nodes)
 		for id := range nodes.All() {

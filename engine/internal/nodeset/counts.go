@@ -19,7 +19,26 @@ func CountsOf(ids []ID) Counts {
 		if last := len(c.ids) - 1; last >= 0 && c.ids[last] == id {
 			c.counts[last]++
 		} else {
-			c.ids, c.counts = append(c.ids, id), append(c.counts, 1)
+			c.ids = append(c.ids, id)
+			c.counts = append(c.counts, 1)
+		}
+	}
+	return c
+}
+
+// NonZeroCounts returns the entries of a column that are not zero.
+func NonZeroCounts(column []int32) Counts {
+	size := 0
+	for _, count := range column {
+		if count != 0 {
+			size++
+		}
+	}
+	c := Counts{ids: make([]ID, 0, size), counts: make([]int32, 0, size)}
+	for id, count := range column {
+		if count != 0 {
+			c.ids = append(c.ids, ID(id))
+			c.counts = append(c.counts, count)
 		}
 	}
 	return c
@@ -32,7 +51,8 @@ func (c *Counts) Add(id ID, delta int32) {
 		c.ids = slices.Insert(c.ids, at, id)
 		c.counts = slices.Insert(c.counts, at, 0)
 	}
-	if c.counts[at] += delta; c.counts[at] == 0 {
+	c.counts[at] += delta
+	if c.counts[at] == 0 {
 		c.ids = slices.Delete(c.ids, at, at+1)
 		c.counts = slices.Delete(c.counts, at, at+1)
 	}
@@ -58,7 +78,8 @@ type Counters[K comparable] map[K]Counts
 // Add changes the number of key on one node.
 func (m Counters[K]) Add(key K, id ID, delta int32) {
 	counts := m[key]
-	if counts.Add(id, delta); len(counts.ids) == 0 {
+	counts.Add(id, delta)
+	if len(counts.ids) == 0 {
 		delete(m, key)
 	} else {
 		m[key] = counts

@@ -30,9 +30,19 @@ func (p *Posting) Remove(id ID) {
 	if !found {
 		return
 	}
-	if p.words[at] &^= bit(id); p.words[at] == 0 {
+	p.words[at] &^= bit(id)
+	if p.words[at] == 0 {
 		p.indexes = slices.Delete(p.indexes, at, at+1)
 		p.words = slices.Delete(p.words, at, at+1)
+	}
+}
+
+// Put adds or removes id.
+func (p *Posting) Put(id ID, member bool) {
+	if member {
+		p.Add(id)
+	} else {
+		p.Remove(id)
 	}
 }
 
@@ -73,6 +83,16 @@ func (s Set) Include(p *Posting) Set {
 	return s
 }
 
+// Exclude removes the members of p, and returns s.
+func (s Set) Exclude(p *Posting) Set {
+	if p != nil {
+		for i, index := range p.indexes {
+			s[index] &^= p.words[i]
+		}
+	}
+	return s
+}
+
 // Meets reports whether s has a member of p.
 func (s Set) Meets(p *Posting) bool {
 	_, found := s.FirstOf(p)
@@ -105,7 +125,8 @@ func (m Postings[K]) Put(key K, id ID, member bool) {
 		}
 		p.Add(id)
 	case p != nil:
-		if p.Remove(id); p.Empty() {
+		p.Remove(id)
+		if p.Empty() {
 			delete(m, key)
 		}
 	}

@@ -4,20 +4,26 @@ package nodeset
 // decision over thousands of nodes leaves the garbage collector little to do.
 type Scratch struct {
 	capacity int
-	sets     shelf[uint64]
-	bytes    shelf[uint8]
-	int32s   shelf[int32]
-	int64s   shelf[int64]
+	sets     pool[uint64]
+	bytes    pool[uint8]
+	int32s   pool[int32]
+	int64s   pool[int64]
 }
 
 // Reset takes back all that was lent, and sets the capacity of what follows.
 func (s *Scratch) Reset(capacity int) {
 	s.capacity = capacity
-	s.sets.lent, s.bytes.lent, s.int32s.lent, s.int64s.lent = 0, 0, 0, 0
+	s.sets.lent = 0
+	s.bytes.lent = 0
+	s.int32s.lent = 0
+	s.int64s.lent = 0
 }
 
 // Set lends an empty set.
 func (s *Scratch) Set() Set { return s.sets.lend(wordsFor(s.capacity)) }
+
+// ReturnSets takes back the last count sets that were lent.
+func (s *Scratch) ReturnSets(count int) { s.sets.lent -= count }
 
 // Copy lends a copy of set.
 func (s *Scratch) Copy(set Set) Set { return s.Set().Union(set) }
@@ -34,12 +40,13 @@ func (s *Scratch) Int32s() []int32 { return s.int32s.lend(s.capacity) }
 // Int64s lends a column of int64.
 func (s *Scratch) Int64s() []int64 { return s.int64s.lend(s.capacity) }
 
-type shelf[T any] struct {
+// pool holds buffers of one type, of which the first few are lent.
+type pool[T any] struct {
 	buffers [][]T
 	lent    int
 }
 
-func (s *shelf[T]) lend(size int) []T {
+func (s *pool[T]) lend(size int) []T {
 	if s.lent == len(s.buffers) {
 		s.buffers = append(s.buffers, nil)
 	}

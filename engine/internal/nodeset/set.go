@@ -1,5 +1,6 @@
 // Package nodeset holds sets of node ids: a dense form for the algebra of one
 // decision, and sparse forms for indexes, whose size follows their members.
+// The cluster's index of pod labels uses them for the ids of pods too.
 package nodeset
 
 import (

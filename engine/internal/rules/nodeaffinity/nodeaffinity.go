@@ -98,7 +98,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	}
 	weights := c.Int64s()
 	for _, term := range terms {
-		for id := range c.Select(term.NodeSelector).All() {
+		for id := range c.Select(term.Nodes).All() {
 			weights[id] += int64(term.Weight)
 		}
 	}

@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// BelongsToNode reports whether the pod is a DaemonSet's or mirrors a static
+// pod, and so cannot move. It decodes the pod, which is too slow for decisions.
+func (p *Pod) BelongsToNode() bool {
+	pod := p.decode()
+	owner := metav1.GetControllerOfNoCopy(pod)
+	ownedByNode := owner != nil && owner.Kind == string(kinds.Node)
+	return IsDaemon(pod) || ownedByNode || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+}
+
+// IsDaemon reports whether a DaemonSet controls pod.
+func IsDaemon(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet"
+}
+
+// Controller names the object that controls the pod, if it is of a watched kind.
+func (p *PendingPod) Controller() (kinds.Kind, Key) {
+	owner := metav1.GetControllerOfNoCopy(p.Object)
+	if owner == nil {
+		return "", Key{}
+	}
+	info, watched := kinds.Lookup(kinds.Kind(owner.Kind))
+	if !watched || info.Resource.GroupVersion().String() != owner.APIVersion {
+		return "", Key{}
+	}
+	return info.Kind, Key{Namespace: p.Namespace, Name: owner.Name}
+}
