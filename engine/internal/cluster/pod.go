@@ -2,17 +2,13 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/utils/ptr"
 
-	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -35,7 +31,7 @@ type Pod struct {
 	Usage        Amounts
 	nonZeroUsage Amounts
 	Ports        []HostPort
-	// Claims are the claims that the pod mounts, in its order, with repeats.
+	// PVCs are the claims that the pod mounts, in its order, with repeats.
 	PVCs []PVCRef
 	// InlineDisks are the disks that the pod mounts without a claim.
 	InlineDisks []InlineDisk
@@ -50,92 +46,10 @@ type Pod struct {
 	pending *PendingPod
 }
 
-// HostPort is a port that a pod opens on its node.
-type HostPort struct {
-	Port
-	IP string
-}
-
-// Port is a port number and protocol.
-type Port struct {
-	Protocol corev1.Protocol
-	Number   int32
-}
-
-// AnyIP is the address of a host port that listens on all of them.
-const AnyIP = "0.0.0.0"
-
-// PendingPod is a pod to decide on. It is immutable.
-type PendingPod struct {
-	*Pod
-	// Object is the pod, trimmed.
-	Object *corev1.Pod
-	// Version is the resourceVersion that the candidate was made from.
-	Version string
-	// Requests is what the pod's spec asks of a node, with one of "pods".
-	Requests Amounts
-	// Required is the pod's nodeSelector and required node affinity together.
-	Required selector.Node
-	// Preferred is the pod's preferred node affinity.
-	Preferred []selector.Preference
-	// Spread holds the pod's own topology spread constraints.
-	Spread []SpreadConstraint
-	// SelectorErrors lists the selectors that the fields above, and Terms, leave out.
-	SelectorErrors []*SelectorError
-}
-
-// SelectorError is about a selector that cannot be parsed. The API server lets
-// some through: it does not check the values of preferred node affinity, nor
-// fields of pods older than their validation. Such a pod takes up room like any
-// other, and kube-scheduler fails its cycle when it comes to the selector.
-type SelectorError struct {
-	// Plugin names the kube-scheduler plugin that reads the selector.
-	Plugin string
-	// ScoreOnly says that the plugin reads it only to score.
-	ScoreOnly bool
-	// Err starts with the path of the field.
-	Err error
-}
-
-func (e *SelectorError) Error() string { return e.Err.Error() }
-
-func (e *SelectorError) Unwrap() error { return e.Err }
-
-// NewPendingPod prepares pod for decisions. The caller must not change it afterwards.
-// The error is always nil; see SelectorError.
-func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) {
-	object := kinds.Trim(pod)
-	return newPendingPod(newPod(object), object, pod.ResourceVersion), nil
-}
-
-func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
-	c := &PendingPod{Pod: pod, Object: object, Version: version, Requests: pod.Usage}
-	if hasResourceStatus(object) {
-		c.Requests = withSlot(resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{}))
-	}
-	var affinity corev1.NodeAffinity
-	if object.Spec.Affinity != nil {
-		affinity = ptr.Deref(object.Spec.Affinity.NodeAffinity, affinity)
-	}
-	// As in kube-scheduler, a required term that cannot be parsed matches no node.
-	c.Required, _ = selector.ParseNode(affinity.RequiredDuringSchedulingIgnoredDuringExecution)
-	c.Required = c.Required.WithLabels(object.Spec.NodeSelector)
-	c.Spread, c.SelectorErrors = parseSpread(object)
-	if pod.termsErr != nil {
-		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "InterPodAffinity", Err: pod.termsErr})
-	}
-	var err error
-	c.Preferred, err = selector.ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	if err != nil {
-		err = fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
-		c.SelectorErrors = append(c.SelectorErrors, &SelectorError{Plugin: "NodeAffinity", ScoreOnly: true, Err: err})
-	}
-	return c
-}
-
-// newPod parses a trimmed pod.
+// newPod parses a trimmed pod, and caps its quantities.
 func newPod(object *corev1.Pod) *Pod {
 	wire, _ := object.Marshal() // generated code, which cannot fail
+	capQuantities(object)
 	pod := &Pod{
 		Key:           kinds.KeyOf(object),
 		UID:           object.UID,
@@ -157,8 +71,7 @@ func newPod(object *corev1.Pod) *Pod {
 	return pod
 }
 
-// newStoredPod digests a pod of the cluster, which takes up room even if its
-// selectors are broken.
+// newStoredPod trims and parses a pod of the cluster.
 func newStoredPod(full *corev1.Pod) *Pod {
 	object := kinds.Trim(full)
 	pod := newPod(object)
@@ -177,7 +90,7 @@ func (p *Pod) PendingPod() (*PendingPod, error) {
 	return NewPendingPod(p.decode())
 }
 
-// Pending is PendingPod if that is at hand, as for a stored pod that waits for a node, else nil.
+// Pending returns PendingPod without parsing anything. It is nil except for a stored pod that waits for a node.
 func (p *Pod) Pending() *PendingPod { return p.pending }
 
 func (p *Pod) decode() *corev1.Pod {
@@ -190,7 +103,9 @@ func (p *Pod) decode() *corev1.Pod {
 // on returns a copy of the pod that is placed on node.
 func (p *Pod) on(node string) *Pod {
 	placed := *p
-	placed.NodeName, placed.NominatedNode, placed.pending = node, "", nil
+	placed.NodeName = node
+	placed.NominatedNode = ""
+	placed.pending = nil
 	return &placed
 }
 
@@ -212,26 +127,4 @@ func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
 			}
 		}
 	}
-}
-
-// Containers yields the pod's init containers, then its others.
-func (c *PendingPod) Containers() iter.Seq[*corev1.Container] { return containersOf(c.Object) }
-
-func hostPortsOf(pod *corev1.Pod) []HostPort {
-	var ports []HostPort
-	add := func(container *corev1.Container) {
-		for _, p := range container.Ports {
-			ports = append(ports, HostPort{Port{cmp.Or(p.Protocol, corev1.ProtocolTCP), p.HostPort}, cmp.Or(p.HostIP, AnyIP)})
-		}
-	}
-	for i := range pod.Spec.InitContainers {
-		// Only sidecars outlive the pod's start.
-		if c := &pod.Spec.InitContainers[i]; ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			add(c)
-		}
-	}
-	for i := range pod.Spec.Containers {
-		add(&pod.Spec.Containers[i])
-	}
-	return ports
 }

@@ -20,7 +20,7 @@ type Record struct {
 	volume  *Volume      // for a PersistentVolume
 }
 
-// NewRecord digests object, which the caller must not change afterwards.
+// NewRecord trims and parses object, which the caller must not change afterwards.
 // It returns the zero Record for nil and for kinds that decisions do not read.
 func NewRecord(object kinds.Object) Record {
 	kind, ok := kinds.Of(object)
@@ -87,7 +87,7 @@ func (r Record) Pod() *Pod {
 	return r.pod
 }
 
-// Volume returns the digest of a PersistentVolume, and nil for anything else.
+// Volume returns a parsed PersistentVolume, and nil for anything else.
 func (r Record) Volume() *Volume { return r.volume }
 
 // As returns the record's object if it is a T, else nil. For pods, use Pod.
