@@ -10,12 +10,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 type storageIndex struct {
 	segments       map[segmentKey]*TopologySegment
-	segmentsByNode selectorIndex[*TopologySegment]
+	segmentsByNode selector.NodeIndex[*TopologySegment]
 	lastSegmentID  uint64
 	// preBound lists the volumes set aside for each PVC, by claimRef or by an assumed binding.
 	preBound map[Key][]*Volume
@@ -33,7 +34,7 @@ type storageIndex struct {
 func newStorageIndex() storageIndex {
 	return storageIndex{
 		segments:            map[segmentKey]*TopologySegment{},
-		segmentsByNode:      newSelectorIndex[*TopologySegment](),
+		segmentsByNode:      selector.NewNodeIndex[*TopologySegment](),
 		preBound:            map[Key][]*Volume{},
 		provisioningByNode:  map[string][]provisioningPVC{},
 		migratedVolumes:     map[string]int32{},

@@ -7,6 +7,8 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // StorageCapacity is a CSIStorageCapacity, parsed.
@@ -51,7 +53,7 @@ func (c *Cluster) indexStorageCapacity(object *storagev1.CSIStorageCapacity, add
 	byName := func(a StorageCapacity, b *storagev1.CSIStorageCapacity) int {
 		return cmp.Or(cmp.Compare(a.Object.Name, b.Name), cmp.Compare(a.Object.Namespace, b.Namespace))
 	}
-	c.editSegment(object.StorageClassName, labelSelector(object.NodeTopology), MatchAlways, func(s *TopologySegment) {
+	c.editSegment(object.StorageClassName, selector.ParseNodeLabels(object.NodeTopology), MatchAlways, func(s *TopologySegment) {
 		at, _ := slices.BinarySearchFunc(s.Capacities, object, byName)
 		if add {
 			s.Capacities = slices.Insert(s.Capacities, at, NewStorageCapacity(object))

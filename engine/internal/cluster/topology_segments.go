@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // TopologySegment gathers the free volumes and the capacities of one class that share a node selector.
@@ -22,7 +21,7 @@ type TopologySegment struct {
 	Capacities []StorageCapacity
 
 	key      segmentKey
-	selector NodeSelector
+	selector selector.Node
 	nodes    nodeset.Posting
 	// provisioning holds the sizes of the class's PVCs whose selected node is in the segment.
 	provisioning      map[Key]int64
@@ -45,15 +44,12 @@ type segmentKey struct {
 	match           AffinityMatch
 }
 
-// nameScope is where the selector index keeps segments that select a node by name.
-const nameScope = "name"
-
 // editSegment changes the segment for a class and selector, which exists only while it holds something.
-func (c *Cluster) editSegment(class string, selector NodeSelector, match AffinityMatch, edit func(*TopologySegment)) {
-	key := segmentKey{class, selector.String(), match}
+func (c *Cluster) editSegment(class string, nodes selector.Node, match AffinityMatch, edit func(*TopologySegment)) {
+	key := segmentKey{class, nodes.String(), match}
 	segment := c.segments[key]
 	if segment == nil {
-		segment = c.openSegment(key, selector)
+		segment = c.openSegment(key, nodes)
 	}
 	edit(segment)
 	c.touchSegment(segment)
@@ -62,23 +58,17 @@ func (c *Cluster) editSegment(class string, selector NodeSelector, match Affinit
 			c.nodes[id].Segments = without(c.nodes[id].Segments, segment)
 		}
 		delete(c.segments, key)
-		c.segmentsByNode.remove(segment)
+		c.segmentsByNode.Remove(segment)
 	}
 }
 
-func (c *Cluster) openSegment(key segmentKey, selector NodeSelector) *TopologySegment {
+func (c *Cluster) openSegment(key segmentKey, nodes selector.Node) *TopologySegment {
 	c.lastSegmentID++
-	segment := &TopologySegment{ID: c.lastSegmentID, Class: key.class, Match: key.match, key: key, selector: selector}
+	segment := &TopologySegment{ID: c.lastSegmentID, Class: key.class, Match: key.match, key: key, selector: nodes}
 	c.segments[key] = segment
-	for _, term := range selector.alternatives() {
-		if at := slices.IndexFunc(term.names, func(n nameRequirement) bool { return n.equal }); at >= 0 {
-			c.segmentsByNode.addAt(segment, anchor{nameScope, label{nameScope, term.names[at].name}})
-		} else {
-			c.segmentsByNode.add(segment, everyScope, term.labels)
-		}
-	}
+	c.segmentsByNode.Add(segment, nodes)
 	c.scratch.Reset(c.Capacity())
-	for id := range c.Select(&c.scratch, selector).All() {
+	for id := range c.Select(&c.scratch, nodes).All() {
 		c.join(c.nodes[id], segment)
 	}
 	return segment
@@ -91,8 +81,7 @@ func (c *Cluster) touchSegment(segment *TopologySegment) {
 }
 
 func (c *Cluster) joinSegments(node *Node) {
-	candidates := slices.Collect(c.segmentsByNode.candidates(everyScope, node.Labels))
-	candidates = slices.AppendSeq(candidates, c.segmentsByNode.candidates(nameScope, labels.Set{nameScope: node.Name}))
+	candidates := slices.Collect(c.segmentsByNode.Candidates(node.Node))
 	slices.SortFunc(candidates, func(a, b *TopologySegment) int { return cmp.Compare(a.ID, b.ID) })
 	for _, segment := range slices.Compact(candidates) {
 		if segment.selector.Matches(node.Node) {
@@ -136,8 +125,8 @@ func CompareVolumes(a, b *Volume) int {
 }
 
 // indexFreeVolume adds a volume to its segment or takes it out.
-func (c *Cluster) indexFreeVolume(v *Volume, selector NodeSelector, match AffinityMatch, add bool) {
-	c.editSegment(v.Class, selector, match, func(segment *TopologySegment) {
+func (c *Cluster) indexFreeVolume(v *Volume, nodes selector.Node, match AffinityMatch, add bool) {
+	c.editSegment(v.Class, nodes, match, func(segment *TopologySegment) {
 		at, _ := slices.BinarySearchFunc(segment.Volumes, v, CompareVolumes)
 		if add {
 			segment.Volumes = slices.Insert(segment.Volumes, at, v)

@@ -4,6 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // Volume is a PersistentVolume, parsed. It is immutable.
@@ -27,15 +29,15 @@ func (v *Volume) HasAffinity() bool {
 // VolumeAffinity is a volume's node affinity.
 type VolumeAffinity struct {
 	// Exact is where the volume can be mounted.
-	Exact NodeSelector
+	Exact selector.Node
 	// ByLabels is how kube-scheduler reads it, blind to matchFields.
-	ByLabels NodeSelector
+	ByLabels selector.Node
 	// HasFields says whether the two differ.
 	HasFields bool
 }
 
 // Selector returns Exact or ByLabels.
-func (a *VolumeAffinity) Selector(exact bool) NodeSelector {
+func (a *VolumeAffinity) Selector(exact bool) selector.Node {
 	if exact {
 		return a.Exact
 	}
@@ -100,7 +102,7 @@ func newVolume(object *corev1.PersistentVolume) *Volume {
 		v.MigratedAffinity = new(affinityOf(migrated))
 	} else if v.Disk.InTree != (DiskID{}) {
 		// The kubelet will fail to translate it too. kube-scheduler gives up on the pod.
-		nowhere := NodeSelector{restricted: true}
+		nowhere := selector.NoNode()
 		v.MigratedAffinity = &VolumeAffinity{Exact: nowhere, ByLabels: nowhere}
 	}
 	// The attach controller lets a volume onto several nodes if any mode says so.
@@ -113,9 +115,9 @@ func newVolume(object *corev1.PersistentVolume) *Volume {
 func affinityOf(volume *corev1.PersistentVolume) VolumeAffinity {
 	var parsed VolumeAffinity
 	if affinity := volume.Spec.NodeAffinity; affinity != nil {
-		parsed.Exact, _ = ParseNodeSelector(affinity.Required)
+		parsed.Exact, _ = selector.ParseNode(affinity.Required)
 	}
-	parsed.ByLabels, parsed.HasFields = parsed.Exact.withoutNames()
+	parsed.ByLabels, parsed.HasFields = parsed.Exact.WithoutNames()
 	return parsed
 }
 
