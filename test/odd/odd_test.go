@@ -43,10 +43,6 @@ func TestEveryKindIsDrawn(t *testing.T) {
 }
 
 func TestAnOddObjectCostsInProportionToItsSize(t *testing.T) {
-	profiles, err := engine.NewProfiles(nil, engine.ProfileOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
 	ordinary := ordinaryCluster()
 	for seed := range max(*seeds, *onlySeed+1) {
 		if *onlySeed >= 0 && seed != *onlySeed {
@@ -58,22 +54,37 @@ func TestAnOddObjectCostsInProportionToItsSize(t *testing.T) {
 			kind = kinds.All[seed/2%len(kinds.All)].Kind
 		}
 		t.Run(fmt.Sprintf("seed %d %s", seed, kind), func(t *testing.T) {
-			object := drawers[kind](drawer{rand.New(rand.NewPCG(uint64(seed), 0))}) //nolint:gosec // The test must repeat.
-			if err := admit(object); err != nil {
-				t.Fatalf("The API server would refuse the object: %v", err)
-			}
-			trial := &trial{
-				T:       t,
-				engine:  ordinary.Fork(),
-				profile: profiles[corev1.DefaultSchedulerName],
-				size:    int64(object.(interface{ Size() int }).Size()),
-			}
-			if pod, ok := object.(*corev1.Pod); ok {
-				trial.schedule(pod)
-			} else {
-				trial.store(object)
-			}
+			random := rand.New(rand.NewPCG(uint64(seed), 0)) //nolint:gosec // The test must repeat.
+			try(t, ordinary, drawers[kind](drawer{random}))
 		})
+	}
+}
+
+func defaultProfile(t *testing.T) *engine.Profile {
+	t.Helper()
+	profiles, err := engine.NewProfiles(nil, engine.ProfileOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return profiles[corev1.DefaultSchedulerName]
+}
+
+// try brings object into a copy of the ordinary cluster.
+func try(t *testing.T, ordinary *engine.Engine, object kinds.Object) {
+	t.Helper()
+	if err := admit(object); err != nil {
+		t.Fatalf("The API server would refuse the object: %v", err)
+	}
+	trial := &trial{
+		T:       t,
+		engine:  ordinary.Fork(),
+		profile: defaultProfile(t),
+		size:    int64(object.(interface{ Size() int }).Size()),
+	}
+	if pod, ok := object.(*corev1.Pod); ok {
+		trial.schedule(pod)
+	} else {
+		trial.store(object)
 	}
 }
 
@@ -150,6 +161,11 @@ func (t *trial) decide(pod *engine.PendingPod) {
 	ask("Filter", func() error { return errorOf(t.engine.Filter(ctx, query)) })
 	ask("Score", func() error { return errorOf(t.engine.Score(ctx, query, 10, true)) })
 	ask("Place", func() error { return errorOf(t.engine.Place(ctx, query)) })
+	ask("Explain", func() error { return errorOf(t.engine.Explain(ctx, query, 3)) })
+	ask("ShouldRequeue", func() error {
+		t.engine.ShouldRequeue(t.profile, nil, ordinaryNode("new", 0), []engine.Refused{{Pod: pod}})
+		return nil
+	})
 }
 
 func errorOf[T any](_ T, err error) error { return err }
@@ -170,6 +186,8 @@ func (t *trial) allocating(what string, limit budget, work func()) {
 func (t *trial) check(what string, bytes int64, limit budget) {
 	if allowed := limit.fixed + limit.perByte*t.size; bytes > allowed {
 		t.Errorf("%s %d bytes for an object of %d, want at most %d", what, bytes, t.size, allowed)
+	} else if bytes > allowed/10 {
+		t.Logf("%s %d bytes for an object of %d", what, bytes, t.size)
 	}
 }
 
