@@ -3,10 +3,10 @@ package clientshim
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -26,14 +26,18 @@ const (
 	// disagreement must outlast this.
 	confirmAfter = time.Second
 	maxSuspects  = 64
+	// rebuildInterval spaces out the requests for a rebuild, whichever replica they go to. A second
+	// wrong answer soon after the first points to a bug in a rule, which listing again cannot cure.
+	rebuildInterval = time.Hour
 )
 
-// audits has the standby check a sample of the service's refusals. A wrong "yes"
+// auditor has the standby check a sample of the service's rejections. A wrong "yes"
 // is caught in its own cycle, but a wrong "no" would only leave a pod pending.
 // Only the scheduling goroutine may use it.
-type audits struct {
-	next     time.Time
-	suspects map[types.UID]suspicion
+type auditor struct {
+	nextAudit   time.Time
+	nextRebuild time.Time
+	suspects    map[types.UID]suspicion
 }
 
 type suspicion struct {
@@ -41,73 +45,81 @@ type suspicion struct {
 	since time.Time
 }
 
-type finding int
+// auditOutcome is a label of the audits' metric.
+type auditOutcome string
 
 const (
-	upheld finding = iota
-	suspected
-	confirmed
+	upheld    auditOutcome = "upheld"
+	suspected auditOutcome = "suspected"
+	confirmed auditOutcome = "confirmed"
 )
 
-func (p *plugin) audit(ctx context.Context, pod *corev1.Pod, nodes []fwk.NodeInfo) finding {
-	a, start := &p.audits, time.Now()
-	earlier, again := a.suspects[pod.UID]
+func (a *auditor) audit(ctx context.Context, c *cycle) auditOutcome {
+	start := time.Now()
+	earlier, again := a.suspects[c.pod.UID]
 	switch {
-	case !p.shim.turns.Free(binder.Standby, p.storage.classesWanted(pod)):
+	case !again && start.Before(a.nextAudit):
+		return upheld
+	case !c.shim.classLock.Free(binder.Standby, c.shim.storage.unboundClaims(c.pod)):
 		return upheld // the standby would count on volumes that the service has promised
 	case again && start.Sub(earlier.since) < confirmAfter:
 		return suspected
-	case again:
-		delete(a.suspects, pod.UID)
-		node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(earlier.node)
-		if err != nil {
-			return upheld
-		}
-		nodes = []fwk.NodeInfo{node}
-	case start.Before(a.next):
-		return upheld
 	}
+	delete(a.suspects, c.pod.UID)
+	node := c.findOverlookedNode(ctx, earlier.node, start.Add(auditLength))
+	a.nextAudit = start.Add(auditShare * time.Since(start))
 
-	node := p.findOverlooked(ctx, pod, nodes, start.Add(auditLength))
-	a.next = start.Add(auditShare * time.Since(start))
+	outcome := upheld
 	switch {
-	case node == "":
-		shimmetrics.Audits.WithLabelValues("upheld").Inc()
-		return upheld
-	case again:
-		shimmetrics.Audits.WithLabelValues("confirmed").Inc()
-		klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits, and will rebuild its state", "pod", klog.KObj(pod), "node", node)
-		return confirmed
+	case node != "" && again:
+		outcome = confirmed
+		a.report(ctx, c, node)
+	case node != "":
+		outcome = suspected
+		if a.suspects == nil || len(a.suspects) >= maxSuspects {
+			a.suspects = map[types.UID]suspicion{}
+		}
+		a.suspects[c.pod.UID] = suspicion{node, start}
 	}
-	shimmetrics.Audits.WithLabelValues("suspected").Inc()
-	if a.suspects == nil || len(a.suspects) >= maxSuspects {
-		a.suspects = map[types.UID]suspicion{}
-	}
-	a.suspects[pod.UID] = suspicion{node, start}
-	return suspected
+	shimmetrics.Audits.WithLabelValues(string(outcome)).Inc()
+	return outcome
 }
 
-// findOverlooked tries nodes, from a random one on, until the standby accepts
-// one that Berth's own rules do not bar.
-func (p *plugin) findOverlooked(ctx context.Context, pod *corev1.Pod, nodes []fwk.NodeInfo, deadline time.Time) string {
+func (a *auditor) report(ctx context.Context, c *cycle, node string) {
+	rebuild := time.Now().After(a.nextRebuild)
+	klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits", "pod", klog.KObj(c.pod), "node", node, "rebuild", rebuild)
+	if rebuild {
+		a.nextRebuild = time.Now().Add(rebuildInterval)
+		c.shim.service.Rebuild()
+	}
+}
+
+// findOverlookedNode tries the suspect node or, without one, all from a random one on,
+// until the standby accepts one that Berth's own rules do not reject.
+func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, deadline time.Time) string {
+	fw := c.profile.framework
+	nodes, _ := fw.SnapshotSharedLister().NodeInfos().List()
+	if suspect != "" {
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool { return node.Node().Name != suspect })
+	}
 	state := framework.NewCycleState()
-	if _, status, _ := p.standby.RunPreFilterPlugins(ctx, state, pod); !status.IsSuccess() || len(nodes) == 0 {
+	allowed, status, _ := fw.RunPreFilterPlugins(ctx, state, c.pod)
+	if !status.IsSuccess() || len(nodes) == 0 {
 		return ""
 	}
 	barred := sync.OnceValues(func() (map[string]*berthv1.Rejection, error) {
-		rejections, err := p.shim.link.Barred(p.handle.ProfileName(), pod)
+		rejections, err := c.shim.service.Barred(fw.ProfileName(), c.pod)
 		return byNode(rejections), err
 	})
 	first := rand.IntN(len(nodes))
-	for i := range nodes {
+	for i := 0; i < len(nodes) && (i == 0 || time.Now().Before(deadline)); i++ {
 		node := nodes[(first+i)%len(nodes)]
-		if p.standby.RunFilterPluginsWithNominatedPods(ctx, state, pod, node).IsSuccess() {
-			if refused, err := barred(); err == nil && refused[node.Node().Name] == nil {
-				return node.Node().Name
-			}
+		name := node.Node().Name
+		if !allowed.AllNodes() && !allowed.NodeNames.Has(name) || !fw.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node).IsSuccess() {
+			continue
 		}
-		if time.Now().After(deadline) {
-			break
+		if rejected, err := barred(); err == nil && rejected[name] == nil {
+			return name
 		}
 	}
 	return ""

@@ -10,17 +10,18 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/schedulerconfig"
 )
 
 // configuration is one file as each side needs it.
 type configuration struct {
-	// stock is without Berth's own rules, defaulted and validated.
+	// stock is without Berth's own rules, with the plugin, defaulted and validated.
 	stock *config.KubeSchedulerConfiguration
 	// written holds the profiles with those rules, defaulted.
 	written []config.KubeSchedulerProfile
-	// own says which of those rules filter, in the order of the profiles.
-	own []ownRules
+	// rules holds the profiles as the engine reads them, by scheduler name.
+	rules map[string]*engine.Profile
 	// forService holds the profiles as they were written, as JSON.
 	forService []byte
 }
@@ -48,19 +49,53 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 		return loaded, err
 	}
 	loaded.written = whole.Profiles
+	stock := written.DeepCopy()
 	for i, profile := range whole.Profiles {
-		if slices.Contains(profile.Plugins.Names(), Name) || slices.ContainsFunc(profile.Plugins.MultiPoint.Enabled, func(p config.Plugin) bool { return p.Name == Name }) {
+		if slices.Contains(profile.Plugins.Names(), Name) || slices.Contains(namesOf(profile.Plugins.MultiPoint), Name) {
 			return loaded, fmt.Errorf("profile %q names the plugin %s, which adds itself: take it out", profile.SchedulerName, Name)
 		}
-		loaded.own = append(loaded.own, takeOwnRules(&written.Profiles[i]))
+		stock.Profiles[i] = withoutOwnRules(stock.Profiles[i])
 	}
-	if loaded.stock, err = withDefaults(written); err != nil {
+	if loaded.stock, err = withDefaults(stock); err != nil {
 		return loaded, err
 	}
 	if invalid := validation.ValidateKubeSchedulerConfiguration(loaded.stock); invalid != nil {
 		return loaded, invalid
 	}
-	return loaded, nil
+	for _, profile := range loaded.stock.Profiles {
+		// Plugins that are enabled at single points run after the common ones.
+		p := profile.Plugins
+		for _, point := range []*config.PluginSet{&p.PreFilter, &p.Filter, &p.Reserve, &p.PreBind} {
+			point.Enabled = append(point.Enabled, config.Plugin{Name: Name})
+		}
+	}
+	loaded.rules, err = engine.NewProfiles(written, engine.ProfileOptions{})
+	return loaded, err
+}
+
+// withoutOwnRules takes out the rules whose names kube-scheduler would refuse.
+func withoutOwnRules(profile configv1.KubeSchedulerProfile) configv1.KubeSchedulerProfile {
+	isOwn := func(p configv1.Plugin) bool { return engine.IsOwnRule(p.Name) }
+	if p := profile.Plugins; p != nil {
+		for _, point := range []*configv1.PluginSet{&p.MultiPoint, &p.PreFilter, &p.Filter, &p.PreScore, &p.Score} {
+			point.Enabled = slices.DeleteFunc(point.Enabled, isOwn)
+			point.Disabled = slices.DeleteFunc(point.Disabled, isOwn)
+		}
+	}
+	profile.PluginConfig = slices.DeleteFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool {
+		return engine.IsOwnRule(c.Name)
+	})
+	return profile
+}
+
+// namesOf lists the plugins that are enabled at any of points.
+func namesOf(points ...config.PluginSet) (names []string) {
+	for _, point := range points {
+		for _, plugin := range point.Enabled {
+			names = append(names, plugin.Name)
+		}
+	}
+	return names
 }
 
 // withDefaults goes through kube-scheduler's decoder, which also reads plugins' arguments.

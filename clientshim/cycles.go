@@ -2,6 +2,7 @@ package clientshim
 
 import (
 	"maps"
+	"sync"
 
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 )
@@ -17,25 +18,36 @@ type Cycles struct {
 
 // Cycles returns the counts so far.
 func (s *Shim) Cycles() Cycles {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Cycles{s.cycles.Service, maps.Clone(s.cycles.Standby), maps.Clone(s.cycles.Waited)}
+	c := &s.cycles
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return Cycles{c.counts.Service, maps.Clone(c.counts.Standby), maps.Clone(c.counts.Waited)}
 }
 
-func (s *Shim) countService() {
+// cycleCounter keeps one shim's counts beside the metric, which a process's shims share.
+type cycleCounter struct {
+	mu     sync.Mutex
+	counts Cycles
+}
+
+func newCycleCounter() cycleCounter {
+	return cycleCounter{counts: Cycles{Standby: map[string]int64{}, Waited: map[string]int64{}}}
+}
+
+func (c *cycleCounter) service() {
 	shimmetrics.Cycles.WithLabelValues("service", "").Inc()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.cycles.Service++
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.counts.Service++
 }
 
-func (s *Shim) countStandby(why reason) { s.count("standby", s.cycles.Standby, why) }
+func (c *cycleCounter) standby(reason fallbackReason) { c.count("standby", c.counts.Standby, reason) }
 
-func (s *Shim) countWait(why reason) { s.count("none", s.cycles.Waited, why) }
+func (c *cycleCounter) waited(reason fallbackReason) { c.count("none", c.counts.Waited, reason) }
 
-func (s *Shim) count(decider string, counts map[string]int64, why reason) {
-	shimmetrics.Cycles.WithLabelValues(decider, string(why)).Inc()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	counts[string(why)]++
+func (c *cycleCounter) count(decider string, counts map[string]int64, reason fallbackReason) {
+	shimmetrics.Cycles.WithLabelValues(decider, string(reason)).Inc()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts[string(reason)]++
 }

@@ -1,140 +1,200 @@
 package clientshim
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
-// raceWindow is how far apart the scheduler's and the service's watches are
-// taken to be. A difference with an event this close proves nothing.
-const raceWindow = 100 * time.Millisecond
-
-// shadow is one profile's plugin in Shadow mode. It watches kube-scheduler
-// decide, and has the service review each decision in the background.
-type shadow struct {
-	coverage
-	shim *Shim
-	// These belong to the cycle in progress.
-	began  time.Time
-	scored []*corev1.Node
-}
-
-var (
-	_ fwk.PreFilterPlugin   = (*shadow)(nil)
-	_ fwk.PostFilterPlugin  = (*shadow)(nil)
-	_ fwk.PreScorePlugin    = (*shadow)(nil)
-	_ fwk.ReservePlugin     = (*shadow)(nil)
-	_ fwk.SignPlugin        = (*shadow)(nil)
-	_ fwk.EnqueueExtensions = (*shadow)(nil)
+const (
+	// raceWindow is how far apart the scheduler's and the service's watches are taken
+	// to be. A difference with an event this close proves nothing by itself.
+	raceWindow = 100 * time.Millisecond
+	// A difference that shows again in this many rechecks is a disagreement, events or not.
+	rechecks          = 2
+	maxQueuedRechecks = 64
+	// Rechecks take at most one part in recheckShare of the scheduler's time.
+	recheckShare = 10
 )
 
-// Name implements fwk.Plugin.
-func (*shadow) Name() string { return Name }
-
-// SignPod implements fwk.SignPlugin, so that kube-scheduler keeps batching.
-func (*shadow) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return nil, nil
+// shadow lets kube-scheduler decide, and has the service review each decision in the background.
+type shadow struct {
+	shim   *Shim
+	logger klog.Logger
+	cache  cache.Cache
+	// snapshot is held by the scheduling goroutine, except while it waits for a pod.
+	snapshot sync.Mutex
+	doubts   chan decision
 }
 
-// EventsToRegister implements fwk.EnqueueExtensions. The plugin refuses no pod.
-func (s *shadow) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	s.survey()
-	return nil, nil
+// decision is one of kube-scheduler's.
+type decision struct {
+	profile *profile
+	pod     *corev1.Pod
+	began   time.Time
+	// node is empty if it found none. among are the nodes that it scored or, in a recheck, tried.
+	node  string
+	among []string
+	// recheck counts from one, and is zero for the real cycle.
+	recheck int
 }
 
-// PreFilterExtensions implements fwk.PreFilterPlugin.
-func (*shadow) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
-
-// PreFilter implements fwk.PreFilterPlugin.
-func (s *shadow) PreFilter(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	s.began, s.scored = time.Now(), nil
-	s.shim.countStandby(shadowMode)
-	s.shim.nominations.report(nodes)
-	return nil, fwk.NewStatus(fwk.Skip)
-}
-
-// PreScore implements fwk.PreScorePlugin. It notes kube-scheduler's sample of nodes.
-func (s *shadow) PreScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	s.scored = make([]*corev1.Node, len(nodes))
-	for i, node := range nodes {
-		s.scored[i] = node.Node()
+func newShadow(ctx context.Context, shim *Shim, sched *scheduler.Scheduler) *shadow {
+	s := &shadow{shim: shim, logger: klog.FromContext(ctx), cache: sched.Cache, doubts: make(chan decision, maxQueuedRechecks)}
+	next := sched.NextEntity
+	s.snapshot.Lock()
+	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
+		s.snapshot.Unlock()
+		defer s.snapshot.Lock()
+		return next(logger)
 	}
-	return fwk.NewStatus(fwk.Skip)
+	go s.runRechecks(ctx)
+	return s
 }
 
-// PostFilter implements fwk.PostFilterPlugin.
-func (s *shadow) PostFilter(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	s.review(klog.FromContext(ctx), pod, "")
-	s.shim.nominations.refused = pod
-	return nil, fwk.NewStatus(fwk.Unschedulable)
+func (s *shadow) schedulePod(
+	ctx context.Context, fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo,
+) (scheduler.ScheduleResult, error) {
+	s.shim.service.Lead()
+	s.shim.cycles.standby(shadowMode)
+	d := decision{profile: s.shim.profiles[fw.ProfileName()], pod: podInfo.Pod}
+	return s.decide(ctx, state, podInfo, d)
 }
 
-// Reserve implements fwk.ReservePlugin.
-func (s *shadow) Reserve(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	s.review(klog.FromContext(ctx), pod, node)
-	s.shim.link.Assume(pod, node, nil)
-	return nil
-}
-
-// Unreserve implements fwk.ReservePlugin.
-func (s *shadow) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
-	s.shim.link.Forget(pod)
-}
-
-func (s *shadow) review(logger klog.Logger, pod *corev1.Pod, node string) {
-	if s.gap(pod, s.shim.link) != "" {
+// decide runs kube-scheduler's algorithm, on the nodes in d.among if it has any, and asks for a review.
+func (s *shadow) decide(ctx context.Context, state fwk.CycleState, podInfo *framework.QueuedPodInfo, d decision) (scheduler.ScheduleResult, error) {
+	d.began = time.Now()
+	observed := &observedFramework{guardedFramework: guardedFramework{d.profile.framework, d.profile}, only: d.among}
+	result, err := s.shim.stockSchedulePod(ctx, observed, state, podInfo)
+	_, rejected := errors.AsType[*framework.FitError](err)
+	if err != nil && !rejected {
+		return result, err
+	}
+	if s.shim.ineligible(d.profile, d.pod) != "" {
 		countReview("not_modelled")
+		return result, err
+	}
+	d.node = result.SuggestedHost
+	if !rejected {
+		d.among = observed.scored
+	}
+	request := &berthv1.ReviewRequest{Profile: d.profile.framework.ProfileName(), Node: d.node, Scored: d.among}
+	s.shim.service.Review(d.pod, request, func(review *berthv1.ReviewResponse, err error) { s.reviewed(d, review, err) })
+	return result, err
+}
+
+func (s *shadow) reviewed(d decision, review *berthv1.ReviewResponse, err error) {
+	switch opinion := review.GetOpinion(); {
+	case err != nil && reasonFor(err) == notModelled:
+		countReview("not_modelled")
+	case err != nil:
+		countReview("unanswered")
+	case opinion == berthv1.Opinion_OPINION_DISAGREE || opinion == berthv1.Opinion_OPINION_TOO_LATE:
+		time.AfterFunc(raceWindow<<(2*d.recheck), func() { s.judge(d, review) })
+	case d.recheck > 0:
+		countReview("raced")
+	case opinion == berthv1.Opinion_OPINION_BARRED:
+		countReview("barred")
+		s.loggerFor(d, review).Info("Berth's own rules would have refused kube-scheduler's choice")
+	default:
+		countReview("agreed")
+	}
+}
+
+// judge reports a difference, or has it checked again if an event could explain it.
+func (s *shadow) judge(d decision, review *berthv1.ReviewResponse) {
+	_, lastEvent := s.shim.service.Barrier()
+	raced := lastEvent.After(d.began.Add(-raceWindow)) || review.GetOpinion() == berthv1.Opinion_OPINION_TOO_LATE
+	if !raced || d.recheck == rechecks {
+		countReview("disagreed")
+		s.loggerFor(d, review).Error(nil, "Berth disagrees with kube-scheduler")
 		return
 	}
-	began, scored, pending := s.began, s.scored, *pod
-	pending.Spec.NodeName = "" // by now the pod is assumed
-	request := func() *berthv1.ScheduleRequest {
-		review := &berthv1.ReviewRequest{Pod: link.Encode(&pending), Profile: s.handle.ProfileName(), Node: node}
-		for _, n := range scored {
-			review.Scored = append(review.Scored, n.Name)
-		}
-		return &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Review{Review: review}}
+	s.loggerFor(d, review).V(2).Info("Berth disagrees with kube-scheduler, but the cluster changed meanwhile")
+	d.recheck++
+	if d.node == "" || len(d.among) == 0 {
+		d.among = []string{cmp.Or(d.node, review.GetNode())}
 	}
-	posted := s.shim.link.Post(request, func(resp *berthv1.ScheduleResponse, err error) {
-		switch review := resp.GetReview(); {
-		case err != nil:
-			countReview("unanswered")
-		case review.GetOpinion() == berthv1.Opinion_OPINION_AGREE:
-			countReview("agreed")
-		case review.GetOpinion() == berthv1.Opinion_OPINION_TOO_LATE:
-			countReview("raced")
-		default:
-			time.AfterFunc(raceWindow, func() { s.report(logger, review, node, began) })
-		}
-	})
-	if !posted {
-		countReview("unanswered")
+	select {
+	case s.doubts <- d:
+	default:
+		countReview("raced")
 	}
 }
 
-func (s *shadow) report(logger klog.Logger, review *berthv1.ReviewResponse, node string, began time.Time) {
-	versions, lastEvent := s.shim.link.Barrier()
-	logger = logger.WithValues("profile", s.handle.ProfileName(), "chosenNode", node, "objection", review.GetDetail(),
-		"resourceVersions", versions, "manifest", review.GetPod())
-	switch {
-	case review.GetOpinion() == berthv1.Opinion_OPINION_BARRED:
-		countReview("barred")
-		logger.Info("Berth's own rules would have refused kube-scheduler's choice")
-	case lastEvent.After(began.Add(-raceWindow)):
-		countReview("raced")
-		logger.V(2).Info("Berth disagrees with kube-scheduler, but the cluster changed meanwhile")
-	default:
-		countReview("disagreed")
-		logger.Error(nil, "Berth disagrees with kube-scheduler")
+func (s *shadow) runRechecks(ctx context.Context) {
+	for {
+		select {
+		case d := <-s.doubts:
+			time.Sleep(recheckShare * s.recheck(ctx, d))
+		case <-ctx.Done():
+			return
+		}
 	}
+}
+
+// recheck puts the nodes in question to both sides again, as they are now, and says how long that held up the scheduler.
+func (s *shadow) recheck(ctx context.Context, d decision) time.Duration {
+	s.snapshot.Lock()
+	defer s.snapshot.Unlock()
+	start := time.Now()
+	if d.recheck == 1 && d.node != "" {
+		// The pod has its node by now, so both sides are asked about one more like it.
+		d.pod = d.pod.DeepCopy()
+		d.pod.Name += "-recheck"
+		d.pod.UID += "-recheck"
+		d.pod.Status = corev1.PodStatus{}
+	}
+	err := s.cache.UpdateSnapshot(s.logger, d.profile.framework.SnapshotSharedLister().(*cache.Snapshot))
+	if err == nil {
+		podInfo := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: d.pod}}
+		_, err = s.decide(ctx, framework.NewCycleState(), podInfo, d)
+	}
+	if _, rejected := errors.AsType[*framework.FitError](err); err != nil && !rejected {
+		countReview("raced")
+	}
+	return time.Since(start)
+}
+
+func (s *shadow) loggerFor(d decision, review *berthv1.ReviewResponse) klog.Logger {
+	versions, _ := s.shim.service.Barrier()
+	return s.logger.WithValues("pod", klog.KObj(d.pod), "profile", d.profile.framework.ProfileName(), "chosenNode", d.node,
+		"objection", review.GetDetail(), "resourceVersions", versions, "manifest", review.GetPod())
 }
 
 func countReview(outcome string) { shimmetrics.Reviews.WithLabelValues(outcome).Inc() }
+
+// observedFramework notes kube-scheduler's sample of nodes, and can narrow a cycle to some.
+type observedFramework struct {
+	guardedFramework
+	only, scored []string
+}
+
+func (o *observedFramework) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
+	result, status, narrowers := o.guardedFramework.RunPreFilterPlugins(ctx, state, pod)
+	if o.only != nil {
+		result = result.Merge(&fwk.PreFilterResult{NodeNames: sets.New(o.only...)})
+	}
+	return result, status, narrowers
+}
+
+func (o *observedFramework) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	o.scored = make([]string, len(nodes))
+	for i, node := range nodes {
+		o.scored[i] = node.Node().Name
+	}
+	return o.guardedFramework.RunPreScorePlugins(ctx, state, pod, nodes)
+}

@@ -1,33 +1,39 @@
-// Package clientshim is the kube-scheduler plugin that hands scheduling cycles to
-// a Berth service. It holds no scheduling rule. kube-scheduler's own stay at hand
-// as a standby, which decides whenever the service cannot.
+// Package clientshim hands kube-scheduler's cycles to a Berth service. It holds no
+// scheduling rule. kube-scheduler's own algorithm stays as the standby, which
+// decides whenever the service cannot.
 //
 // To build a scheduler of your own with it:
 //
 //	shim, err := clientshim.New(configFile, clientshim.Options{Endpoints: endpoints})
 //	...
-//	scheduler.New(...,
+//	sched, err := scheduler.New(...,
 //		scheduler.WithProfiles(shim.Configuration().Profiles...),
 //		scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{clientshim.Name: shim.Factory}))
+//	...
+//	err = shim.Attach(ctx, sched)
+//
+// Start the informers after Attach. To follow a pod, start at schedulePod.
 package clientshim
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-sched/berth/clientshim/internal/binder"
-	"github.com/berth-sched/berth/clientshim/internal/link"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
-	"github.com/berth-sched/berth/clientshim/internal/wake"
+	"github.com/berth-sched/berth/clientshim/internal/stream"
 	"github.com/berth-sched/berth/internal/transport"
 )
 
@@ -61,30 +67,35 @@ type Options struct {
 	TracerProvider trace.TracerProvider
 }
 
-// Shim is what the plugins of one scheduler's profiles share.
+// Shim serves one scheduler, with all of its profiles.
 type Shim struct {
-	mode     Mode
-	config   *config.KubeSchedulerConfiguration
-	written  []config.KubeSchedulerProfile
-	profiles map[string]profile
-	link     *link.Link
-	turns    binder.Turns
+	mode    Mode
+	config  configuration
+	service *stream.Client
+	cycles  cycleCounter
 
-	// These are set by the first call of Factory.
-	waker       *wake.Waker
-	watch       *watcher
-	nominations nominations
-
-	mu     sync.Mutex
-	cycles Cycles
+	// The rest is set by Attach.
+	profiles  map[string]*profile
+	storage   *storage
+	classLock *binder.ClassLock
+	events    *eventHandlers
+	waker     *waker
+	auditor   auditor
+	// stockSchedulePod and stockFailureHandler are kube-scheduler's own.
+	stockSchedulePod    schedulePodFunc
+	stockFailureHandler scheduler.FailureHandlerFn
+	// lastRejection carries a cycle's outcome from schedulePod to handleFailure.
+	lastRejection atomic.Pointer[rejection]
 }
+
+type schedulePodFunc func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
 
 // New reads an unchanged kube-scheduler configuration file, which may also name
 // Berth's own rules. Nil stands for the defaults.
 func New(configFile []byte, options Options) (*Shim, error) {
-	s := &Shim{mode: cmp.Or(options.Mode, Enforce), cycles: Cycles{Standby: map[string]int64{}, Waited: map[string]int64{}}}
-	if s.mode != Enforce && s.mode != Shadow {
-		return nil, fmt.Errorf("unknown mode %q: want %s or %s", s.mode, Enforce, Shadow)
+	mode := cmp.Or(options.Mode, Enforce)
+	if mode != Enforce && mode != Shadow {
+		return nil, fmt.Errorf("unknown mode %q: want %s or %s", mode, Enforce, Shadow)
 	}
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("the timeout must be positive, and is %v", options.Timeout)
@@ -93,65 +104,72 @@ func New(configFile []byte, options Options) (*Shim, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration: %w", err)
 	}
-	s.config, s.written, s.profiles = loaded.stock, loaded.written, rewrite(loaded, s.mode)
-
-	linkOptions := link.Options{
-		Endpoints: options.Endpoints, Transport: options.Transport,
+	streamOptions := stream.Options{
+		Endpoints: options.Endpoints, Dial: options.Transport.Dial,
 		Configuration: loaded.forService, Timeout: cmp.Or(options.Timeout, DefaultTimeout),
 	}
 	if options.TracerProvider != nil {
-		linkOptions.Tracer = options.TracerProvider.Tracer("berth-scheduler")
+		streamOptions.Tracer = options.TracerProvider.Tracer("berth-scheduler")
+	}
+	service, err := stream.New(streamOptions)
+	if err != nil {
+		return nil, err
 	}
 	shimmetrics.Register()
-	s.link, err = link.New(linkOptions)
-	return s, err
+	return &Shim{mode: mode, config: loaded, service: service, cycles: newCycleCounter()}, nil
 }
 
 // Configuration returns the configuration to run kube-scheduler with: defaulted,
-// and with each profile rewritten around the plugin.
-func (s *Shim) Configuration() *config.KubeSchedulerConfiguration { return s.config }
+// without Berth's own rules, and with the plugin added to each profile.
+func (s *Shim) Configuration() *config.KubeSchedulerConfiguration { return s.config.stock }
 
 // WrittenProfiles returns the profiles as the file had them, with their defaults.
 // Unlike Configuration's, these can be saved and given to New again.
-func (s *Shim) WrittenProfiles() []config.KubeSchedulerProfile { return s.written }
+func (s *Shim) WrittenProfiles() []config.KubeSchedulerProfile { return s.config.written }
 
-// Factory builds the plugin for one of Configuration's profiles. Register it
-// under Name, for one scheduler only. It connects to the service until ctx ends.
-func (s *Shim) Factory(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	profile, known := s.profiles[handle.ProfileName()]
-	if !known {
+// Factory builds the plugin for one of Configuration's profiles. Register it under Name.
+func (s *Shim) Factory(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	if s.config.rules[handle.ProfileName()] == nil {
 		return nil, fmt.Errorf("profile %q is not from this shim's configuration", handle.ProfileName())
 	}
-	if s.watch == nil {
-		if err := s.start(ctx, handle); err != nil {
-			return nil, err
-		}
-	}
-	if s.mode == Shadow {
-		return &shadow{coverage: newCoverage(ctx, handle), shim: s}, nil
-	}
-	return newPlugin(ctx, s, profile, handle)
+	return plugin{s}, nil
 }
 
-func (s *Shim) start(ctx context.Context, handle fwk.Handle) (err error) {
-	s.waker = wake.New(wake.Options{
-		Link: s.link, Pods: handle.SharedInformerFactory().Core().V1().Pods().Lister(), Activator: handle,
-		InitialBackoff: time.Duration(s.config.PodInitialBackoffSeconds) * time.Second,
-		MaxBackoff:     time.Duration(s.config.PodMaxBackoffSeconds) * time.Second,
-	})
-	s.nominations = nominations{link: s.link, handle: handle}
-	if s.watch, err = newWatcher(handle.SharedInformerFactory(), s.link, s.waker, s.expects); err != nil {
+// Attach takes over the cycles of sched, which must not be running yet, and connects to the service until ctx ends.
+func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err error) {
+	if s.profiles != nil {
+		return errors.New("the shim is attached already")
+	}
+	s.profiles = map[string]*profile{}
+	var anyFramework framework.Framework
+	for _, spec := range s.config.stock.Profiles {
+		anyFramework = sched.Profiles[spec.SchedulerName]
+		if anyFramework == nil {
+			return fmt.Errorf("the scheduler lacks the profile %q of this shim's configuration", spec.SchedulerName)
+		}
+		s.profiles[spec.SchedulerName] = newProfile(ctx, anyFramework, spec, s.config.rules[spec.SchedulerName])
+	}
+
+	informers := anyFramework.SharedInformerFactory()
+	s.storage = newStorage(informers)
+	s.waker = newWaker(ctx, sched.SchedulingQueue)
+	if s.classLock, err = binder.NewClassLock(informers); err != nil {
 		return err
 	}
-	go s.link.Run(ctx)
-	go s.waker.Run(ctx)
+	if s.events, err = newEventHandlers(s, informers); err != nil {
+		return err
+	}
+
+	s.stockSchedulePod = sched.SchedulePod
+	s.stockFailureHandler = sched.FailureHandler
+	sched.SchedulePod = s.schedulePod
+	sched.FailureHandler = s.handleFailure
+	if s.mode == Shadow {
+		sched.SchedulePod = newShadow(ctx, s, sched).schedulePod
+	}
+	go s.service.Run(ctx, listener{ctx, s})
 	return nil
 }
 
-func (s *Shim) expects(pod *corev1.Pod) bool {
-	_, ours := s.profiles[pod.Spec.SchedulerName]
-	return ours && s.mode == Enforce && len(pod.Spec.SchedulingGates) == 0
-}
-
 // Ready waits until a stream to a service is open.
-func (s *Shim) Ready(ctx context.Context) error { return s.link.Ready(ctx) }
+func (s *Shim) Ready(ctx context.Context) error { return s.service.Ready(ctx) }

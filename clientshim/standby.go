@@ -2,128 +2,123 @@ package clientshim
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/berth-sched/berth/clientshim/internal/binder"
+	"github.com/berth-sched/berth/clientshim/internal/stream"
+	"github.com/berth-sched/berth/engine"
 )
 
-// oneNodeRules are cheap for a single node. The rest scan the cluster or its volumes.
-var oneNodeRules = []string{
-	names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit,
-	names.VolumeRestrictions, names.NodeVolumeLimits,
+// unboundClaimsWait is how long into an outage a pod with unbound claims waits:
+// a volume made in the wrong place stays there.
+const unboundClaimsWait = 30 * time.Second
+
+// fallBack has the standby, kube-scheduler's own algorithm, decide the cycle.
+func (c *cycle) fallBack(ctx context.Context, reason fallbackReason) (scheduler.ScheduleResult, error) {
+	s := c.shim
+	if err := c.askForBarredNodes(); err != nil {
+		return c.wait(reason, err)
+	}
+	c.side = binder.Standby
+	c.claims = s.storage.unboundClaims(c.pod)
+	if !s.classLock.Free(binder.Standby, c.claims) {
+		return c.wait(classLocked, errClassLocked)
+	}
+	s.cycles.standby(reason)
+	result, err := s.stockSchedulePod(ctx, guardedFramework{c.profile.framework, c.profile}, c.state, c.podInfo)
+
+	// The framework blames the plugin for what Berth's own rules rejected.
+	fitError, rejected := errors.AsType[*framework.FitError](err)
+	if rejected && fitError.Diagnosis.UnschedulablePlugins.Has(Name) {
+		fitError.Diagnosis.UnschedulablePlugins.Delete(Name)
+		for _, rejection := range c.barred {
+			fitError.Diagnosis.UnschedulablePlugins.Insert(rejection.GetRule())
+		}
+	}
+	if rejected && len(c.barred) > 0 {
+		s.waker.dependsOnService(c.pod.UID)
+	}
+	return result, err
 }
 
-type oneNodeRule interface {
-	fwk.PreFilterPlugin
-	fwk.FilterPlugin
+// askForBarredNodes asks which nodes Berth's own rules reject, since the standby lacks
+// them. Without an answer the standby goes ahead, unless the pod must wait for one.
+func (c *cycle) askForBarredNodes() error {
+	rules := slices.DeleteFunc(slices.Clone(c.profile.ownRules), func(rule engine.OwnRule) bool { return !c.podIsIn(rule.Pods) })
+	if len(rules) == 0 || c.pod.Spec.NodeName != "" { // a pod that has a node only waits to be resized
+		return nil
+	}
+	rejections, err := c.shim.service.Barred(c.profile.framework.ProfileName(), c.pod)
+	if err == nil {
+		c.barred = byNode(rejections)
+		return nil
+	}
+	for _, rule := range rules {
+		if rule.Required {
+			return fmt.Errorf("%w for the Berth service, which alone can apply %s to this pod", errWaiting, rule.Name)
+		}
+	}
+	outage, _ := c.shim.service.Status()
+	if outage > 0 && outage < unboundClaimsWait && len(c.shim.storage.unboundClaims(c.pod)) > 0 {
+		return fmt.Errorf("%w for the Berth service, for up to %v, because this pod has unbound claims", errWaiting, unboundClaimsWait)
+	}
+	return nil
 }
 
-// standby is a second framework that holds a profile's stock filters.
-type standby struct {
+func (c *cycle) podIsIn(set engine.PodSet) bool {
+	switch set {
+	case engine.PodsWithVolumes:
+		return stream.HasStorage(c.pod)
+	case engine.PodsWithInTreeDisks:
+		return c.shim.storage.mayUseInTreeDisk(c.pod)
+	case engine.PodsInServices:
+		lister := c.profile.framework.SharedInformerFactory().Core().V1().Services().Lister()
+		services, _ := helper.GetPodServices(lister, c.pod)
+		return slices.ContainsFunc(services, func(service *corev1.Service) bool { return len(service.Spec.Selector) > 0 })
+	}
+	return true
+}
+
+// guardedFramework keeps a bug in kube-scheduler from ending the process. VolumeBinding panics
+// when it scores a CSIStorageCapacity without a capacity, or a claim with its class in the beta
+// annotation. The service copes with both, so they may be in a cluster when an outage starts.
+type guardedFramework struct {
 	framework.Framework
-	filters []fwk.FilterPlugin
-	// followers are the PreFilter plugins that keep track of the pods that a dry run moves.
-	followers []fwk.PreFilterPlugin
-	oneNode   []oneNodeRule
-	// volumeScore is nil unless the profile has VolumeBinding.
-	volumeScore fwk.ScorePlugin
+	profile *profile
 }
 
-func newStandby(ctx context.Context, profile config.KubeSchedulerProfile, handle fwk.Handle) (s *standby, err error) {
-	built, registry := map[string]fwk.Plugin{}, plugins.NewInTreeRegistry()
-	for name, factory := range registry {
-		registry[name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (plugin fwk.Plugin, err error) {
-			built[name], err = factory(ctx, args, handle)
-			return built[name], err
+// RunPreScorePlugins tries VolumeBinding's score here, since a panic in the framework's workers cannot be caught.
+func (g guardedFramework) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+	status = g.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
+	plugin := g.profile.volumeScore
+	if !status.IsSuccess() || plugin == nil || !stream.HasStorage(pod) {
+		return status
+	}
+	defer func() {
+		if value := recover(); value != nil {
+			klog.FromContext(ctx).V(2).Info("VolumeBinding cannot score this pod", "panic", value)
+			state.GetSkipScorePlugins().Insert(plugin.Name())
 		}
+	}()
+	for _, node := range nodes {
+		_, _ = plugin.Score(ctx, state, pod, node)
 	}
-	s = &standby{}
-	s.Framework, err = frameworkruntime.NewFramework(ctx, registry, &profile,
-		frameworkruntime.WithClientSet(handle.ClientSet()),
-		frameworkruntime.WithKubeConfig(handle.KubeConfig()),
-		frameworkruntime.WithInformerFactory(handle.SharedInformerFactory()),
-		frameworkruntime.WithSnapshotSharedLister(handle.SnapshotSharedLister()),
-		frameworkruntime.WithMutableSnapshotLister(handle.MutableSnapshotSharedLister()),
-		frameworkruntime.WithSharedCSIManager(handle.SharedCSIManager()),
-		frameworkruntime.WithSharedDRAManager(handle.SharedDRAManager()),
-		frameworkruntime.WithPodGroupManager(handle.PodGroupManager()),
-		frameworkruntime.WithPodNominator(handle),
-		frameworkruntime.WithPodActivator(handle),
-	)
-	if err != nil {
-		return nil, err
-	}
-	for _, filter := range s.ListPlugins().Filter.Enabled {
-		s.filters = append(s.filters, built[filter.Name].(fwk.FilterPlugin))
-		if rule, ok := built[filter.Name].(oneNodeRule); ok && slices.Contains(oneNodeRules, filter.Name) {
-			s.oneNode = append(s.oneNode, rule)
-		}
-	}
-	for _, enabled := range s.ListPlugins().PreFilter.Enabled {
-		if preFilter := built[enabled.Name].(fwk.PreFilterPlugin); preFilter.PreFilterExtensions() != nil {
-			s.followers = append(s.followers, preFilter)
-		}
-	}
-	s.volumeScore, _ = built[names.VolumeBinding].(fwk.ScorePlugin)
-	return s, nil
+	return status
 }
 
-// except lists, in order, the plugins that a cycle does not skip. Calling them from
-// such a list keeps dry runs from paying for two frameworks.
-func except[P fwk.Plugin](all []P, skipped sets.Set[string]) []P {
-	return slices.DeleteFunc(slices.Clone(all), func(plugin P) bool { return skipped.Has(plugin.Name()) })
+// GetNodeHint scores one node again when it batches. After a panic there is no hint.
+func (g guardedFramework) GetNodeHint(ctx context.Context, pod *corev1.Pod, signature fwk.PodSignature, state fwk.CycleState, cycle int64) string {
+	defer func() { _ = recover() }()
+	return g.Framework.GetNodeHint(ctx, pod, signature, state, cycle)
 }
-
-// objection names the cheap rule that refuses the node on the scheduler's own
-// snapshot, or is empty.
-func (s *standby) objection(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, name string) string {
-	node, err := s.SnapshotSharedLister().NodeInfos().Get(name)
-	if err != nil {
-		return "UnknownNode"
-	}
-	if nominees := s.NominatedPodsForNode(name); len(nominees) > 0 {
-		node = node.Snapshot()
-		for _, nominee := range nominees {
-			if other := nominee.GetPod(); other.UID != pod.UID && corev1helpers.PodPriority(other) >= corev1helpers.PodPriority(pod) {
-				node.AddPodInfo(nominee)
-			}
-		}
-	}
-	for _, rule := range s.oneNode {
-		_, status := rule.PreFilter(ctx, state, pod, nil)
-		if status.IsSuccess() {
-			status = rule.Filter(ctx, state, pod, node)
-		}
-		if !status.IsSuccess() && !status.IsSkip() {
-			return rule.Name()
-		}
-	}
-	return ""
-}
-
-// standbyState is a cycle's state as the standby sees it. The data is shared, so
-// that the outer framework's scorers and clones find it. The lists of plugins to
-// skip are its own, since each framework overwrites them.
-type standbyState struct {
-	fwk.CycleState
-	*skips
-}
-
-type skips struct{ filters, preBinds, parallel sets.Set[string] }
-
-func (s standbyState) GetSkipFilterPlugins() sets.Set[string]           { return s.filters }
-func (s standbyState) SetSkipFilterPlugins(names sets.Set[string])      { s.filters = names }
-func (s standbyState) GetSkipPreBindPlugins() sets.Set[string]          { return s.preBinds }
-func (s standbyState) SetSkipPreBindPlugins(names sets.Set[string])     { s.preBinds = names }
-func (s standbyState) GetParallelPreBindPlugins() sets.Set[string]      { return s.parallel }
-func (s standbyState) SetParallelPreBindPlugins(names sets.Set[string]) { s.parallel = names }
-func (s standbyState) Clone() fwk.CycleState                            { return standbyState{s.CycleState.Clone(), s.skips} }

@@ -29,9 +29,9 @@ type storage struct {
 // restAfterVainWait keeps a watch that is stuck from costing every pod a timeout.
 const restAfterVainWait = time.Minute
 
-func newStorage(factory informers.SharedInformerFactory) storage {
+func newStorage(factory informers.SharedInformerFactory) *storage {
 	core := factory.Core().V1()
-	return storage{
+	return &storage{
 		claims: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(),
 		classes: factory.Storage().V1().StorageClasses().Lister(),
 	}
@@ -74,27 +74,23 @@ func (s *storage) awaitClaims(ctx context.Context, pod *corev1.Pod, timeout time
 	return err == nil
 }
 
-// classesWanted lists the classes of pod's claims that wait for a node.
-func (s *storage) classesWanted(pod *corev1.Pod) (classes []string) {
-	for _, claim := range s.claimsOf(pod) {
-		if delayed, _ := storagehelpers.IsDelayBindingMode(claim, s.classes); delayed && claim.Spec.VolumeName == "" {
-			classes = append(classes, storagehelpers.GetPersistentVolumeClaimClass(claim))
-		}
-	}
-	return classes
+// unboundClaims lists those of pod's claims that wait for a node.
+func (s *storage) unboundClaims(pod *corev1.Pod) []*corev1.PersistentVolumeClaim {
+	return slices.DeleteFunc(s.claimsOf(pod), func(claim *corev1.PersistentVolumeClaim) bool {
+		delayed, _ := storagehelpers.IsDelayBindingMode(claim, s.classes)
+		return !delayed || claim.Spec.VolumeName != ""
+	})
 }
 
-// classesTaken lists the classes from which plan takes free volumes.
-func (s *storage) classesTaken(pod *corev1.Pod, plan *berthv1.VolumePlan) (classes []string) {
+// staticClaims lists the claims for which plan takes free volumes.
+func (s *storage) staticClaims(pod *corev1.Pod, plan *berthv1.VolumePlan) (claims []*corev1.PersistentVolumeClaim) {
 	for _, step := range plan.GetClaims() {
-		if step.GetVolume() == "" {
-			continue
-		}
-		if claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(step.GetClaim()); err == nil {
-			classes = append(classes, storagehelpers.GetPersistentVolumeClaimClass(claim))
+		claim, err := s.claims.PersistentVolumeClaims(pod.Namespace).Get(step.GetClaim())
+		if err == nil && step.GetVolume() != "" {
+			claims = append(claims, claim)
 		}
 	}
-	return classes
+	return claims
 }
 
 // mayUseInTreeDisk reports whether any of pod's volumes is, or may become, a disk of an in-tree plugin.
@@ -105,7 +101,10 @@ func (s *storage) mayUseInTreeDisk(pod *corev1.Pod) bool {
 			if translator.IsPVMigratable(volume) {
 				return true
 			}
-		} else if class, err := s.classes.Get(storagehelpers.GetPersistentVolumeClaimClass(claim)); err == nil && translator.IsMigratableIntreePluginByName(class.Provisioner) {
+			continue
+		}
+		class, err := s.classes.Get(storagehelpers.GetPersistentVolumeClaimClass(claim))
+		if err == nil && translator.IsMigratableIntreePluginByName(class.Provisioner) {
 			return true
 		}
 	}

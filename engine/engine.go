@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -29,23 +30,28 @@ type Engine struct {
 	// behind it, so a burst on either side starves neither.
 	mu      sync.RWMutex
 	cluster *cluster.Cluster
-	// supposed are the answers that cluster counts as assumed, in order; see PlaceInTurn.
-	supposed []Answer
+	// schedulers hear of every change to cluster.
+	schedulers []*Scheduler
 	// advanced is closed by the next write. It is nil while nobody waits.
-	advanced chan struct{}
+	advanced atomic.Pointer[chan struct{}]
 	cycles   sync.Pool
 }
 
 // New returns an engine with an empty cluster.
 func New() *Engine { return &Engine{cluster: cluster.New()} }
 
+func (e *Engine) read(use func(*cluster.Cluster)) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	use(e.cluster)
+}
+
 func (e *Engine) write(change func(*cluster.Cluster)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change(e.cluster)
-	if e.advanced != nil {
-		close(e.advanced)
-		e.advanced = nil
+	if waiting := e.advanced.Swap(nil); waiting != nil {
+		close(*waiting)
 	}
 }
 
@@ -57,7 +63,7 @@ func (e *Engine) Delete(r cluster.Record) { e.write(func(c *cluster.Cluster) { c
 
 // Replace makes records, as listed at version, the only objects of their kind.
 func (e *Engine) Replace(kind kinds.Kind, records []cluster.Record, version string) {
-	e.revise(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
+	e.write(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
 }
 
 // Bookmark notes that kind has had no further change up to version.
@@ -99,7 +105,10 @@ func (e *Engine) Fork() *Engine { return &Engine{cluster: e.snapshot().Restore()
 
 // Reindex throws every index away and builds it again from the objects.
 func (e *Engine) Reindex() {
-	e.revise(func(c *cluster.Cluster) { e.cluster = c.Snapshot().Restore() })
+	e.write(func(c *cluster.Cluster) {
+		e.cluster = c.Snapshot().Restore()
+		e.cluster.Observer = c.Observer
+	})
 }
 
 // PendingPod returns a pod of the cluster as one to decide on. A version that is

@@ -5,7 +5,6 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
-	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // hints asks a profile's rules about one event, each when it is first needed.
@@ -23,10 +22,10 @@ type hints struct {
 	forItself map[string]string
 }
 
-func newHints(profile *Profile, was, now kinds.Object) *hints {
+func newHints(profile *Profile, was, now cluster.Record) *hints {
 	h := &hints{
 		profile: profile, everyRule: append(profile.Filters(), profile.PreFilters()...),
-		event:     rule.Event{Old: cluster.NewRecord(was), New: cluster.NewRecord(now)},
+		event:     rule.Event{Old: was, New: now},
 		forOthers: map[string]rule.Hint{}, forItself: map[string]string{},
 	}
 	if before, after := h.event.Old.Pod(), h.event.New.Pod(); before != nil && after != nil {

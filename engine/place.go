@@ -19,7 +19,7 @@ type ScheduleResult struct {
 	Summary    string
 	// Evictable says that a node refused as Unschedulable holds a pod of lower priority.
 	Evictable bool
-	// Barred is set if Evictable; see Engine.Barred.
+	// Barred is set if Evictable; see Scheduler.Barred.
 	Barred []Rejection
 }
 
@@ -53,18 +53,6 @@ func (c *cycle) refuse() ScheduleResult {
 	}
 	placement.Rejections = c.rejections(c.statuses.Rejections, placement.Evictable)
 	return placement
-}
-
-// Barred lists every node that the rules which kube-scheduler lacks refuse,
-// whatever the other rules say. A scheduler that decides or preempts by its own
-// plugins must leave these nodes out. It works for pods that are not modelled too.
-func (e *Engine) Barred(ctx context.Context, q Query) (barred []Rejection) {
-	c := &cycle{}
-	e.read(func(state *cluster.Cluster) {
-		_ = c.begin(ctx, state, Query{Pod: q.Pod, Profile: q.Profile})
-		barred = c.barred()
-	})
-	return barred
 }
 
 func (c *cycle) barred() []Rejection {

@@ -32,7 +32,7 @@ type Wake struct {
 // ShouldRequeue judges one event for each of pods. was is nil for an add, now
 // for a delete. If a pod fits after the event, the answer is yes.
 func (e *Engine) ShouldRequeue(profile *Profile, was, now kinds.Object, pods []Refused) []Wake {
-	h, wakes := newHints(profile, was, now), make([]Wake, len(pods))
+	h, wakes := newHints(profile, NewRecord(was), NewRecord(now)), make([]Wake, len(pods))
 	e.inSteps(h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
 	return wakes
 }
@@ -40,7 +40,7 @@ func (e *Engine) ShouldRequeue(profile *Profile, was, now kinds.Object, pods []R
 // ShouldRequeueGroups is ShouldRequeue for pods by name. It looks a pod up only
 // if the answer depends on it, and then wakes one that it does not hold as pending.
 func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now kinds.Object, groups []RefusedGroup) [][]bool {
-	h, wakes, settled := newHints(profile, was, now), make([][]bool, len(groups)), make([]bool, len(groups))
+	h, wakes, settled := newHints(profile, NewRecord(was), NewRecord(now)), make([][]bool, len(groups)), make([]bool, len(groups))
 	e.inSteps(h, len(groups), func(i int) {
 		everyone, nobody := h.reach(groups[i].RejectedBy)
 		wakes[i], settled[i] = slices.Repeat([]bool{everyone}, groups[i].Size), everyone || nobody

@@ -19,6 +19,8 @@ type Review struct {
 	Barred bool
 	// AlreadyBound says that the pod counted against itself, so the objection means nothing.
 	AlreadyBound bool
+	// Node is one that the pod fits, if kube-scheduler found none.
+	Node string
 }
 
 // Review judges kube-scheduler's choice of node, or its refusal if node is
@@ -41,7 +43,8 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		if c.Feasible.Empty() {
 			return Review{}
 		}
-		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", c.rank(1, false)[0].Node, c.summary())}
+		node := c.rank(1, false)[0].Node
+		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", node, c.summary()), Node: node}
 	}
 	refusals := c.statuses.Rejections
 	if at := slices.IndexFunc(refusals, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {

@@ -2,64 +2,129 @@ package engine
 
 import (
 	"context"
-	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
-	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Assume counts pod as placed on node, and its planned volumes as taken, until
-// events show the outcome, it is forgotten, or its owner is released.
-func (e *Engine) Assume(owner cluster.Owner, pod *cluster.PendingPod, node string, volumes []cluster.ClaimPlan) {
+var lastOwner atomic.Uint64
+
+// Scheduler holds what one kube-scheduler has decided and no watch has shown yet,
+// and wakes the pods that it was told fit nowhere. It is safe for concurrent use.
+type Scheduler struct {
+	engine *Engine
+	owner  cluster.Owner
+	parked *parkedPods
+
+	// mu keeps the scheduler's calls in order. It is taken before the engine's lock.
+	mu     sync.Mutex
+	closed bool
+	batch  batch
+	// retracting belongs to the engine's lock; see retract.
+	retracting bool
+}
+
+// NewScheduler starts following a scheduler. Close it when its connection ends.
+func (e *Engine) NewScheduler() *Scheduler {
+	s := &Scheduler{engine: e, owner: cluster.Owner(lastOwner.Add(1)), parked: newParkedPods()}
 	e.write(func(c *cluster.Cluster) {
-		if !e.confirm(owner, pod, node, volumes) {
-			e.retract(0)
-			c.Assume(owner, pod, node, volumes)
+		e.schedulers = append(e.schedulers, s)
+		c.Observer = e.tellSchedulers
+	})
+	return s
+}
+
+func (e *Engine) tellSchedulers(change cluster.Change) {
+	for _, s := range e.schedulers {
+		if !s.retracting {
+			s.parked.observe(change)
 		}
+	}
+}
+
+// Close withdraws all that the scheduler reported. Later reports are ignored.
+func (s *Scheduler) Close() {
+	s.report(func(c *cluster.Cluster) {
+		s.closed = true
+		s.engine.schedulers = slices.DeleteFunc(s.engine.schedulers, func(other *Scheduler) bool { return other == s })
+		c.Release(s.owner)
 	})
 }
 
-// Forget withdraws a pod's assumption.
-func (e *Engine) Forget(uid types.UID) { e.revise(func(c *cluster.Cluster) { c.Forget(uid) }) }
+// report makes a change that the batch's answers did not foresee.
+func (s *Scheduler) report(change func(*cluster.Cluster)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reportLocked(change)
+}
+
+func (s *Scheduler) reportLocked(change func(*cluster.Cluster)) {
+	if s.closed {
+		return
+	}
+	s.engine.write(func(c *cluster.Cluster) {
+		s.retract(c)
+		change(c)
+	})
+}
+
+// Assume counts pod as placed on node, and its planned volumes as taken, until
+// the watch shows the outcome or the scheduler forgets it.
+func (s *Scheduler) Assume(pod *PendingPod, node string, volumes []ClaimPlan) {
+	s.report(func(c *cluster.Cluster) { c.Assume(s.owner, pod, node, volumes) })
+	s.parked.remove(pod.UID)
+}
+
+// Forget withdraws the scheduler's assumption of a pod. Another's stays.
+func (s *Scheduler) Forget(uid types.UID) {
+	s.report(func(c *cluster.Cluster) { s.forget(c, uid) })
+}
+
+func (s *Scheduler) forget(c *cluster.Cluster, uid types.UID) {
+	if c.AssumedBy(s.owner, uid) {
+		c.Forget(uid)
+	}
+}
 
 // Nominate overrides the nominated node in pod's status. Empty means none.
-func (e *Engine) Nominate(owner cluster.Owner, pod *cluster.PendingPod, node string) {
-	e.revise(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
+func (s *Scheduler) Nominate(pod *PendingPod, node string) {
+	s.report(func(c *cluster.Cluster) { c.Nominate(s.owner, pod, node) })
+}
+
+// Barred lists every node that the rules which kube-scheduler lacks reject,
+// whatever the other rules say. A scheduler that decides by its own plugins must
+// leave these nodes out. It works for pods that are not modelled too. The pod is
+// woken when one of the rejections may have been lifted.
+func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, err error) {
+	s.Retract()
+	c := &cycle{}
+	s.engine.read(func(state *cluster.Cluster) {
+		_ = c.begin(ctx, state, q) // it fails only for a pod that is not modelled
+		barred = c.barred()
+		// A rejection by all rules that still stands says more than this one.
+		if !s.parked.has(q.Pod.UID) {
+			s.parked.add(state, q, barred)
+		}
+	})
+	return barred, ctx.Err()
+}
+
+// Assume counts pod as placed on node, for a simulation. A live scheduler uses Scheduler.Assume.
+func (e *Engine) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) {
+	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes) })
+}
+
+// Forget withdraws a pod's assumption, whoever made it.
+func (e *Engine) Forget(uid types.UID) { e.write(func(c *cluster.Cluster) { c.Forget(uid) }) }
+
+// Nominate is Scheduler.Nominate for a simulation.
+func (e *Engine) Nominate(owner Owner, pod *PendingPod, node string) {
+	e.write(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
 }
 
 // Release withdraws all of owner's assumptions and nominations.
-func (e *Engine) Release(owner cluster.Owner) {
-	e.revise(func(c *cluster.Cluster) { c.Release(owner) })
-}
-
-// Await returns once the engine has applied each kind up to its resourceVersion
-// in barrier. If ctx ends first, the error names a kind that is behind.
-func (e *Engine) Await(ctx context.Context, barrier map[kinds.Kind]string) error {
-	for {
-		advanced, behind := e.behind(barrier)
-		if advanced == nil {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return fmt.Errorf("the %s watch has not reached version %q: %w", behind, barrier[behind], ctx.Err())
-		}
-	}
-}
-
-func (e *Engine) behind(barrier map[kinds.Kind]string) (<-chan struct{}, kinds.Kind) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for kind, version := range barrier {
-		if !e.cluster.Reflects(kind, version) {
-			if e.advanced == nil {
-				e.advanced = make(chan struct{})
-			}
-			return e.advanced, kind
-		}
-	}
-	return nil, ""
-}
+func (e *Engine) Release(owner Owner) { e.write(func(c *cluster.Cluster) { c.Release(owner) }) }

@@ -182,31 +182,34 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 	if err != nil {
 		return 0, err
 	}
-	// exchange sends requests together, and returns the answer to the place among them.
-	exchange := func(requests ...*berthv1.ScheduleRequest) (place *berthv1.PlaceResponse, err error) {
-		for _, req := range requests {
-			err = errors.Join(err, stream.Send(req))
-		}
-		for range requests {
-			resp, recvErr := stream.Recv()
-			if err = errors.Join(err, recvErr); resp.GetFailure() != nil {
-				err = errors.Join(err, errors.New(resp.GetFailure().GetMessage()))
-			} else if resp.GetPlace() != nil {
-				place = resp.GetPlace()
+	// receive passes over wake-ups.
+	receive := func() (*berthv1.ScheduleResponse, error) {
+		for {
+			resp, err := stream.Recv()
+			if resp.GetWakeUp() == nil {
+				return resp, err
 			}
 		}
-		return place, err
+	}
+	exchange := func(req *berthv1.ScheduleRequest) (*berthv1.PlaceResponse, error) {
+		if err := stream.Send(req); err != nil {
+			return nil, err
+		}
+		resp, err := receive()
+		if failure := resp.GetFailure(); failure != nil {
+			return nil, errors.New(failure.GetMessage())
+		}
+		return resp.GetPlace(), err
 	}
 	_, err = exchange(&berthv1.ScheduleRequest{Id: 1, Call: &berthv1.ScheduleRequest_Hello{Hello: &berthv1.Hello{BarrierTimeoutMillis: 10_000}}})
 	var changes []*berthv1.Change
-	for id := uint64(2); id < 40 && err == nil; id += 2 {
+	for id := uint64(2); id < 21 && err == nil; id++ {
 		pod, _ := c.somePod(random)
 		next, nextUID := c.somePod(random)
 		var place *berthv1.PlaceResponse
 		place, err = exchange(
-			&berthv1.ScheduleRequest{Id: id, Call: &berthv1.ScheduleRequest_ShouldRequeue{ShouldRequeue: c.wakeUp(random)}},
 			&berthv1.ScheduleRequest{
-				Id: id + 1, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Stats().Versions[kinds.Pod]},
+				Id: id, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Stats().Versions[kinds.Pod]},
 				Call: &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: pod, Next: []*berthv1.Pod{next}}},
 			})
 		changes = []*berthv1.Change{{Kind: &berthv1.Change_Forget{Forget: string(nextUID)}}}
@@ -220,7 +223,7 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 	if err := errors.Join(err, stream.CloseSend()); err != nil {
 		return assumed, err
 	}
-	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
+	if _, err := receive(); !errors.Is(err, io.EOF) {
 		return assumed, fmt.Errorf("the stream did not end cleanly: %w", err)
 	}
 	return assumed, nil

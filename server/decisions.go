@@ -34,10 +34,6 @@ func (s *Service) Score(ctx context.Context, req *berthv1.ScoreRequest) (*berthv
 	if err != nil {
 		return nil, err
 	}
-	return s.score(ctx, query, req)
-}
-
-func (s *Service) score(ctx context.Context, query engine.Query, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
 	start := time.Now()
 	ranking, err := s.engine.Score(ctx, query, int(req.GetLimit()), req.GetBreakdown())
 	if err != nil {

@@ -18,10 +18,6 @@ func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueReq
 	if err != nil {
 		return nil, err
 	}
-	return s.shouldRequeue(profile, req)
-}
-
-func (s *Service) shouldRequeue(profile *engine.Profile, req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
 	before, after, err := rpc.DecodeEvent(req.GetEvent())
 	if err != nil {
 		return nil, rpc.StatusOf(rpc.Within("event", err))

@@ -53,8 +53,8 @@ func (r running) greeted(t *testing.T, hello *berthv1.Hello) *scheduler {
 	if err := s.Send(&berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: hello}}); err != nil {
 		t.Fatal(err)
 	}
-	if got := s.answer().GetWelcome().GetKubernetesVersion(); got != engine.KubernetesVersion {
-		t.Fatalf("welcomed with version %q, want %s", got, engine.KubernetesVersion)
+	if got := s.answer().GetWelcome().GetKubernetesVersion(); got != berthv1.ScheduleVersion(engine.KubernetesVersion) {
+		t.Fatalf("welcomed with version %q", got)
 	}
 	return s
 }
@@ -200,12 +200,11 @@ func TestAbandonedStreamCannotUndoItsSuccessor(t *testing.T) {
 func TestCallWaitsForItsBarrier(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
 	s := service.greeted(t, &berthv1.Hello{BarrierTimeoutMillis: 10_000})
-	// Score runs beside later calls, so their answers show that it is waiting.
-	s.send(`"barrier": {"Node": "50"}`, `"score": {"pod": {"ref": {"name": "pending"}}}`)
-	s.wantNode("big", placePending)
+	s.send(`"barrier": {"Node": "50"}`, `"changes": [{"assume": {"node": "gpu", "pod": `+hog+`}}]`, placePending)
+	waitUntil(t, "the call has arrived", func() bool { return service.Engine().Stats().Assumptions == 1 })
 
 	service.Engine().Delete(engine.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "50"}}))
-	if resp := s.answer(); len(resp.GetScore().GetScores()) != 1 || resp.GetScore().GetScores()[0].GetNode() != "medium" {
+	if resp := s.answer(); resp.GetPlace().GetNode() != "medium" {
 		t.Errorf("got {%v}, want an answer from after the deletion", resp)
 	}
 }
@@ -238,7 +237,6 @@ func TestFailingCallLeavesTheStreamOpen(t *testing.T) {
 	s := runService(t, threeNodeSource(t), Config{}).greeted(t, &berthv1.Hello{})
 	s.wantFailure(codes.NotFound, `"place": {"pod": {"ref": {"name": "absent"}}}`)
 	s.wantFailure(codes.InvalidArgument, `"place": {}`)
-	s.wantFailure(codes.InvalidArgument, `"shouldRequeue": {}`)
 	s.wantFailure(codes.NotFound, `"review": {"pod": {"ref": {"name": "pending"}}, "node": "absent"}`)
 	s.wantFailure(codes.FailedPrecondition, `"place": {"pod": {"manifest": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trainer"},
 		"spec": {"containers": [{"name": "app", "image": "app"}], "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}}}`)

@@ -106,6 +106,10 @@ func (s *Service) announce(ready bool) {
 	if ready {
 		status = grpc_health_v1.HealthCheckResponse_SERVING
 	}
+	if !ready {
+		// Schedulers report their assumptions again on their next streams, against the state as it is then.
+		s.streams.EndAll(errNotSynced)
+	}
 	s.health.SetServingStatus("", status)
 	s.health.SetServingStatus(berthv1.DecisionService_ServiceDesc.ServiceName, status)
 }
@@ -115,6 +119,7 @@ func (s *Service) drain(grpcServer *grpc.Server) {
 	s.log.Info("Shutting down")
 	s.health.Shutdown()
 	close(s.shutdown)
+	s.streams.EndAll(s.ready())
 	force := time.AfterFunc(shutdownGrace, grpcServer.Stop)
 	defer force.Stop()
 	grpcServer.GracefulStop()

@@ -91,7 +91,7 @@ func TestServesOnlyWhileTheCacheIsWhole(t *testing.T) {
 		httpGet(t, probes, "/readyz", http.StatusOK)
 
 		podsListable.Store(false)
-		service.rebuild()
+		service.feed.Rebuild()
 	}
 	if got := testutil.CollectAndCount(stateCollector{service.Service}, "berth_cache_lag_seconds"); got != len(kinds.All) {
 		t.Errorf("lag is reported for %d kinds, want %d", got, len(kinds.All))

@@ -24,6 +24,7 @@ import (
 	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
+	"github.com/berth-sched/berth/server/internal/stream"
 )
 
 // Config sets up a Service. The zero value serves kube-scheduler's default
@@ -48,19 +49,16 @@ type Config struct {
 type Service struct {
 	berthv1.UnimplementedDecisionServiceServer
 
-	engine         *engine.Engine
-	profiles       map[string]*engine.Profile
-	profileOptions engine.ProfileOptions
+	engine   *engine.Engine
+	profiles map[string]*engine.Profile
 
-	feed   feed
-	origin origin
-	// rebuild reads the cluster afresh, for when the engine has proved wrong.
-	rebuild    func()
+	feed       feed
+	origin     origin
 	lastRepair atomic.Int64 // Unix nanoseconds
 
 	transport  transport.ServerOptions
 	schedulers []string
-	succession succession
+	streams    *stream.Server
 	admission  *admission
 	copies     atomic.Int32 // see enterCopy
 
@@ -84,20 +82,18 @@ func New(source Source, config Config) (*Service, error) {
 		engine:         engine.New(),
 		origin:         origin{config: source.Cluster},
 		profiles:       profiles,
-		profileOptions: config.ProfileOptions,
 		transport:      config.Transport,
 		schedulers:     slices.Clone(config.SchedulerIdentities),
-		succession:     succession{newest: map[string]*session{}},
 		admission:      newAdmission(),
 		log:            cmp.Or(config.Log, slog.Default()),
 		tracerProvider: config.TracerProvider,
 		health:         health.NewServer(),
 		shutdown:       make(chan struct{}),
 	}
+	s.streams = stream.NewServer(s.engine, streamHost{s}, config.ProfileOptions, config.TracerProvider)
 	if s.feed, err = source.open(s.engine, s.log, s.announce); err != nil {
 		return nil, err
 	}
-	s.rebuild = s.feed.Rebuild
 	s.metrics = newMetrics(s)
 	s.announce(s.feed.Ready())
 	return s, nil
@@ -105,6 +101,8 @@ func New(source Source, config Config) (*Service, error) {
 
 // Engine returns the engine that the service answers from.
 func (s *Service) Engine() *engine.Engine { return s.engine }
+
+var errNotSynced = rpc.NotSynced.Errorf("the cache is not in sync with the cluster; the service's log says why")
 
 // ready returns Unavailable unless the service should take on a call.
 func (s *Service) ready() error {
@@ -114,7 +112,7 @@ func (s *Service) ready() error {
 	default:
 	}
 	if !s.feed.Ready() {
-		return rpc.NotSynced.Errorf("the cache is not in sync with the cluster; the service's log says why")
+		return errNotSynced
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package kinds
 import (
 	"bytes"
 	"reflect"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 // Trim returns a copy of object with only the fields that Berth reads, and without
@@ -23,4 +25,14 @@ func Changed(was, now Object) bool {
 func Marshal(object Object) []byte {
 	data, _ := object.(interface{ Marshal() ([]byte, error) }).Marshal() // generated code, which cannot fail
 	return data
+}
+
+// Newer reports whether one resourceVersion is later than another of the same
+// kind. Any version is later than none.
+func Newer(version, than string) bool {
+	if than == "" {
+		return version != ""
+	}
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order > 0
 }

@@ -119,7 +119,7 @@ func shimSource(t *testing.T) string {
 
 // shimReasons returns the values of the label "reason".
 func shimReasons(t *testing.T) []string {
-	return declaredInShim(t, `\breason += "(\w+)"`)
+	return declaredInShim(t, `\bfallbackReason += "(\w+)"`)
 }
 
 // declaredInShim returns what the pattern's group matches in the shim's code.

@@ -95,6 +95,9 @@ func prepare(t *testing.T, s setup) *rig {
 	r.Scheduler, err = scheduler.New(ctx, client, informers, nil, profile.NewRecorderFactory(broadcaster),
 		clientshim.SchedulerOptions(settings, plugins, scheduler.WithKubeConfig(connection))...)
 	must(t, err)
+	if !s.stock {
+		must(t, r.shim.Attach(ctx, r.Scheduler))
+	}
 	schedulePod := r.SchedulePod
 	r.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 		defer r.noteTry(pod.Pod.Name)

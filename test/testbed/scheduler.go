@@ -124,6 +124,9 @@ func (s *Scheduler) run(ctx context.Context, resync time.Duration, synced chan<-
 	if err != nil {
 		return err
 	}
+	if err := s.shim.Attach(ctx, s.Core); err != nil {
+		return err
+	}
 	informers.Start(ctx.Done())
 	dynamicInformers.Start(ctx.Done())
 	informers.WaitForCacheSync(ctx.Done())

@@ -61,6 +61,9 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	if err != nil {
 		return err
 	}
+	if err := shim.Attach(ctx, sched); err != nil {
+		return err
+	}
 	logger := klog.FromContext(ctx)
 	err = options.LogOrWriteConfig(logger, stock.WriteConfigTo, settings.DeepCopy(), shim.WrittenProfiles())
 	if err != nil {

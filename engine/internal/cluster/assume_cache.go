@@ -66,6 +66,7 @@ func newAssumeCache() assumeCache {
 // Assume counts pod as placed on node, and its planned volumes as taken.
 func (c *Cluster) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) {
 	c.Forget(pod.UID)
+	defer c.notifyIfReleased(c.unboundPod(pod.UID))
 	for _, plan := range volumes {
 		h := &hold{owner, pod.UID, Key{Namespace: pod.Namespace, Name: plan.Claim}, plan.ClaimUID, plan.Volume, node, plan.VolumeVersion}
 		if claim := c.PVC(h.claim); claim != nil && h.claimUID == "" {
@@ -86,8 +87,8 @@ func (c *Cluster) Assume(owner Owner, pod *PendingPod, node string, volumes []Cl
 	}
 }
 
-// Suppose is Assume, if Forget could undo that without a trace. It reports whether it could.
-func (c *Cluster) Suppose(pod *PendingPod, node string, volumes []ClaimPlan) bool {
+// AssumeTentatively is Assume, if Forget could undo that without a trace. It reports whether it could.
+func (c *Cluster) AssumeTentatively(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) bool {
 	_, assumed := c.assumed[pod.UID]
 	_, nominated := c.nominated[pod.UID]
 	if assumed || nominated || len(c.holdsByPod[pod.UID]) > 0 {
@@ -98,20 +99,10 @@ func (c *Cluster) Suppose(pod *PendingPod, node string, volumes []ClaimPlan) boo
 			return false
 		}
 	}
-	c.Assume(0, pod, node, volumes)
+	c.Assume(owner, pod, node, volumes)
 	return true
 }
 
-// Confirm makes what is left of a supposition owner's assumption.
-func (c *Cluster) Confirm(owner Owner, uid types.UID) {
-	if assumption, ok := c.assumed[uid]; ok {
-		assumption.owner = owner
-		c.assumed[uid] = assumption
-	}
-	for _, h := range c.holdsByPod[uid] {
-		h.owner = owner
-	}
-}
 
 // Forget withdraws a pod's assumption and frees its planned volumes.
 func (c *Cluster) Forget(uid types.UID) {
@@ -122,6 +113,15 @@ func (c *Cluster) Forget(uid types.UID) {
 		c.settle(uid)
 		c.refreshNominee(assumption.pod.Key, uid)
 	}
+}
+
+// AssumedBy reports whether owner, and no other, has assumed the pod or its volumes.
+func (c *Cluster) AssumedBy(owner Owner, uid types.UID) bool {
+	if assumption, ok := c.assumed[uid]; ok {
+		return assumption.owner == owner
+	}
+	holds := c.holdsByPod[uid]
+	return len(holds) > 0 && holds[0].owner == owner
 }
 
 // Nominate overrides the nominated node in pod's status. Empty means none.
@@ -168,6 +168,11 @@ func (c *Cluster) Assumptions() int { return len(c.assumed) + len(c.heldVolumes)
 // Nominees yields the pods that wait for room on their NominatedNode.
 func (c *Cluster) Nominees() iter.Seq[*Pod] { return maps.Values(c.nominees) }
 
+// Observed reports whether the watch has already shown pod bound or gone.
+func (c *Cluster) Observed(pod *PendingPod) bool {
+	return c.overtaken(intention{pod: pod.Pod, version: pod.Version})
+}
+
 // overtaken reports whether the watch has already shown the pod bound or gone.
 func (c *Cluster) overtaken(i intention) bool {
 	if stored := c.records[kinds.Pod][i.pod.Key].pod; stored != nil && stored.UID == i.pod.UID {
@@ -178,6 +183,7 @@ func (c *Cluster) overtaken(i intention) bool {
 
 // settle ends what schedulers reported about a pod, but for its holds.
 func (c *Cluster) settle(uid types.UID) {
+	defer c.notifyIfReleased(c.unboundPod(uid))
 	if assumption, ok := c.assumed[uid]; ok {
 		c.unplace(assumption.pod)
 		delete(c.assumed, uid)
@@ -187,6 +193,7 @@ func (c *Cluster) settle(uid types.UID) {
 }
 
 func (c *Cluster) refreshNominee(key Key, uid types.UID) {
+	defer c.notifyIfReleased(c.nominees[uid])
 	pod := c.records[kinds.Pod][key].pod
 	if nomination, reported := c.nominated[uid]; reported {
 		// The report says where. The rest is the watch's, which goes on after the report.
@@ -229,6 +236,7 @@ func (c *Cluster) addHold(h *hold) {
 func (c *Cluster) dropHold(h *hold) {
 	if h != nil {
 		c.indexHold(h, false)
+		c.notify(Change{Released: true})
 	}
 }
 

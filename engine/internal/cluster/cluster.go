@@ -24,6 +24,9 @@ import (
 // Cluster is the state behind decisions. Any number of goroutines may read it
 // at once; a write needs it alone.
 type Cluster struct {
+	// Observer, if set, hears of each change while the write is under way.
+	Observer func(Change)
+
 	// LabelChanges notes nodes that came, went or were relabelled. The other
 	// journals note these too.
 	LabelChanges Journal
@@ -75,7 +78,7 @@ func (c *Cluster) Put(r Record) {
 
 // Delete removes an object.
 func (c *Cluster) Delete(r Record) {
-	c.set(r.kind, r.Key(), Record{})
+	c.set(r.kind, r.Key(), Record{version: r.version})
 	c.Advance(r.kind, r.version)
 }
 
@@ -122,6 +125,7 @@ func (c *Cluster) Count(kind kinds.Kind) int { return len(c.records[kind]) }
 func (c *Cluster) set(kind kinds.Kind, key Key, now Record) {
 	records, watched := c.records[kind]
 	was := records[key]
+	version := now.version
 	switch {
 	case !watched:
 		return
@@ -137,6 +141,9 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now Record) {
 		return
 	}
 	c.logChange(kind, key)
+	if kind != kinds.Pod || was.pod != now.pod {
+		c.notify(Change{Old: was, New: now, Version: version})
+	}
 
 	switch kind {
 	case kinds.Node:

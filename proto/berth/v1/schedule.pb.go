@@ -83,8 +83,7 @@ func (Opinion) EnumDescriptor() ([]byte, []int) {
 // waits briefly for the barrier, then answers the call, if there is one.
 type ScheduleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Returned in the response. Responses may overtake each other. A message with
-	// neither a call nor an id gets none.
+	// Returned in the response. A message with neither a call nor an id gets none.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// What the scheduler did since its last message, in order.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
@@ -97,14 +96,16 @@ type ScheduleRequest struct {
 	//
 	//	*ScheduleRequest_Hello
 	//	*ScheduleRequest_Place
-	//	*ScheduleRequest_ShouldRequeue
-	//	*ScheduleRequest_Score
 	//	*ScheduleRequest_Barred
 	//	*ScheduleRequest_Review
 	//	*ScheduleRequest_Rebuild
 	Call isScheduleRequest_Call `protobuf_oneof:"call"`
 	// The W3C trace context of the call, if the scheduler traces it.
-	Traceparent   string `protobuf:"bytes,11,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,11,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// When the scheduler ran its first cycle, in Unix nanoseconds; zero for a follower.
+	// Of two that share a scheduler name, the later one holds the lease. The service
+	// ends the other's stream, and with it its assumptions.
+	LeadingSince  int64 `protobuf:"varint,12,opt,name=leading_since,json=leadingSince,proto3" json:"leading_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,24 +186,6 @@ func (x *ScheduleRequest) GetPlace() *PlaceRequest {
 	return nil
 }
 
-func (x *ScheduleRequest) GetShouldRequeue() *ShouldRequeueRequest {
-	if x != nil {
-		if x, ok := x.Call.(*ScheduleRequest_ShouldRequeue); ok {
-			return x.ShouldRequeue
-		}
-	}
-	return nil
-}
-
-func (x *ScheduleRequest) GetScore() *ScoreRequest {
-	if x != nil {
-		if x, ok := x.Call.(*ScheduleRequest_Score); ok {
-			return x.Score
-		}
-	}
-	return nil
-}
-
 func (x *ScheduleRequest) GetBarred() *PlaceRequest {
 	if x != nil {
 		if x, ok := x.Call.(*ScheduleRequest_Barred); ok {
@@ -237,6 +220,13 @@ func (x *ScheduleRequest) GetTraceparent() string {
 	return ""
 }
 
+func (x *ScheduleRequest) GetLeadingSince() int64 {
+	if x != nil {
+		return x.LeadingSince
+	}
+	return 0
+}
+
 type isScheduleRequest_Call interface {
 	isScheduleRequest_Call()
 }
@@ -247,14 +237,6 @@ type ScheduleRequest_Hello struct {
 
 type ScheduleRequest_Place struct {
 	Place *PlaceRequest `protobuf:"bytes,5,opt,name=place,proto3,oneof"`
-}
-
-type ScheduleRequest_ShouldRequeue struct {
-	ShouldRequeue *ShouldRequeueRequest `protobuf:"bytes,6,opt,name=should_requeue,json=shouldRequeue,proto3,oneof"`
-}
-
-type ScheduleRequest_Score struct {
-	Score *ScoreRequest `protobuf:"bytes,7,opt,name=score,proto3,oneof"`
 }
 
 type ScheduleRequest_Barred struct {
@@ -273,17 +255,13 @@ func (*ScheduleRequest_Hello) isScheduleRequest_Call() {}
 
 func (*ScheduleRequest_Place) isScheduleRequest_Call() {}
 
-func (*ScheduleRequest_ShouldRequeue) isScheduleRequest_Call() {}
-
-func (*ScheduleRequest_Score) isScheduleRequest_Call() {}
-
 func (*ScheduleRequest_Barred) isScheduleRequest_Call() {}
 
 func (*ScheduleRequest_Review) isScheduleRequest_Call() {}
 
 func (*ScheduleRequest_Rebuild) isScheduleRequest_Call() {}
 
-// ScheduleResponse answers one call.
+// ScheduleResponse answers one call or, without an id, wakes pods.
 type ScheduleResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -294,10 +272,9 @@ type ScheduleResponse struct {
 	//	*ScheduleResponse_Failure
 	//	*ScheduleResponse_Welcome
 	//	*ScheduleResponse_Place
-	//	*ScheduleResponse_ShouldRequeue
-	//	*ScheduleResponse_Score
 	//	*ScheduleResponse_Barred
 	//	*ScheduleResponse_Review
+	//	*ScheduleResponse_WakeUp
 	Answer isScheduleResponse_Answer `protobuf_oneof:"answer"`
 	// How long the call waited for its barrier.
 	BarrierWaitMicros int64 `protobuf:"varint,9,opt,name=barrier_wait_micros,json=barrierWaitMicros,proto3" json:"barrier_wait_micros,omitempty"`
@@ -376,24 +353,6 @@ func (x *ScheduleResponse) GetPlace() *PlaceResponse {
 	return nil
 }
 
-func (x *ScheduleResponse) GetShouldRequeue() *ShouldRequeueResponse {
-	if x != nil {
-		if x, ok := x.Answer.(*ScheduleResponse_ShouldRequeue); ok {
-			return x.ShouldRequeue
-		}
-	}
-	return nil
-}
-
-func (x *ScheduleResponse) GetScore() *ScoreResponse {
-	if x != nil {
-		if x, ok := x.Answer.(*ScheduleResponse_Score); ok {
-			return x.Score
-		}
-	}
-	return nil
-}
-
 func (x *ScheduleResponse) GetBarred() *BarredResponse {
 	if x != nil {
 		if x, ok := x.Answer.(*ScheduleResponse_Barred); ok {
@@ -407,6 +366,15 @@ func (x *ScheduleResponse) GetReview() *ReviewResponse {
 	if x != nil {
 		if x, ok := x.Answer.(*ScheduleResponse_Review); ok {
 			return x.Review
+		}
+	}
+	return nil
+}
+
+func (x *ScheduleResponse) GetWakeUp() *WakeUp {
+	if x != nil {
+		if x, ok := x.Answer.(*ScheduleResponse_WakeUp); ok {
+			return x.WakeUp
 		}
 	}
 	return nil
@@ -435,14 +403,6 @@ type ScheduleResponse_Place struct {
 	Place *PlaceResponse `protobuf:"bytes,4,opt,name=place,proto3,oneof"`
 }
 
-type ScheduleResponse_ShouldRequeue struct {
-	ShouldRequeue *ShouldRequeueResponse `protobuf:"bytes,5,opt,name=should_requeue,json=shouldRequeue,proto3,oneof"`
-}
-
-type ScheduleResponse_Score struct {
-	Score *ScoreResponse `protobuf:"bytes,6,opt,name=score,proto3,oneof"`
-}
-
 type ScheduleResponse_Barred struct {
 	Barred *BarredResponse `protobuf:"bytes,7,opt,name=barred,proto3,oneof"`
 }
@@ -451,19 +411,92 @@ type ScheduleResponse_Review struct {
 	Review *ReviewResponse `protobuf:"bytes,8,opt,name=review,proto3,oneof"`
 }
 
+type ScheduleResponse_WakeUp struct {
+	WakeUp *WakeUp `protobuf:"bytes,10,opt,name=wake_up,json=wakeUp,proto3,oneof"`
+}
+
 func (*ScheduleResponse_Failure) isScheduleResponse_Answer() {}
 
 func (*ScheduleResponse_Welcome) isScheduleResponse_Answer() {}
 
 func (*ScheduleResponse_Place) isScheduleResponse_Answer() {}
 
-func (*ScheduleResponse_ShouldRequeue) isScheduleResponse_Answer() {}
-
-func (*ScheduleResponse_Score) isScheduleResponse_Answer() {}
-
 func (*ScheduleResponse_Barred) isScheduleResponse_Answer() {}
 
 func (*ScheduleResponse_Review) isScheduleResponse_Answer() {}
+
+func (*ScheduleResponse_WakeUp) isScheduleResponse_Answer() {}
+
+// WakeUp names pods that this stream's answers rejected, and that are worth another try.
+type WakeUp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Uids  []string               `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
+	// "event", "released" or "unanswered".
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The event behind it, if there is one. The scheduler should have seen it too before it tries.
+	Kind            string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	ResourceVersion string `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *WakeUp) Reset() {
+	*x = WakeUp{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WakeUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WakeUp) ProtoMessage() {}
+
+func (x *WakeUp) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WakeUp.ProtoReflect.Descriptor instead.
+func (*WakeUp) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WakeUp) GetUids() []string {
+	if x != nil {
+		return x.Uids
+	}
+	return nil
+}
+
+func (x *WakeUp) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *WakeUp) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *WakeUp) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
+	}
+	return ""
+}
 
 // Hello opens a stream.
 type Hello struct {
@@ -483,7 +516,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[2]
+	mi := &file_berth_v1_schedule_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +528,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[2]
+	mi := &file_berth_v1_schedule_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +541,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{2}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hello) GetConfiguration() []byte {
@@ -542,7 +575,8 @@ func (x *Hello) GetAttempt() uint64 {
 // Welcome accepts a stream.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The Kubernetes minor version whose answers the service gives, such as "1.37".
+	// The Kubernetes minor version whose answers the service gives, then the revision
+	// of these messages, such as "1.37/2". A scheduler with another uses its standby.
 	KubernetesVersion string `protobuf:"bytes,1,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
@@ -550,7 +584,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[3]
+	mi := &file_berth_v1_schedule_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +596,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[3]
+	mi := &file_berth_v1_schedule_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +609,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{3}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Welcome) GetKubernetesVersion() string {
@@ -597,7 +631,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[4]
+	mi := &file_berth_v1_schedule_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +643,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[4]
+	mi := &file_berth_v1_schedule_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +656,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{4}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Failure) GetCode() int32 {
@@ -656,7 +690,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[5]
+	mi := &file_berth_v1_schedule_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +702,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[5]
+	mi := &file_berth_v1_schedule_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +715,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{5}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Change) GetKind() isChange_Kind {
@@ -745,7 +779,7 @@ func (*Change_Nominate) isChange_Kind() {}
 // outcome, the scheduler forgets it, or the stream ends.
 type Assumption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Absent if uid is set.
+	// These three are absent if uid is set.
 	Pod     *Pod        `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Node    string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Volumes *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
@@ -757,7 +791,7 @@ type Assumption struct {
 
 func (x *Assumption) Reset() {
 	*x = Assumption{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[6]
+	mi := &file_berth_v1_schedule_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +803,7 @@ func (x *Assumption) String() string {
 func (*Assumption) ProtoMessage() {}
 
 func (x *Assumption) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[6]
+	mi := &file_berth_v1_schedule_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +816,7 @@ func (x *Assumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assumption.ProtoReflect.Descriptor instead.
 func (*Assumption) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{6}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Assumption) GetPod() *Pod {
@@ -825,7 +859,7 @@ type Nomination struct {
 
 func (x *Nomination) Reset() {
 	*x = Nomination{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[7]
+	mi := &file_berth_v1_schedule_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +871,7 @@ func (x *Nomination) String() string {
 func (*Nomination) ProtoMessage() {}
 
 func (x *Nomination) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[7]
+	mi := &file_berth_v1_schedule_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +884,7 @@ func (x *Nomination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nomination.ProtoReflect.Descriptor instead.
 func (*Nomination) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Nomination) GetPod() *Pod {
@@ -884,7 +918,7 @@ type PlaceRequest struct {
 
 func (x *PlaceRequest) Reset() {
 	*x = PlaceRequest{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[8]
+	mi := &file_berth_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +930,7 @@ func (x *PlaceRequest) String() string {
 func (*PlaceRequest) ProtoMessage() {}
 
 func (x *PlaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[8]
+	mi := &file_berth_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +943,7 @@ func (x *PlaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceRequest.ProtoReflect.Descriptor instead.
 func (*PlaceRequest) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{8}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PlaceRequest) GetPod() *Pod {
@@ -963,7 +997,7 @@ type PlaceResponse struct {
 
 func (x *PlaceResponse) Reset() {
 	*x = PlaceResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[9]
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1009,7 @@ func (x *PlaceResponse) String() string {
 func (*PlaceResponse) ProtoMessage() {}
 
 func (x *PlaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[9]
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1022,7 @@ func (x *PlaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceResponse.ProtoReflect.Descriptor instead.
 func (*PlaceResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{9}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PlaceResponse) GetNode() string {
@@ -1052,7 +1086,7 @@ type BarredResponse struct {
 
 func (x *BarredResponse) Reset() {
 	*x = BarredResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1098,7 @@ func (x *BarredResponse) String() string {
 func (*BarredResponse) ProtoMessage() {}
 
 func (x *BarredResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1111,7 @@ func (x *BarredResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarredResponse.ProtoReflect.Descriptor instead.
 func (*BarredResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BarredResponse) GetRejections() []*Rejection {
@@ -1094,7 +1128,7 @@ type ReviewRequest struct {
 	Profile string                 `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
 	// The node that kube-scheduler chose. Empty means that it found none.
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
-	// The nodes that it scored, if it scored any.
+	// The nodes that it scored, if it scored any. If it found none, those that it tried; empty means all.
 	Scored        []string `protobuf:"bytes,4,rep,name=scored,proto3" json:"scored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1102,7 +1136,7 @@ type ReviewRequest struct {
 
 func (x *ReviewRequest) Reset() {
 	*x = ReviewRequest{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1148,7 @@ func (x *ReviewRequest) String() string {
 func (*ReviewRequest) ProtoMessage() {}
 
 func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1161,7 @@ func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewRequest.ProtoReflect.Descriptor instead.
 func (*ReviewRequest) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReviewRequest) GetPod() *Pod {
@@ -1165,14 +1199,16 @@ type ReviewResponse struct {
 	// What the service would have answered instead.
 	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
 	// With detail: the pod as JSON, cut down to what decisions read.
-	Pod           string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// If kube-scheduler found no node: one that the pod fits.
+	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReviewResponse) Reset() {
 	*x = ReviewResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1220,7 @@ func (x *ReviewResponse) String() string {
 func (*ReviewResponse) ProtoMessage() {}
 
 func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1233,7 @@ func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewResponse.ProtoReflect.Descriptor instead.
 func (*ReviewResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReviewResponse) GetOpinion() Opinion {
@@ -1221,6 +1257,13 @@ func (x *ReviewResponse) GetPod() string {
 	return ""
 }
 
+func (x *ReviewResponse) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 // Rebuild tells the service that an answer has proved wrong. It ends the stream,
 // indexes its objects afresh and lists the cluster again.
 type Rebuild struct {
@@ -1231,7 +1274,7 @@ type Rebuild struct {
 
 func (x *Rebuild) Reset() {
 	*x = Rebuild{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1286,7 @@ func (x *Rebuild) String() string {
 func (*Rebuild) ProtoMessage() {}
 
 func (x *Rebuild) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1299,7 @@ func (x *Rebuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
 func (*Rebuild) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 // VolumePlan says what must happen to a pod's unbound claims before it binds.
@@ -1269,7 +1312,7 @@ type VolumePlan struct {
 
 func (x *VolumePlan) Reset() {
 	*x = VolumePlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1324,7 @@ func (x *VolumePlan) String() string {
 func (*VolumePlan) ProtoMessage() {}
 
 func (x *VolumePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1337,7 @@ func (x *VolumePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumePlan.ProtoReflect.Descriptor instead.
 func (*VolumePlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *VolumePlan) GetClaims() []*ClaimPlan {
@@ -1323,7 +1366,7 @@ type ClaimPlan struct {
 
 func (x *ClaimPlan) Reset() {
 	*x = ClaimPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1378,7 @@ func (x *ClaimPlan) String() string {
 func (*ClaimPlan) ProtoMessage() {}
 
 func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1391,7 @@ func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPlan.ProtoReflect.Descriptor instead.
 func (*ClaimPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ClaimPlan) GetClaim() string {
@@ -1390,35 +1433,39 @@ var File_berth_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x17berth/v1/schedule.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/objects.proto\"\xdb\x04\n" +
+	"\x17berth/v1/schedule.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/objects.proto\"\xaa\x04\n" +
 	"\x0fScheduleRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\achanges\x18\x02 \x03(\v2\x10.berth.v1.ChangeR\achanges\x12@\n" +
 	"\abarrier\x18\x03 \x03(\v2&.berth.v1.ScheduleRequest.BarrierEntryR\abarrier\x12'\n" +
 	"\x05hello\x18\x04 \x01(\v2\x0f.berth.v1.HelloH\x00R\x05hello\x12.\n" +
-	"\x05place\x18\x05 \x01(\v2\x16.berth.v1.PlaceRequestH\x00R\x05place\x12G\n" +
-	"\x0eshould_requeue\x18\x06 \x01(\v2\x1e.berth.v1.ShouldRequeueRequestH\x00R\rshouldRequeue\x12.\n" +
-	"\x05score\x18\a \x01(\v2\x16.berth.v1.ScoreRequestH\x00R\x05score\x120\n" +
+	"\x05place\x18\x05 \x01(\v2\x16.berth.v1.PlaceRequestH\x00R\x05place\x120\n" +
 	"\x06barred\x18\b \x01(\v2\x16.berth.v1.PlaceRequestH\x00R\x06barred\x121\n" +
 	"\x06review\x18\t \x01(\v2\x17.berth.v1.ReviewRequestH\x00R\x06review\x12-\n" +
 	"\arebuild\x18\n" +
 	" \x01(\v2\x11.berth.v1.RebuildH\x00R\arebuild\x12 \n" +
-	"\vtraceparent\x18\v \x01(\tR\vtraceparent\x1a:\n" +
+	"\vtraceparent\x18\v \x01(\tR\vtraceparent\x12#\n" +
+	"\rleading_since\x18\f \x01(\x03R\fleadingSince\x1a:\n" +
 	"\fBarrierEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
-	"\x04call\"\xce\x03\n" +
+	"\x04callJ\x04\b\x06\x10\aJ\x04\b\a\x10\bR\x0eshould_requeueR\x05score\"\xa3\x03\n" +
 	"\x10ScheduleResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.berth.v1.FailureH\x00R\afailure\x12-\n" +
 	"\awelcome\x18\x03 \x01(\v2\x11.berth.v1.WelcomeH\x00R\awelcome\x12/\n" +
-	"\x05place\x18\x04 \x01(\v2\x17.berth.v1.PlaceResponseH\x00R\x05place\x12H\n" +
-	"\x0eshould_requeue\x18\x05 \x01(\v2\x1f.berth.v1.ShouldRequeueResponseH\x00R\rshouldRequeue\x12/\n" +
-	"\x05score\x18\x06 \x01(\v2\x17.berth.v1.ScoreResponseH\x00R\x05score\x122\n" +
+	"\x05place\x18\x04 \x01(\v2\x17.berth.v1.PlaceResponseH\x00R\x05place\x122\n" +
 	"\x06barred\x18\a \x01(\v2\x18.berth.v1.BarredResponseH\x00R\x06barred\x122\n" +
-	"\x06review\x18\b \x01(\v2\x18.berth.v1.ReviewResponseH\x00R\x06review\x12.\n" +
+	"\x06review\x18\b \x01(\v2\x18.berth.v1.ReviewResponseH\x00R\x06review\x12+\n" +
+	"\awake_up\x18\n" +
+	" \x01(\v2\x10.berth.v1.WakeUpH\x00R\x06wakeUp\x12.\n" +
 	"\x13barrier_wait_micros\x18\t \x01(\x03R\x11barrierWaitMicrosB\b\n" +
-	"\x06answer\"\xa0\x01\n" +
+	"\x06answerJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aR\x0eshould_requeueR\x05score\"q\n" +
+	"\x06WakeUp\x12\x12\n" +
+	"\x04uids\x18\x01 \x03(\tR\x04uids\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12)\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xa0\x01\n" +
 	"\x05Hello\x12$\n" +
 	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
 	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\x12!\n" +
@@ -1467,11 +1514,12 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x16\n" +
-	"\x06scored\x18\x04 \x03(\tR\x06scored\"g\n" +
+	"\x06scored\x18\x04 \x03(\tR\x06scored\"{\n" +
 	"\x0eReviewResponse\x12+\n" +
 	"\aopinion\x18\x01 \x01(\x0e2\x11.berth.v1.OpinionR\aopinion\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
-	"\x03pod\x18\x03 \x01(\tR\x03pod\"\t\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"\t\n" +
 	"\aRebuild\"9\n" +
 	"\n" +
 	"VolumePlan\x12+\n" +
@@ -1502,70 +1550,64 @@ func file_berth_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_berth_v1_schedule_proto_goTypes = []any{
-	(Opinion)(0),                  // 0: berth.v1.Opinion
-	(*ScheduleRequest)(nil),       // 1: berth.v1.ScheduleRequest
-	(*ScheduleResponse)(nil),      // 2: berth.v1.ScheduleResponse
-	(*Hello)(nil),                 // 3: berth.v1.Hello
-	(*Welcome)(nil),               // 4: berth.v1.Welcome
-	(*Failure)(nil),               // 5: berth.v1.Failure
-	(*Change)(nil),                // 6: berth.v1.Change
-	(*Assumption)(nil),            // 7: berth.v1.Assumption
-	(*Nomination)(nil),            // 8: berth.v1.Nomination
-	(*PlaceRequest)(nil),          // 9: berth.v1.PlaceRequest
-	(*PlaceResponse)(nil),         // 10: berth.v1.PlaceResponse
-	(*BarredResponse)(nil),        // 11: berth.v1.BarredResponse
-	(*ReviewRequest)(nil),         // 12: berth.v1.ReviewRequest
-	(*ReviewResponse)(nil),        // 13: berth.v1.ReviewResponse
-	(*Rebuild)(nil),               // 14: berth.v1.Rebuild
-	(*VolumePlan)(nil),            // 15: berth.v1.VolumePlan
-	(*ClaimPlan)(nil),             // 16: berth.v1.ClaimPlan
-	nil,                           // 17: berth.v1.ScheduleRequest.BarrierEntry
-	(*ShouldRequeueRequest)(nil),  // 18: berth.v1.ShouldRequeueRequest
-	(*ScoreRequest)(nil),          // 19: berth.v1.ScoreRequest
-	(*ShouldRequeueResponse)(nil), // 20: berth.v1.ShouldRequeueResponse
-	(*ScoreResponse)(nil),         // 21: berth.v1.ScoreResponse
-	(*Pod)(nil),                   // 22: berth.v1.Pod
-	(*Rejection)(nil),             // 23: berth.v1.Rejection
+	(Opinion)(0),             // 0: berth.v1.Opinion
+	(*ScheduleRequest)(nil),  // 1: berth.v1.ScheduleRequest
+	(*ScheduleResponse)(nil), // 2: berth.v1.ScheduleResponse
+	(*WakeUp)(nil),           // 3: berth.v1.WakeUp
+	(*Hello)(nil),            // 4: berth.v1.Hello
+	(*Welcome)(nil),          // 5: berth.v1.Welcome
+	(*Failure)(nil),          // 6: berth.v1.Failure
+	(*Change)(nil),           // 7: berth.v1.Change
+	(*Assumption)(nil),       // 8: berth.v1.Assumption
+	(*Nomination)(nil),       // 9: berth.v1.Nomination
+	(*PlaceRequest)(nil),     // 10: berth.v1.PlaceRequest
+	(*PlaceResponse)(nil),    // 11: berth.v1.PlaceResponse
+	(*BarredResponse)(nil),   // 12: berth.v1.BarredResponse
+	(*ReviewRequest)(nil),    // 13: berth.v1.ReviewRequest
+	(*ReviewResponse)(nil),   // 14: berth.v1.ReviewResponse
+	(*Rebuild)(nil),          // 15: berth.v1.Rebuild
+	(*VolumePlan)(nil),       // 16: berth.v1.VolumePlan
+	(*ClaimPlan)(nil),        // 17: berth.v1.ClaimPlan
+	nil,                      // 18: berth.v1.ScheduleRequest.BarrierEntry
+	(*Pod)(nil),              // 19: berth.v1.Pod
+	(*Rejection)(nil),        // 20: berth.v1.Rejection
 }
 var file_berth_v1_schedule_proto_depIdxs = []int32{
-	6,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
-	17, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
-	3,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
-	9,  // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
-	18, // 4: berth.v1.ScheduleRequest.should_requeue:type_name -> berth.v1.ShouldRequeueRequest
-	19, // 5: berth.v1.ScheduleRequest.score:type_name -> berth.v1.ScoreRequest
-	9,  // 6: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
-	12, // 7: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
-	14, // 8: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
-	5,  // 9: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
-	4,  // 10: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
-	10, // 11: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
-	20, // 12: berth.v1.ScheduleResponse.should_requeue:type_name -> berth.v1.ShouldRequeueResponse
-	21, // 13: berth.v1.ScheduleResponse.score:type_name -> berth.v1.ScoreResponse
-	11, // 14: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
-	13, // 15: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
-	7,  // 16: berth.v1.Change.assume:type_name -> berth.v1.Assumption
-	8,  // 17: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
-	22, // 18: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
-	15, // 19: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
-	22, // 20: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
-	22, // 21: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	22, // 22: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
-	15, // 23: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	23, // 24: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	23, // 25: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
-	10, // 26: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
-	23, // 27: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
-	22, // 28: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
-	0,  // 29: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
-	16, // 30: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	7,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
+	18, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
+	4,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
+	10, // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
+	10, // 4: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
+	13, // 5: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
+	15, // 6: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
+	6,  // 7: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
+	5,  // 8: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
+	11, // 9: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
+	12, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
+	14, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
+	3,  // 12: berth.v1.ScheduleResponse.wake_up:type_name -> berth.v1.WakeUp
+	8,  // 13: berth.v1.Change.assume:type_name -> berth.v1.Assumption
+	9,  // 14: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
+	19, // 15: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
+	16, // 16: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
+	19, // 17: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
+	19, // 18: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
+	19, // 19: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
+	16, // 20: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	20, // 21: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	20, // 22: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
+	11, // 23: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
+	20, // 24: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	19, // 25: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	0,  // 26: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
+	17, // 27: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_schedule_proto_init() }
@@ -1578,8 +1620,6 @@ func file_berth_v1_schedule_proto_init() {
 	file_berth_v1_schedule_proto_msgTypes[0].OneofWrappers = []any{
 		(*ScheduleRequest_Hello)(nil),
 		(*ScheduleRequest_Place)(nil),
-		(*ScheduleRequest_ShouldRequeue)(nil),
-		(*ScheduleRequest_Score)(nil),
 		(*ScheduleRequest_Barred)(nil),
 		(*ScheduleRequest_Review)(nil),
 		(*ScheduleRequest_Rebuild)(nil),
@@ -1588,12 +1628,11 @@ func file_berth_v1_schedule_proto_init() {
 		(*ScheduleResponse_Failure)(nil),
 		(*ScheduleResponse_Welcome)(nil),
 		(*ScheduleResponse_Place)(nil),
-		(*ScheduleResponse_ShouldRequeue)(nil),
-		(*ScheduleResponse_Score)(nil),
 		(*ScheduleResponse_Barred)(nil),
 		(*ScheduleResponse_Review)(nil),
+		(*ScheduleResponse_WakeUp)(nil),
 	}
-	file_berth_v1_schedule_proto_msgTypes[5].OneofWrappers = []any{
+	file_berth_v1_schedule_proto_msgTypes[6].OneofWrappers = []any{
 		(*Change_Assume)(nil),
 		(*Change_Forget)(nil),
 		(*Change_Nominate)(nil),
@@ -1604,7 +1643,7 @@ func file_berth_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_schedule_proto_rawDesc), len(file_berth_v1_schedule_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -47,6 +48,7 @@ func (r perfRun) run(ctx context.Context) error {
 		return err
 	}
 	var plugins frameworkruntime.Registry
+	options := []perf.SchedulerPerfOption{perf.WithPreRunFn(exitAfterTeardown)}
 	connect := func(ktesting.TContext) error { return nil }
 	if r.Contestant == contestant.Berth {
 		berth, err := service.New(ctx, r.Bin)
@@ -59,6 +61,7 @@ func (r perfRun) run(ctx context.Context) error {
 		}
 		cfg, plugins = shim.Configuration(), frameworkruntime.Registry{clientshim.Name: shim.Factory}
 		connect = func(tCtx ktesting.TContext) error { return r.connect(tCtx, berth, shim) }
+		options = append(options, perf.WithNodeUpdateFn(attach(shim)))
 	}
 	definitionPath, err := r.writeDefinition(cfg)
 	if err != nil {
@@ -81,7 +84,7 @@ func (r perfRun) run(ctx context.Context) error {
 		return err
 	}
 	benchmark := testing.InternalBenchmark{Name: "BenchmarkPerfScheduling", F: func(b *testing.B) {
-		perf.RunBenchmarkPerfScheduling(b, definitionPath, "berth", plugins, perf.WithPrepareFn(prepare), perf.WithPreRunFn(exitAfterTeardown))
+		perf.RunBenchmarkPerfScheduling(b, definitionPath, "berth", plugins, append(options, perf.WithPrepareFn(prepare))...)
 	}}
 	testing.Main(func(_, _ string) (bool, error) { return true, nil }, nil, []testing.InternalBenchmark{benchmark}, nil)
 	return nil
@@ -128,7 +131,22 @@ func (r perfRun) connect(tCtx ktesting.TContext, berth *service.Process, shim *c
 	if r.ServiceProfile != "" {
 		go r.profileService(tCtx, berth, shim)
 	}
-	return shim.Ready(tCtx)
+	return nil
+}
+
+// attach uses the one hook that shows the scheduler. It runs after the first nodes are created, before any pod.
+func attach(shim *clientshim.Shim) perf.NodeUpdateFn {
+	attached := false
+	return func(tCtx ktesting.TContext, sched *scheduler.Scheduler, _ *perf.Workload, _ *corev1.NodeList) error {
+		if attached {
+			return nil
+		}
+		attached = true
+		if err := shim.Attach(tCtx, sched); err != nil {
+			return err
+		}
+		return shim.Ready(tCtx)
+	}
 }
 
 // profileService waits out the pods that are not measured.

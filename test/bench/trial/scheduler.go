@@ -15,13 +15,20 @@ import (
 )
 
 // NewScheduler builds kube-scheduler's core, recording no events, and returns
-// when it holds the whole cluster and its first snapshot. It starts no cycle.
-func NewScheduler(ctx context.Context, client kubernetes.Interface, cfg *config.KubeSchedulerConfiguration, plugins frameworkruntime.Registry) (*scheduler.Scheduler, error) {
+// when it holds the whole cluster and its first snapshot. It starts no cycle. shim may be nil.
+func NewScheduler(ctx context.Context, client kubernetes.Interface, cfg *config.KubeSchedulerConfiguration, shim *clientshim.Shim) (*scheduler.Scheduler, error) {
+	var plugins frameworkruntime.Registry
+	if shim != nil {
+		plugins = frameworkruntime.Registry{clientshim.Name: shim.Factory}
+	}
 	informers := scheduler.NewInformerFactory(client, 0, nil)
 	snapshot := schedulercache.NewEmptySnapshot()
 	sched, err := scheduler.New(ctx, client, informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		clientshim.SchedulerOptions(cfg, plugins, scheduler.WithNodeInfoSnapshot(snapshot))...)
+	if err == nil && shim != nil {
+		err = shim.Attach(ctx, sched)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/berth-sched/berth/clientshim"
 	"github.com/berth-sched/berth/test/bench/child"
@@ -71,7 +70,6 @@ func run(ctx context.Context, t Trial) (Result, error) {
 	var (
 		berth   *service.Process
 		shim    *clientshim.Shim
-		plugins frameworkruntime.Registry
 	)
 	if t.Contestant == contestant.Berth {
 		if berth, err = serve(ctx, t.Bin, cluster); err != nil {
@@ -81,14 +79,14 @@ func run(ctx context.Context, t Trial) (Result, error) {
 		if shim, err = clientshim.New(nil, clientshim.Options{Endpoints: []string{berth.Address}, Mode: clientshim.Enforce}); err != nil {
 			return Result{}, err
 		}
-		cfg, plugins = shim.Configuration(), frameworkruntime.Registry{clientshim.Name: shim.Factory}
+		cfg = shim.Configuration()
 	}
 
 	// Failures reach the outcomes. Logging them would be timed, once a cycle under churn.
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
 	defer cancel()
 	client := newStillClient(cluster)
-	sched, err := NewScheduler(ctx, client, cfg, plugins)
+	sched, err := NewScheduler(ctx, client, cfg, shim)
 	if err != nil {
 		return Result{}, err
 	}

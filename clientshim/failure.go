@@ -1,0 +1,47 @@
+package clientshim
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// handleFailure wraps kube-scheduler's FailureHandler, which ends scheduling and binding cycles alike.
+func (s *Shim) handleFailure(
+	ctx context.Context, fw framework.Framework, podInfo *framework.QueuedPodInfo,
+	status *fwk.Status, nominatingInfo *fwk.NominatingInfo, start time.Time,
+) {
+	err := status.AsError()
+	if r := s.lastRejection.Load(); r != nil && errors.Is(err, r.fitError) {
+		r.fitError.Diagnosis.PostFilterMsg = r.postFilterMsg
+		nominatingInfo = r.nominatingInfo
+	}
+	if errors.Is(err, errWaiting) {
+		// After an error kube-scheduler clears the nomination, and any pod could take the room that the victims left.
+		nominatingInfo = nil
+	}
+
+	pod := podInfo.Pod
+	if status.IsRejected() {
+		s.waker.park(pod.UID)
+	}
+	if nominatingInfo.Mode() == fwk.ModeOverride && isPending(fw, pod) {
+		// The next cycle must leave that room alone, and runs before any watch shows the pod's status.
+		s.service.Nominate(pod, nominatingInfo.NominatedNodeName)
+	}
+	// The informer's store runs ahead of its handlers. If those have been and gone, nothing else would clean up.
+	if !isPending(fw, pod) {
+		s.service.Deleted(pod)
+		s.waker.forget(pod.UID)
+	}
+	s.stockFailureHandler(ctx, fw, podInfo, status, nominatingInfo, start)
+}
+
+func isPending(fw framework.Framework, pod *corev1.Pod) bool {
+	latest, err := fw.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+	return err == nil && latest.UID == pod.UID && latest.Spec.NodeName == ""
+}

@@ -1,0 +1,85 @@
+package clientshim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-sched/berth/clientshim/internal/binder"
+	"github.com/berth-sched/berth/engine"
+)
+
+// profile is what the shim knows of one of the scheduler's frameworks.
+type profile struct {
+	framework framework.Framework
+	binder    *binder.Binder
+	ownRules  []engine.OwnRule
+	check     nodeCheck
+	// volumeScore is VolumeBinding, if it scores.
+	volumeScore fwk.ScorePlugin
+
+	// bypass is set if the service can decide no cycle at all.
+	bypass fallbackReason
+	// preempts says that DefaultPreemption runs after a rejection.
+	preempts bool
+	// thirdPartyPostFilters may want every node's status.
+	thirdPartyPostFilters bool
+}
+
+func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSchedulerProfile, rules *engine.Profile) *profile {
+	var bindTimeout time.Duration
+	for _, c := range spec.PluginConfig {
+		if args, ok := c.Args.(*config.VolumeBindingArgs); ok {
+			bindTimeout = time.Duration(args.BindTimeoutSeconds) * time.Second
+		}
+	}
+	enabled := fw.ListPlugins()
+	p := &profile{
+		framework:             fw,
+		binder:                binder.New(fw.ClientSet(), fw.SharedInformerFactory(), bindTimeout),
+		ownRules:              rules.OwnRules(),
+		check:                 newNodeCheck(fw),
+		preempts:              slices.Contains(namesOf(enabled.PostFilter), names.DefaultPreemption),
+		thirdPartyPostFilters: len(thirdParty(enabled.PostFilter)) > 0,
+	}
+	if scorers := instancesOf[fwk.ScorePlugin](fw, enabled.Score, names.VolumeBinding); len(scorers) > 0 {
+		p.volumeScore = scorers[0]
+	}
+
+	const bypassed = "kube-scheduler's own plugins will decide every pod of this profile, without the Berth service"
+	logger := klog.FromContext(ctx).WithValues("profile", fw.ProfileName())
+	if !hasDefaultFeatures() {
+		p.bypass = featureGates
+		logger.Error(nil, bypassed, "cause", "scheduling feature gates differ from the defaults")
+	} else if scorers := thirdParty(enabled.PreScore, enabled.Score); len(scorers) > 0 {
+		p.bypass = thirdPartyPlugins
+		logger.Error(nil, bypassed, "cause", "third-party plugins score", "plugins", scorers)
+	}
+	return p
+}
+
+// thirdParty names the plugins at points that are neither kube-scheduler's nor Berth's.
+func thirdParty(points ...config.PluginSet) []string {
+	inTree := plugins.NewInTreeRegistry()
+	return slices.DeleteFunc(namesOf(points...), func(name string) bool { return name == Name || inTree[name] != nil })
+}
+
+// instancesOf returns the framework's own instances of the wanted plugins that are enabled at
+// point, in its order. A framework shows them only as queue extensions, which every in-tree filter is.
+func instancesOf[P fwk.Plugin](fw framework.Framework, point config.PluginSet, wanted ...string) (found []P) {
+	for _, name := range namesOf(point) {
+		for _, extension := range fw.EnqueueExtensions() {
+			if plugin, ok := extension.(P); ok && plugin.Name() == name && slices.Contains(wanted, name) {
+				found = append(found, plugin)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,120 @@
+package clientshim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-sched/berth/clientshim/internal/binder"
+	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
+	"github.com/berth-sched/berth/clientshim/internal/stream"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+)
+
+// cycle is one pod's scheduling cycle. It stays in the CycleState for the plugin.
+type cycle struct {
+	shim    *Shim
+	profile *profile
+	state   fwk.CycleState
+	podInfo *framework.QueuedPodInfo
+	pod     *corev1.Pod
+
+	// side says who decided, and claims are those for which it may have chosen free volumes.
+	side   binder.Side
+	claims []*corev1.PersistentVolumeClaim
+	// volumes is the service's plan for its node.
+	volumes *berthv1.VolumePlan
+	// barred are the nodes that kube-scheduler's plugins must leave out, for Berth's own rules.
+	barred map[string]*berthv1.Rejection
+}
+
+func (s *Shim) newCycle(fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo) *cycle {
+	c := &cycle{shim: s, profile: s.profiles[fw.ProfileName()], state: state, podInfo: podInfo, pod: podInfo.Pod}
+	state.Write(Name, c)
+	return c
+}
+
+// Clone implements fwk.StateData. Dry runs only read a cycle.
+func (c *cycle) Clone() fwk.StateData { return c }
+
+// schedulePod replaces kube-scheduler's. It returns a node, a FitError, or an error if the pod must wait.
+func (s *Shim) schedulePod(
+	ctx context.Context, fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo,
+) (scheduler.ScheduleResult, error) {
+	c := s.newCycle(fw, state, podInfo)
+	s.service.Lead()
+	s.events.catchUp(ctx, c.pod)
+	s.waker.begin(c.pod.UID)
+	return c.run(ctx)
+}
+
+func (c *cycle) run(ctx context.Context) (scheduler.ScheduleResult, error) {
+	s := c.shim
+
+	// 1. Leave to the standby what the service cannot decide.
+	if reason := s.ineligible(c.profile, c.pod); reason != "" {
+		return c.fallBack(ctx, reason)
+	}
+
+	// 2. Ask, telling the service what it has missed and must have seen.
+	answer, err := s.service.Place(ctx, c.profile.framework.ProfileName(), c.pod)
+	switch {
+	case s.skewed(): // the stream opened during the call
+		return c.fallBack(ctx, versionSkew)
+	case err != nil:
+		klog.FromContext(ctx).V(2).Info("The Berth service did not decide", "err", err)
+		return c.fallBack(ctx, reasonFor(err))
+	case answer.GetNode() == "":
+		return c.reject(ctx, answer)
+	}
+
+	// 3. Check its node against the scheduler's own snapshot.
+	if plugin := c.veto(ctx, answer.GetNode()); plugin != "" {
+		klog.FromContext(ctx).V(2).Info("Overruled the Berth service", "node", answer.GetNode(), "rule", plugin)
+		if slices.Contains(c.profile.check.thirdParty, plugin) {
+			return c.fallBack(ctx, thirdPartyPlugins)
+		}
+		shimmetrics.Overruled.WithLabelValues(plugin).Inc()
+		s.waker.retryLater(c.pod.UID) // the service may only have been ahead
+		return c.fallBack(ctx, overruled)
+	}
+
+	// 4. Take the node, unless the standby may have promised the same volumes.
+	c.claims = s.storage.staticClaims(c.pod, answer.GetVolumes())
+	if !s.classLock.Free(binder.Service, c.claims) {
+		return c.wait(classLocked, errClassLocked)
+	}
+	c.volumes = answer.GetVolumes()
+	s.cycles.service()
+	return scheduler.ScheduleResult{SuggestedHost: answer.GetNode(), EvaluatedNodes: 1, FeasibleNodes: 1}, nil
+}
+
+// veto names a plugin that refuses node, once the scheduler has seen the pod's claims.
+// A claim is often made moments before its pod, and may reach the service first.
+func (c *cycle) veto(ctx context.Context, node string) string {
+	plugin := c.profile.check.run(ctx, c.state, c.pod, node)
+	if plugin != "" && stream.HasStorage(c.pod) && c.shim.storage.awaitClaims(ctx, c.pod, c.shim.service.WatchTimeout()) {
+		return c.profile.check.run(ctx, c.state, c.pod, node)
+	}
+	return plugin
+}
+
+// errWaiting is in every error that tells a pod to wait.
+var errWaiting = errors.New("waiting")
+
+var errClassLocked = fmt.Errorf("%w for another pod's volumes of the same class to be bound", errWaiting)
+
+// wait ends the cycle with an error. The pod retries with backoff and, not being
+// unschedulable, asks no autoscaler for a node.
+func (c *cycle) wait(reason fallbackReason, err error) (scheduler.ScheduleResult, error) {
+	c.shim.cycles.waited(reason)
+	return scheduler.ScheduleResult{}, err
+}

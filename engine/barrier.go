@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// Await returns once the engine has applied each kind up to its resourceVersion
+// in barrier. If ctx ends first, the error names a kind that is behind.
+func (e *Engine) Await(ctx context.Context, barrier map[kinds.Kind]string) error {
+	for {
+		advanced, behind := e.behind(barrier)
+		if advanced == nil {
+			return nil
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return fmt.Errorf("the %s watch has not reached version %q: %w", behind, barrier[behind], ctx.Err())
+		}
+	}
+}
+
+// behind returns a kind that has not reached its version, and a channel that the next write closes.
+func (e *Engine) behind(barrier map[kinds.Kind]string) (<-chan struct{}, kinds.Kind) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for kind, version := range barrier {
+		if !e.cluster.Reflects(kind, version) {
+			e.advanced.CompareAndSwap(nil, new(make(chan struct{})))
+			return *e.advanced.Load(), kind
+		}
+	}
+	return nil, ""
+}

@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// Change is something that could let a rejected pod fit.
+type Change struct {
+	// Old and New are an object before and after. A side that does not exist is the zero Record.
+	Old, New Record
+	// Version is the resourceVersion of the event behind the change, if it has one.
+	Version string
+	// Released says that no watch shows the change: a scheduler gave up the room of
+	// the pod in Old or, without one, volumes that it had assumed.
+	Released bool
+}
+
+func (c *Cluster) notify(change Change) {
+	if c.Observer != nil {
+		c.Observer(change)
+	}
+}
+
+// Record returns the pod as a Record, without a version.
+func (p *Pod) Record() Record { return Record{kind: kinds.Pod, pod: p} }
+
+// unboundPod returns a pod as it takes up room without being bound: assumed, nominated, or else nil.
+func (c *Cluster) unboundPod(uid types.UID) *Pod {
+	if assumption, ok := c.assumed[uid]; ok {
+		return assumption.pod
+	}
+	return c.nominees[uid]
+}
+
+// notifyIfReleased reports the room of was, an earlier result of unboundPod, unless the pod still has it.
+func (c *Cluster) notifyIfReleased(was *Pod) {
+	if was == nil || c.Observer == nil {
+		return
+	}
+	now := c.unboundPod(was.UID)
+	if stored := c.Lookup(kinds.Pod, was.Key).Pod(); now == nil && stored != nil && stored.UID == was.UID && stored.NodeName != "" {
+		now = stored
+	}
+	// A nominee keeps out only pods of equal or lower priority, so it holds less than a placed pod.
+	kept := now != nil && (now.NodeName == was.NodeName+was.NominatedNode || was.NominatedNode != "" && now.NominatedNode == was.NominatedNode)
+	if !kept {
+		c.notify(Change{Old: was.Record(), Released: true})
+	}
+}
