@@ -43,13 +43,9 @@ func expand(t *testing.T, from config.KubeSchedulerProfile) *config.Plugins {
 	return sched.Profiles[from.SchedulerName].ListPlugins()
 }
 
-
-
 func unconnected(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 	return plugin{}, nil
 }
-
-
 
 // Whatever the profile, kube-scheduler's plugins stay as they are, and Berth's comes last at its four points.
 func TestProfilesGainOnlyThePlugin(t *testing.T) {

@@ -185,7 +185,7 @@ func TestAbandonedStreamCannotUndoItsSuccessor(t *testing.T) {
 	current := service.greeted(t, &berthv1.Hello{SchedulerId: "one", Attempt: 3})
 	current.wantNode("medium", assumeHog, placePending)
 
-	abandoned.send(assumeHog)
+	_ = abandoned.Send(typed(t, &berthv1.ScheduleRequest{}, "{"+assumeHog+"}")) // the stream may have ended already
 	late := service.connect(t)
 	late.send(`"hello": {"schedulerId": "one", "attempt": 2}`, assumeHog)
 	for _, s := range []*scheduler{abandoned, late} {

@@ -19,6 +19,8 @@ import (
 	"k8s.io/kubernetes/test/utils/client-go/ktesting"
 	"sigs.k8s.io/yaml"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/clientshim"
 	"github.com/berth-sched/berth/test/bench/child"
 	"github.com/berth-sched/berth/test/bench/contestant"

@@ -68,8 +68,8 @@ func run(ctx context.Context, t Trial) (Result, error) {
 		return Result{}, err
 	}
 	var (
-		berth   *service.Process
-		shim    *clientshim.Shim
+		berth *service.Process
+		shim  *clientshim.Shim
 	)
 	if t.Contestant == contestant.Berth {
 		if berth, err = serve(ctx, t.Bin, cluster); err != nil {
