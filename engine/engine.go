@@ -50,19 +50,20 @@ func (e *Engine) write(change func(*cluster.Cluster)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change(e.cluster)
-	if waiting := e.advanced.Swap(nil); waiting != nil {
+	waiting := e.advanced.Swap(nil)
+	if waiting != nil {
 		close(*waiting)
 	}
 }
 
 // Put adds or updates an object.
-func (e *Engine) Put(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Put(r) }) }
+func (e *Engine) Put(r Record) { e.write(func(c *cluster.Cluster) { c.Put(r) }) }
 
 // Delete removes an object.
-func (e *Engine) Delete(r cluster.Record) { e.write(func(c *cluster.Cluster) { c.Delete(r) }) }
+func (e *Engine) Delete(r Record) { e.write(func(c *cluster.Cluster) { c.Delete(r) }) }
 
 // Replace makes records, as listed at version, the only objects of their kind.
-func (e *Engine) Replace(kind kinds.Kind, records []cluster.Record, version string) {
+func (e *Engine) Replace(kind kinds.Kind, records []Record, version string) {
 	e.write(func(c *cluster.Cluster) { c.Replace(kind, records, version) })
 }
 
@@ -85,38 +86,38 @@ func (e *Engine) Stats() Stats {
 	e.read(func(c *cluster.Cluster) {
 		stats.Assumptions = c.Assumptions()
 		for _, info := range kinds.All {
-			stats.Objects[info.Kind], stats.Versions[info.Kind] = c.Count(info.Kind), c.Version(info.Kind)
+			stats.Objects[info.Kind] = c.Count(info.Kind)
+			stats.Versions[info.Kind] = c.Version(info.Kind)
 		}
 	})
 	return stats
 }
 
-func (e *Engine) snapshot() (snapshot cluster.Snapshot) {
-	e.read(func(c *cluster.Cluster) { snapshot = c.Snapshot() })
-	return snapshot
+// Lookup returns the named object's record, or the zero Record.
+func (e *Engine) Lookup(kind kinds.Kind, key cluster.Key) Record {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.cluster.Lookup(kind, key)
 }
 
-// Records returns every object as of one moment, kind by kind.
-func (e *Engine) Records() []cluster.Record { return e.snapshot().Records() }
-
-// Fork returns an engine with a copy of the state, to try things on. It holds
-// up this one only while it collects pointers.
-func (e *Engine) Fork() *Engine { return &Engine{cluster: e.snapshot().Restore()} }
-
-// Reindex throws every index away and builds it again from the objects.
-func (e *Engine) Reindex() {
-	e.write(func(c *cluster.Cluster) {
-		e.cluster = c.Snapshot().Restore()
-		e.cluster.Observer = c.Observer
-	})
+// Select returns the objects of a kind for which test holds, in no order. It
+// holds the lock throughout, so on a busy engine use a fork.
+func (e *Engine) Select(kind kinds.Kind, test func(Record) bool) []Record {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	var selected []Record
+	for record := range e.cluster.Records(kind) {
+		if test(record) {
+			selected = append(selected, record)
+		}
+	}
+	return selected
 }
 
 // PendingPod returns a pod of the cluster as one to decide on. A version that is
 // not empty must be the pod's resourceVersion.
 func (e *Engine) PendingPod(key cluster.Key, version string) (*cluster.PendingPod, error) {
-	e.mu.RLock()
-	record := e.cluster.Lookup(kinds.Pod, key)
-	e.mu.RUnlock()
+	record := e.Lookup(kinds.Pod, key)
 	switch {
 	case !record.Exists():
 		return nil, fmt.Errorf("pod %q: %w", key, ErrNotFound)

@@ -77,6 +77,40 @@ func (f *KeptFork) Close() {
 	}
 }
 
+// Fork returns an independent engine with a copy of the state, to try things on.
+func (e *Engine) Fork() *Engine {
+	fork := New()
+	_ = e.snapshot().ApplyTo(context.Background(), fork.cluster) // fails only if the context ends
+	return fork
+}
+
+// Records returns every object as of one moment, kind by kind.
+func (e *Engine) Records() []Record { return e.snapshot().Records() }
+
+// Reindex throws every index away and builds it again from the objects. Calls
+// and events go on meanwhile, on the old indexes.
+func (e *Engine) Reindex() {
+	kept := e.KeepFork()
+	defer kept.Close()
+	for replaced := false; !replaced; {
+		// The first round builds the fork. Each further one has less to do.
+		fork, _ := kept.CatchUp(context.Background()) // fails only if the context ends
+		e.write(func(c *cluster.Cluster) {
+			if !kept.originalLog.Covers(c) || kept.originalLog.Len() > recordsPerLock {
+				return
+			}
+			var last cluster.Snapshot
+			last.AddChanges(c, kept.originalLog, recordsPerLock)
+			last.Finish(c)
+			kept.forkLog.Close()
+			_ = last.ApplyTo(context.Background(), fork.cluster)
+			fork.cluster.Observer = c.Observer
+			e.cluster = fork.cluster
+			replaced = true
+		})
+	}
+}
+
 // WriterWaiting reports whether a write is under way or waits for the lock. A
 // long read can use it to give up, and start again on a fork.
 func (e *Engine) WriterWaiting() bool {
@@ -85,6 +119,27 @@ func (e *Engine) WriterWaiting() bool {
 	}
 	e.mu.RUnlock()
 	return false
+}
+
+// ViewWork estimates how many pods and nodes a decision on pod would visit if its
+// views were cold. Building a view cannot be interrupted, so a large one belongs on a fork.
+func (e *Engine) ViewWork(pod *PendingPod) (work int) {
+	e.read(func(c *cluster.Cluster) { work = c.ViewWork(pod) })
+	return work
+}
+
+// snapshot captures the whole state as of one moment.
+func (e *Engine) snapshot() *cluster.Snapshot {
+	for {
+		snapshot := &cluster.Snapshot{}
+		log := e.openLog()
+		e.copyRecords(snapshot)
+		err := e.copyChanges(snapshot, log)
+		e.closeLog(log)
+		if err == nil {
+			return snapshot
+		}
+	}
 }
 
 func (e *Engine) openLog() *cluster.ChangeLog {

@@ -11,12 +11,20 @@ import (
 
 // Filter implements berthv1.DecisionServiceServer.
 func (s *Service) Filter(ctx context.Context, req *berthv1.FilterRequest) (*berthv1.FilterResponse, error) {
+	c, err := s.admit(ctx, req, defaultUnaryTimeout)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
 	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	filtered, err := s.engine.Filter(ctx, query)
+	isLong := func() bool { return s.isLongQuery(query, 0) }
+	filtered, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (engine.Filtered, error) {
+		return e.Filter(ctx, query)
+	})
 	if err != nil {
 		return nil, rpc.StatusOf(err)
 	}
@@ -30,12 +38,21 @@ func (s *Service) Filter(ctx context.Context, req *berthv1.FilterRequest) (*bert
 
 // Score implements berthv1.DecisionServiceServer.
 func (s *Service) Score(ctx context.Context, req *berthv1.ScoreRequest) (*berthv1.ScoreResponse, error) {
+	c, err := s.admit(ctx, req, defaultUnaryTimeout)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
 	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	ranking, err := s.engine.Score(ctx, query, int(req.GetLimit()), req.GetBreakdown())
+	limit := int(req.GetLimit())
+	isLong := func() bool { return s.isLongQuery(query, limit) }
+	ranking, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (engine.Ranking, error) {
+		return e.Score(ctx, query, limit, req.GetBreakdown())
+	})
 	if err != nil {
 		return nil, rpc.StatusOf(err)
 	}
@@ -52,9 +69,9 @@ func (s *Service) query(pod *berthv1.Pod, profileName string, nodes []string) (e
 	if err != nil {
 		return engine.Query{}, err
 	}
-	candidate, err := rpc.PendingPod(s.engine, pod, "pod")
+	pending, err := rpc.PendingPod(s.engine, pod, "pod")
 	if err != nil {
 		return engine.Query{}, err
 	}
-	return engine.Query{Pod: candidate, Profile: profile, Nodes: nodes}, nil
+	return engine.Query{Pod: pending, Profile: profile, Nodes: nodes}, nil
 }

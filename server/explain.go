@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,61 +14,79 @@ import (
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
-const (
-	defaultExplained = 3
-	maxExplained     = 100
-)
+const defaultExplained = 3
 
 // Explain implements berthv1.DecisionServiceServer.
 func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*berthv1.ExplainResponse, error) {
-	if limit := req.GetLimit(); limit < 0 || limit > maxExplained {
-		return nil, rpc.Invalid("limit", "must be from 0 to %d", maxExplained)
-	}
-	if err := rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames); err != nil {
-		return nil, err
-	}
-	state, pod, warnings, err := s.subject(req)
+	c, err := s.admit(ctx, req, defaultUnaryTimeout)
 	if err != nil {
 		return nil, err
 	}
+	defer c.end()
+
+	var explained *simulation.Explained
+	var warnings []string
+	if req.GetManifests() == nil {
+		explained, err = s.explainPod(c, req)
+	} else {
+		explained, warnings, err = s.explainWorkload(c, req)
+	}
+	if err != nil {
+		return nil, simulationStatus(err)
+	}
+	message, err := explanationToProto(explained)
+	if err != nil {
+		return nil, rpc.StatusOf(err)
+	}
+	return &berthv1.ExplainResponse{Explanation: message, Warnings: append(s.warnings(c), warnings...)}, nil
+}
+
+func (s *Service) explainPod(c *call, req *berthv1.ExplainRequest) (*simulation.Explained, error) {
+	pod, err := rpc.PendingPod(s.engine, req.GetPod(), "pod")
+	if err != nil {
+		return nil, err
+	}
+	isLong := func() bool { return true } // it runs every rule on every node
+	return read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*simulation.Explained, error) {
+		return s.explain(ctx, e, pod, req)
+	})
+}
+
+// explainWorkload explains the next pod of a workload, once its manifests are applied.
+func (s *Service) explainWorkload(c *call, req *berthv1.ExplainRequest) (*simulation.Explained, []string, error) {
+	manifests, err := decodeManifests(c, req.GetManifests())
+	if err != nil {
+		return nil, nil, err
+	}
+	var explained *simulation.Explained
+	var warnings []string
+	err = s.simulate(c, func(ctx context.Context, fork *engine.Engine) (err error) {
+		var pod *engine.PendingPod
+		pod, warnings, err = simulation.Prepare(fork, manifests, req.GetWorkload())
+		if err != nil {
+			return err
+		}
+		explained, err = s.explain(ctx, fork, pod, req)
+		return err
+	})
+	return explained, warnings, err
+}
+
+func (s *Service) explain(
+	ctx context.Context, e *engine.Engine, pod *engine.PendingPod, req *berthv1.ExplainRequest,
+) (*simulation.Explained, error) {
 	profile, err := s.profileFor(req.GetProfile())(pod.SchedulerName)
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	explanation, err := state.Explain(ctx, engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}, cmp.Or(int(req.GetLimit()), defaultExplained))
+	query := engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}
+	explanation, err := e.Explain(ctx, query, cmp.Or(int(req.GetLimit()), defaultExplained))
 	if err != nil {
-		return nil, rpc.StatusOf(err)
+		return nil, err
 	}
 	s.metrics.observeDecision("Explain", time.Since(start), nil)
-	message, err := explanationToProto(&simulation.Explained{Explanation: explanation, Pod: pod.Key, Profile: profile.Name})
-	if err != nil {
-		return nil, rpc.StatusOf(err)
-	}
-	return &berthv1.ExplainResponse{Explanation: message, Warnings: slices.Concat(s.origin.warnings(ctx), warnings)}, nil
-}
-
-// subject returns the pod to explain, and the state to explain it in.
-func (s *Service) subject(req *berthv1.ExplainRequest) (state *engine.Engine, pod *engine.PendingPod, warnings []string, err error) {
-	if req.GetManifests() == nil {
-		pod, err = rpc.PendingPod(s.engine, req.GetPod(), "pod")
-		return s.engine, pod, nil, err
-	}
-	if req.GetPod() != nil {
-		return nil, nil, nil, rpc.Invalid("pod", "cannot be given with manifests")
-	}
-	leave, err := s.enterCopy()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	defer leave()
-	manifests, err := decodeManifests(req.GetManifests())
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	state = s.engine.Fork()
-	pod, warnings, err = simulation.Prepare(state, manifests, req.GetWorkload())
-	return state, pod, warnings, simulationStatus(err)
+	return &simulation.Explained{Explanation: explanation, Pod: pod.Key, Profile: profile.Name}, nil
 }
 
 // profileFor picks the named profile or, without a name, the pod's own, the
@@ -102,12 +119,15 @@ func explanationToProto(x *simulation.Explained) (*berthv1.Explanation, error) {
 	var errs []error
 	for _, miss := range x.Misses {
 		message, err := missToProto(miss)
-		out.Misses, errs = append(out.Misses, message), append(errs, err)
+		errs = append(errs, err)
+		out.Misses = append(out.Misses, message)
 	}
 	for _, o := range x.Obstacles {
 		example, err := missToProto(o.Example)
 		errs = append(errs, err)
-		out.Obstacles = append(out.Obstacles, &berthv1.Obstacle{Rule: o.Rule, Count: int32(o.Count), Alone: int32(o.Alone), Reasons: o.Reasons, Example: example})
+		out.Obstacles = append(out.Obstacles, &berthv1.Obstacle{
+			Rule: o.Rule, Count: int32(o.Count), Alone: int32(o.Alone), Reasons: o.Reasons, Example: example,
+		})
 	}
 	return out, errors.Join(errs...)
 }

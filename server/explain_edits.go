@@ -50,18 +50,30 @@ func patchBetween(was, now kinds.Object) (*structpb.Struct, error) {
 		return nil, err
 	}
 	patch, err := structpb.NewStruct(changes)
-	if _, isPod := was.(*corev1.Pod); err != nil || !isPod {
-		return patch, err
+	if err != nil {
+		return nil, err
 	}
-	// Patches merge spread constraints by a key that two of them may share, so the list goes whole.
-	const list = "topologySpreadConstraints"
-	specOf := func(pod *structpb.Struct) map[string]*structpb.Value {
-		return pod.GetFields()["spec"].GetStructValue().GetFields()
-	}
-	if spec := specOf(patch); spec[list] != nil || spec["$setElementOrder/"+list] != nil {
-		replace := &structpb.Struct{Fields: map[string]*structpb.Value{"$patch": structpb.NewStringValue("replace")}}
-		spec[list] = structpb.NewListValue(&structpb.ListValue{Values: append(specOf(after)[list].GetListValue().GetValues(), structpb.NewStructValue(replace))})
-		delete(spec, "$setElementOrder/"+list)
+	if _, isPod := was.(*corev1.Pod); isPod {
+		replaceSpreadConstraints(patch, after)
 	}
 	return patch, nil
+}
+
+// replaceSpreadConstraints makes a patch that changes any of pod's spread constraints
+// give the whole list. Patches merge them by a key that two of them may share.
+func replaceSpreadConstraints(patch, pod *structpb.Struct) {
+	const list = "topologySpreadConstraints"
+	const order = "$setElementOrder/" + list
+	spec := specOf(patch)
+	if spec[list] == nil && spec[order] == nil {
+		return
+	}
+	directive := &structpb.Struct{Fields: map[string]*structpb.Value{"$patch": structpb.NewStringValue("replace")}}
+	values := append(specOf(pod)[list].GetListValue().GetValues(), structpb.NewStructValue(directive))
+	spec[list] = structpb.NewListValue(&structpb.ListValue{Values: values})
+	delete(spec, order)
+}
+
+func specOf(pod *structpb.Struct) map[string]*structpb.Value {
+	return pod.GetFields()["spec"].GetStructValue().GetFields()
 }

@@ -23,22 +23,25 @@ import (
 //  1. Metrics and logging, which must see every outcome, refusals included.
 //  2. Recovery, so that a panic further in fails one call and is counted.
 //  3. Validation or authorization, so that a hopeless call never queues.
-//  4. Admission, which holds a slot for no longer than the handler runs.
+//
+// Each handler then passes admission itself, since it gives up its processor while it waits.
 func (s *Service) interceptors() []grpc.ServerOption {
 	onPanic := recovery.WithRecoveryHandler(s.recovered)
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(
 			s.metrics.countUnary,
+			s.metrics.grpc.UnaryServerInterceptor(),
 			logUnary(s.log),
 			recovery.UnaryServerInterceptor(onPanic),
 			validateUnary(),
-			s.admitUnary,
 		),
 		grpc.ChainStreamInterceptor(
 			s.metrics.countStream,
+			s.metrics.timeStream(),
 			logStream(s.log),
 			recovery.StreamServerInterceptor(onPanic),
 			s.authorizeStream,
+			s.trackSchedulers,
 		),
 	}
 }
@@ -54,38 +57,45 @@ func (s *Service) recovered(value any) error {
 func validateUnary() grpc.UnaryServerInterceptor {
 	validate := validator.UnaryServerInterceptor(validator.WithOnValidationErrCallback(sendDetails))
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-		return validate(ctx, request{req}, info, func(ctx context.Context, _ any) (any, error) { return handler(ctx, req) })
+		unwrapped := func(ctx context.Context, _ any) (any, error) { return handler(ctx, req) }
+		return validate(ctx, request{req}, info, unwrapped)
 	}
 }
 
 // sendDetails puts err's details where gRPC would have, since the validator
 // passes on only its text.
 func sendDetails(ctx context.Context, err error) {
-	if details, err := proto.Marshal(status.Convert(err).Proto()); err == nil {
-		_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-status-details-bin", string(details))) // fails only once the caller has gone
+	details, err := proto.Marshal(status.Convert(err).Proto())
+	if err == nil {
+		// This fails only once the caller has gone.
+		_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-status-details-bin", string(details)))
 	}
 }
 
-func (s *Service) admitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	if info.Server != s {
-		return handler(ctx, req) // health must answer under any load
+// trackSchedulers lets reads know whether there is a scheduler to make way for.
+func (s *Service) trackSchedulers(
+	srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
+	if isSchedule(info) {
+		s.scheduleStreams.Add(1)
+		defer s.scheduleStreams.Add(-1)
 	}
-	if err := s.ready(); err != nil {
-		return nil, err
-	}
-	if err := s.admission.enter(ctx, req.(proto.Message)); err != nil {
-		return nil, err
-	}
-	defer s.admission.leave()
-	return handler(ctx, req)
+	return handler(srv, stream)
+}
+
+func isSchedule(info *grpc.StreamServerInfo) bool {
+	return info.FullMethod == berthv1.DecisionService_Schedule_FullMethodName
 }
 
 // authorizeStream guards Schedule, the one method that changes the service's state.
-func (s *Service) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	if info.FullMethod == berthv1.DecisionService_Schedule_FullMethodName && s.transport.TLS() {
+func (s *Service) authorizeStream(
+	srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
+	if isSchedule(info) && s.transport.TLS() {
 		names := transport.PeerNames(stream.Context())
 		if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.schedulers, name) }) {
-			return rpc.NotScheduler.Errorf("a certificate for %q may only read; the service's --scheduler-identity names who may schedule", names)
+			return rpc.NotScheduler.Errorf(
+				"a certificate for %q may only read; the service's --scheduler-identity names who may schedule", names)
 		}
 	}
 	return handler(srv, stream)

@@ -102,7 +102,7 @@ func TestAPanicFailsOneCall(t *testing.T) {
 	}
 	service.profiles["broken"] = nil
 
-	panics := cap(service.admission.running) + 1 // enough to show a leaked slot
+	panics := cap(service.admission.processors) + 1 // enough to show a leaked slot
 	for range panics {
 		_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Profile: "broken"})
 		wantReason(t, err, rpc.Internal)

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"time"
+
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
@@ -10,6 +12,11 @@ import (
 const (
 	maxRefusedPods  = 100_000
 	maxRejectedBy   = 64
+	maxExplained    = 100
+	maxManifests    = 10_000
+	maxAddedNodes   = 10_000
+	maxSimulations  = 2
+	maxSnapshots    = 2
 	maxWaitingCalls = 1024
 	maxWaitingBytes = 64 << 20
 	maxHeaderBytes  = 64 << 10
@@ -17,6 +24,12 @@ const (
 	// A client waits silently for a free stream, so there are enough of them
 	// for it to reach maxWaitingCalls, and be told.
 	maxStreamsPerConnection = 2 * maxWaitingCalls
+
+	// These apply to a call whose client set no deadline.
+	defaultUnaryTimeout  = 30 * time.Second
+	defaultStreamTimeout = 10 * time.Minute
+	// sendTimeout is how long a client may leave a stream's message unread.
+	sendTimeout = 30 * time.Second
 )
 
 // request gives a message the method that the validator middleware calls. It
@@ -32,12 +45,16 @@ func (r request) Validate() error {
 			return rpc.Invalid("limit", "must not be negative")
 		}
 		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
-	case *berthv1.ShouldRequeueRequest:
-		pods := len(req.GetPods())
-		for _, group := range req.GetGroups() {
-			pods += sizeOfGroup(group)
+	case *berthv1.ExplainRequest:
+		if req.GetLimit() < 0 || req.GetLimit() > maxExplained {
+			return rpc.Invalid("limit", "must be from 0 to %d", maxExplained)
 		}
-		return rpc.AtMost("pods", pods, maxRefusedPods)
+		if req.GetPod() != nil && req.GetManifests() != nil {
+			return rpc.Invalid("pod", "cannot be given with manifests")
+		}
+		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
+	case *berthv1.ShouldRequeueRequest:
+		return rpc.AtMost("pods", countRefusedPods(req), maxRefusedPods)
 	}
 	return nil
 }

@@ -47,12 +47,12 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 
 // occupy makes unary calls wait, as slow ones ahead of them would.
 func (r running) occupy() (release func()) {
-	for range cap(r.admission.running) {
-		r.admission.running <- struct{}{}
+	for range cap(r.admission.processors) {
+		r.admission.processors <- struct{}{}
 	}
 	return func() {
-		for range cap(r.admission.running) {
-			r.admission.leave()
+		for range cap(r.admission.processors) {
+			<-r.admission.processors
 		}
 	}
 }

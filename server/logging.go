@@ -19,7 +19,9 @@ const (
 
 // logUnary logs every call at debug level, and otherwise only failures.
 func logUnary(log *slog.Logger) grpc.UnaryServerInterceptor {
-	logger, events, levels := callLogger(log), logging.WithLogOnEvents(logging.FinishCall), logging.WithLevels(callLevel)
+	logger := callLogger(log)
+	events := logging.WithLogOnEvents(logging.FinishCall)
+	levels := logging.WithLevels(callLevel)
 	if log.Enabled(context.Background(), slog.LevelDebug) {
 		return logging.UnaryServerInterceptor(logger, events, levels)
 	}
@@ -39,7 +41,8 @@ func logUnary(log *slog.Logger) grpc.UnaryServerInterceptor {
 
 // logStream logs how each stream ended.
 func logStream(log *slog.Logger) grpc.StreamServerInterceptor {
-	return logging.StreamServerInterceptor(callLogger(log), logging.WithLogOnEvents(logging.FinishCall), logging.WithLevels(callLevel))
+	return logging.StreamServerInterceptor(callLogger(log),
+		logging.WithLogOnEvents(logging.FinishCall), logging.WithLevels(callLevel))
 }
 
 func callLogger(log *slog.Logger) logging.Logger {

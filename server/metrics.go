@@ -5,6 +5,9 @@ import (
 	"path"
 	"time"
 
+	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/selector"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -13,12 +16,14 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // metrics belong to one service, so that several can share a process. No label
 // takes its value from a request.
 type metrics struct {
 	registry  *prometheus.Registry
+	grpc      *grpcprom.ServerMetrics
 	calls     *prometheus.CounterVec
 	streams   *prometheus.GaugeVec
 	decisions *prometheus.HistogramVec
@@ -29,7 +34,11 @@ type metrics struct {
 
 func newMetrics(s *Service) *metrics {
 	registry := prometheus.NewRegistry()
+	grpcMetrics := grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram(
+		grpcprom.WithHistogramBuckets(prometheus.ExponentialBuckets(100e-6, 4, 12)), // to 7 minutes
+	))
 	registry.MustRegister(
+		grpcMetrics,
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		stateCollector{s},
@@ -37,6 +46,7 @@ func newMetrics(s *Service) *metrics {
 	register := promauto.With(registry)
 	return &metrics{
 		registry: registry,
+		grpc:     grpcMetrics,
 		calls: register.NewCounterVec(prometheus.CounterOpts{
 			Name: "berth_calls_total",
 			Help: "Finished gRPC calls. A stream counts once.",
@@ -73,19 +83,31 @@ func (m *metrics) observeDecision(call string, took time.Duration, rejections []
 	}
 }
 
-func (m *metrics) countUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (m *metrics) countUnary(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	resp, err := handler(ctx, req)
 	m.countCall(info.FullMethod, err)
 	return resp, err
 }
 
-func (m *metrics) countStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (m *metrics) countStream(
+	srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
 	open := m.streams.WithLabelValues(path.Base(info.FullMethod))
 	open.Inc()
 	defer open.Dec()
 	err := handler(srv, stream)
 	m.countCall(info.FullMethod, err)
 	return err
+}
+
+// timeStream leaves out Schedule, which lasts for days and would pay for every message.
+func (m *metrics) timeStream() grpc.StreamServerInterceptor {
+	notSchedule := selector.MatchFunc(func(_ context.Context, call interceptors.CallMeta) bool {
+		return call.FullMethod() != berthv1.DecisionService_Schedule_FullMethodName
+	})
+	return selector.StreamServerInterceptor(m.grpc.StreamServerInterceptor(), notSchedule)
 }
 
 // countCall sees only registered methods: gRPC answers for the others itself.
@@ -99,11 +121,14 @@ var (
 	objectsDesc = prometheus.NewDesc("berth_cache_objects",
 		"Objects in the cache.", []string{"kind"}, nil)
 	lagDesc = prometheus.NewDesc("berth_cache_lag_seconds",
-		"Time since a kind's last list, event or bookmark was applied. Bookmarks keep a quiet kind near or below 60.", []string{"kind"}, nil)
+		"Time since a kind's last list, event or bookmark was applied. Bookmarks keep a quiet kind near or below 60.",
+		[]string{"kind"}, nil)
 	assumptionsDesc = prometheus.NewDesc("berth_open_assumptions",
 		"Pods, volumes and claims that a scheduler has placed and the watch has not yet shown bound.", nil, nil)
 	waitingDesc = prometheus.NewDesc("berth_waiting_calls",
-		"Unary calls that wait for their turn in the engine.", nil, nil)
+		"Calls that wait for a processor or a fork.", nil, nil)
+	forksDesc = prometheus.NewDesc("berth_forks",
+		"Copies of the indexes that long calls use, or that are kept for the next one.", nil, nil)
 )
 
 // stateCollector reads the service's state when scraped, so that events and
@@ -111,7 +136,7 @@ var (
 type stateCollector struct{ service *Service }
 
 func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readyDesc, objectsDesc, lagDesc, assumptionsDesc, waitingDesc} {
+	for _, desc := range []*prometheus.Desc{readyDesc, objectsDesc, lagDesc, assumptionsDesc, waitingDesc, forksDesc} {
 		descs <- desc
 	}
 }
@@ -126,6 +151,7 @@ func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
 	}
 	gauge(readyDesc, ready)
 	gauge(waitingDesc, float64(c.service.admission.waiting.Load()))
+	gauge(forksDesc, float64(c.service.forks.count()))
 
 	stats := c.service.engine.Stats()
 	gauge(assumptionsDesc, float64(stats.Assumptions))

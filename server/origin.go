@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,13 @@ func (s *Service) Load(ctx context.Context, config *rest.Config) error {
 	return watch.Load(ctx, config, s.engine)
 }
 
+// warnings returns those that any answer carries. It may have to wait for the API
+// server, so it leaves the call paused.
+func (s *Service) warnings(c *call) []string {
+	c.pause()
+	return slices.Clone(s.origin.warnings(c.ctx))
+}
+
 // warnings says if the cluster's scheduler may not answer as the engine does.
 func (o *origin) warnings(ctx context.Context) []string {
 	o.mu.Lock()
@@ -43,11 +51,15 @@ func (o *origin) warnings(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), versionTimeout)
 	defer cancel()
 	version, err := watch.Version(ctx, o.config)
-	o.checked, o.mismatch = time.Now(), nil
+	o.checked = time.Now()
+	o.mismatch = nil
 	if err != nil {
-		o.mismatch = []string{fmt.Sprintf("Berth matches Kubernetes %s, and could not read the cluster's version: %v", engine.KubernetesVersion, err)}
+		o.mismatch = []string{fmt.Sprintf(
+			"Berth matches Kubernetes %s, and could not read the cluster's version: %v", engine.KubernetesVersion, err)}
 	} else if version != engine.KubernetesVersion {
-		o.mismatch = []string{fmt.Sprintf("the cluster runs Kubernetes %s and Berth matches %s, so its scheduler may decide differently", version, engine.KubernetesVersion)}
+		o.mismatch = []string{fmt.Sprintf(
+			"the cluster runs Kubernetes %s and Berth matches %s, so its scheduler may decide differently",
+			version, engine.KubernetesVersion)}
 	}
 	return o.mismatch
 }

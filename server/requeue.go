@@ -3,8 +3,11 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -13,7 +16,14 @@ import (
 )
 
 // ShouldRequeue implements berthv1.DecisionServiceServer.
-func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueRequest) (*berthv1.ShouldRequeueResponse, error) {
+func (s *Service) ShouldRequeue(
+	ctx context.Context, req *berthv1.ShouldRequeueRequest,
+) (*berthv1.ShouldRequeueResponse, error) {
+	c, err := s.admit(ctx, req, defaultUnaryTimeout)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
 	profile, err := modelledProfile(s.profiles, req.GetProfile())
 	if err != nil {
 		return nil, err
@@ -23,50 +33,68 @@ func (s *Service) ShouldRequeue(_ context.Context, req *berthv1.ShouldRequeueReq
 		return nil, rpc.StatusOf(rpc.Within("event", err))
 	}
 	start := time.Now()
-	pods, err := resolveEach("pods", req.GetPods(), s.refused)
+	pods, err := resolveEach(c, "pods", req.GetPods(), s.refusedPod)
 	if err != nil {
 		return nil, err
 	}
-	groups, err := resolveEach("groups", req.GetGroups(), refusedGroup)
+	groups, err := resolveEach(c, "groups", req.GetGroups(), refusedGroup)
 	if err != nil {
 		return nil, err
 	}
 
-	resp := &berthv1.ShouldRequeueResponse{}
-	if len(pods) > 0 { // each call digests the event
-		for _, wake := range s.engine.ShouldRequeue(profile, before, after, pods) {
-			resp.Decisions = append(resp.Decisions, &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason})
-		}
+	isLong := func() bool {
+		return countRefusedPods(req) > maxBriefItems || proto.Size(req.GetEvent()) > maxBriefBytes ||
+			slices.ContainsFunc(pods, func(refused engine.Refused) bool { return isLarge(refused.Pod) })
 	}
-	if len(groups) > 0 {
-		for _, wakes := range s.engine.ShouldRequeueGroups(profile, before, after, groups) {
-			resp.Groups = append(resp.Groups, &berthv1.GroupDecision{Requeue: wakes})
+	resp, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*berthv1.ShouldRequeueResponse, error) {
+		resp := &berthv1.ShouldRequeueResponse{}
+		// Each of the two calls parses the event, so neither is made needlessly.
+		if len(pods) > 0 {
+			for _, wake := range e.ShouldRequeue(profile, before, after, pods) {
+				decision := &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason}
+				resp.Decisions = append(resp.Decisions, decision)
+			}
 		}
+		if len(groups) > 0 {
+			for _, wakes := range e.ShouldRequeueGroups(profile, before, after, groups) {
+				resp.Groups = append(resp.Groups, &berthv1.GroupDecision{Requeue: wakes})
+			}
+		}
+		return resp, ctx.Err()
+	})
+	if err != nil {
+		return nil, rpc.StatusOf(err)
 	}
 	s.metrics.observeDecision("ShouldRequeue", time.Since(start), nil)
 	return resp, nil
 }
 
 // resolveEach resolves the items of a request's field. The error has a gRPC status.
-func resolveEach[Item, Resolved any](field string, items []Item, resolve func(Item) (Resolved, error)) (resolved []Resolved, err error) {
+func resolveEach[Item, Resolved any](
+	c *call, field string, items []Item, resolve func(Item) (Resolved, error),
+) (resolved []Resolved, err error) {
 	resolved = make([]Resolved, len(items))
 	for i, item := range items {
-		if resolved[i], err = resolve(item); err != nil {
+		if err := c.ctx.Err(); err != nil {
+			return nil, rpc.StatusOf(err)
+		}
+		resolved[i], err = resolve(item)
+		if err != nil {
 			return nil, rpc.StatusOf(rpc.Within(fmt.Sprintf("%s[%d]", field, i), err))
 		}
 	}
 	return resolved, nil
 }
 
-func (s *Service) refused(pod *berthv1.RefusedPod) (engine.Refused, error) {
-	if err := rpc.AtMost("rejected_by", len(pod.GetRejectedBy()), maxRejectedBy); err != nil {
+func (s *Service) refusedPod(refused *berthv1.RefusedPod) (engine.Refused, error) {
+	if err := rpc.AtMost("rejected_by", len(refused.GetRejectedBy()), maxRejectedBy); err != nil {
 		return engine.Refused{}, err
 	}
-	candidate, err := rpc.ResolvePod(s.engine, pod.GetPod())
+	pod, err := rpc.ResolvePod(s.engine, refused.GetPod())
 	if err != nil {
 		return engine.Refused{}, rpc.Within("pod", err)
 	}
-	return engine.Refused{Pod: candidate, RejectedBy: pod.GetRejectedBy()}, nil
+	return engine.Refused{Pod: pod, RejectedBy: refused.GetRejectedBy()}, nil
 }
 
 func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
@@ -75,17 +103,29 @@ func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
 	}
 	size := sizeOfGroup(group)
 	if strings.Count(group.GetPods(), "/") != size {
-		return engine.RefusedGroup{}, rpc.Invalid("pods", `must be like "default/web-1 default/web-2", with one space between two pods`)
+		return engine.RefusedGroup{}, rpc.Invalid("pods",
+			`must be like "default/web-1 default/web-2", with one space between two pods`)
 	}
-	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: func(yield func(int, kinds.Key) bool) {
-		for at, rest := 0, group.GetPods(); at < size; at++ {
+	names := func(yield func(int, kinds.Key) bool) {
+		rest := group.GetPods()
+		for at := range size {
 			var key kinds.Key
 			key.Namespace, rest, _ = strings.Cut(rest, "/")
-			if key.Name, rest, _ = strings.Cut(rest, " "); !yield(at, key) {
+			key.Name, rest, _ = strings.Cut(rest, " ")
+			if !yield(at, key) {
 				return
 			}
 		}
-	}}, nil
+	}
+	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: names}, nil
 }
 
 func sizeOfGroup(group *berthv1.RefusedGroup) int { return strings.Count(group.GetPods(), " ") + 1 }
+
+func countRefusedPods(req *berthv1.ShouldRequeueRequest) int {
+	count := len(req.GetPods())
+	for _, group := range req.GetGroups() {
+		count += sizeOfGroup(group)
+	}
+	return count
+}

@@ -51,6 +51,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	err = grpcServer.Serve(listener)
 	stop()
 	running.Wait()
+	s.forks.close()
 	if errors.Is(err, grpc.ErrServerStopped) { // ctx ended before serving began
 		return nil
 	}
@@ -95,7 +96,8 @@ func (s *Service) warnOfSurprises() {
 	}
 	for name, profile := range s.profiles {
 		if foreign := profile.Foreign(); len(foreign) > 0 {
-			s.log.Warn("Calls for this profile will be refused: Berth does not model its plugins", "profile", name, "plugins", foreign)
+			s.log.Warn("Calls for this profile will be refused: Berth does not model its plugins",
+				"profile", name, "plugins", foreign)
 		}
 	}
 }

@@ -39,6 +39,11 @@ type Config struct {
 	// may open a Schedule stream. They need TLS; without it anyone may.
 	SchedulerIdentities []string
 
+	// OneShot is for a service that is started to answer one call. A simulation then
+	// changes the state itself instead of a fork, after which every call is refused.
+	// Calls get no default deadline. It cannot be used with Source.Cluster.
+	OneShot bool
+
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 	// TracerProvider turns tracing on.
@@ -60,7 +65,13 @@ type Service struct {
 	schedulers []string
 	streams    *stream.Server
 	admission  *admission
-	copies     atomic.Int32 // see enterCopy
+	forks      *forkPool
+	// scheduleStreams counts the connected schedulers.
+	scheduleStreams atomic.Int32
+
+	oneShot bool
+	// spent says that a one-shot service's simulation has changed the state.
+	spent atomic.Bool
 
 	log            *slog.Logger
 	metrics        *metrics
@@ -74,6 +85,9 @@ func New(source Source, config Config) (*Service, error) {
 	if len(config.SchedulerIdentities) > 0 && !config.Transport.TLS() {
 		return nil, errors.New("--scheduler-identity needs mutual TLS: a plaintext caller has no identity")
 	}
+	if config.OneShot && source.Cluster != nil {
+		return nil, errors.New("a one-shot service cannot watch a cluster; use Load")
+	}
 	profiles, err := engine.NewProfiles(config.Scheduler, config.ProfileOptions)
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration: %w", err)
@@ -85,13 +99,16 @@ func New(source Source, config Config) (*Service, error) {
 		transport:      config.Transport,
 		schedulers:     slices.Clone(config.SchedulerIdentities),
 		admission:      newAdmission(),
+		oneShot:        config.OneShot,
 		log:            cmp.Or(config.Log, slog.Default()),
 		tracerProvider: config.TracerProvider,
 		health:         health.NewServer(),
 		shutdown:       make(chan struct{}),
 	}
+	s.forks = newForkPool(s.engine)
 	s.streams = stream.NewServer(s.engine, streamHost{s}, config.ProfileOptions, config.TracerProvider)
-	if s.feed, err = source.open(s.engine, s.log, s.announce); err != nil {
+	s.feed, err = source.open(s.engine, s.log, s.announce)
+	if err != nil {
 		return nil, err
 	}
 	s.metrics = newMetrics(s)
@@ -110,6 +127,9 @@ func (s *Service) ready() error {
 	case <-s.stopping():
 		return rpc.ShuttingDown.Errorf("the service is shutting down")
 	default:
+	}
+	if s.spent.Load() {
+		return errSpent
 	}
 	if !s.feed.Ready() {
 		return errNotSynced

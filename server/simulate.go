@@ -1,65 +1,51 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/simulation"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
-// docs/api.md states these limits.
-const (
-	// maxCopies bounds the calls that hold a copy of the state, each of which
-	// takes as much memory as the indexes and can keep a processor busy.
-	maxCopies     = 2
-	maxManifests  = 10_000
-	maxAddedNodes = 10_000
-
-	progressInterval = time.Second
-)
-
-// enterCopy admits a call that works on a copy of the state. It never waits.
-func (s *Service) enterCopy() (leave func(), err error) {
-	if err := s.ready(); err != nil {
-		return nil, err
-	}
-	leave = func() { s.copies.Add(-1) }
-	if s.copies.Add(1) > maxCopies {
-		leave()
-		return nil, rpc.Overloaded.Errorf("%d simulations or snapshots are running already; retry with backoff", maxCopies)
-	}
-	return leave, nil
-}
+const progressInterval = time.Second
 
 // Simulate implements berthv1.DecisionServiceServer.
-func (s *Service) Simulate(req *berthv1.SimulateRequest, stream grpc.ServerStreamingServer[berthv1.SimulateResponse]) error {
-	leave, err := s.enterCopy()
+func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.DecisionService_SimulateServer) error {
+	c, err := s.admit(stream.Context(), req, defaultStreamTimeout)
 	if err != nil {
 		return err
 	}
-	defer leave()
-	request, err := s.simulationRequest(req)
+	defer c.end()
+	request, err := s.simulationRequest(c, req)
 	if err != nil {
 		return err
 	}
+
+	// The client need not read while the call holds a fork: progress that it has not
+	// made room for is skipped, and the result is sent afterwards.
+	out := sender[berthv1.SimulateResponse]{stream: stream}
 	reported := time.Now()
 	request.Progress = func(placed, total int) {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
 			progress := &berthv1.Progress{Placed: int32(placed), Total: int32(total)}
-			_ = stream.Send(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Progress{Progress: progress}}) // a failure ends the context
+			out.offer(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Progress{Progress: progress}})
 		}
 	}
-	result, err := simulation.Run(stream.Context(), s.engine, request)
+	var result *simulation.Result
+	err = s.simulate(c, func(ctx context.Context, fork *engine.Engine) (err error) {
+		result, err = simulation.RunInPlace(ctx, fork, request)
+		return err
+	})
 	if err != nil {
 		return simulationStatus(err)
 	}
@@ -67,22 +53,44 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream grpc.ServerStrea
 	if err != nil {
 		return rpc.StatusOf(err)
 	}
-	message.Warnings = slices.Concat(s.origin.warnings(stream.Context()), result.Warnings)
-	return stream.Send(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Result{Result: message}})
+	message.Warnings = append(s.warnings(c), result.Warnings...)
+	return out.send(c.ctx, &berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Result{Result: message}})
 }
 
-func (s *Service) simulationRequest(req *berthv1.SimulateRequest) (request simulation.Request, err error) {
-	switch added := req.GetAddNodes(); {
-	case req.GetReplicas() < 0:
-		return request, rpc.Invalid("replicas", "must not be negative")
-	case req.Replicas != nil && req.GetManifests() == nil:
-		return request, rpc.Invalid("replicas", "needs manifests")
-	case added < 0 || added > maxAddedNodes:
-		return request, rpc.Invalid("add_nodes", "must be from 0 to %d", maxAddedNodes)
-	case added > 0 && req.GetLike() == "":
-		return request, rpc.Invalid("like", "is required with add_nodes")
+// simulate runs work on an engine that it may change, as one of maxSimulations.
+func (s *Service) simulate(c *call, work func(context.Context, *engine.Engine) error) error {
+	if s.oneShot {
+		if s.spent.Swap(true) {
+			return errSpent
+		}
+		return work(c.ctx, s.engine)
 	}
-	if err := rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames); err != nil {
+	if err := s.admission.simulations.enter(); err != nil {
+		return err
+	}
+	defer s.admission.simulations.leave()
+	return s.forks.use(c, work)
+}
+
+var errSpent = rpc.ShuttingDown.Errorf("this service has run its one simulation")
+
+func checkSimulateRequest(req *berthv1.SimulateRequest) error {
+	added := req.GetAddNodes()
+	switch {
+	case req.GetReplicas() < 0:
+		return rpc.Invalid("replicas", "must not be negative")
+	case req.Replicas != nil && req.GetManifests() == nil:
+		return rpc.Invalid("replicas", "needs manifests")
+	case added < 0 || added > maxAddedNodes:
+		return rpc.Invalid("add_nodes", "must be from 0 to %d", maxAddedNodes)
+	case added > 0 && req.GetLike() == "":
+		return rpc.Invalid("like", "is required with add_nodes")
+	}
+	return rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames)
+}
+
+func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (request simulation.Request, err error) {
+	if err := checkSimulateRequest(req); err != nil {
 		return request, err
 	}
 	if req.GetProfile() != "" {
@@ -91,27 +99,38 @@ func (s *Service) simulationRequest(req *berthv1.SimulateRequest) (request simul
 		}
 	}
 	request = simulation.Request{
-		Replicas: req.Replicas, DrainNodes: req.GetDrainNodes(), AddNodes: int(req.GetAddNodes()), Like: req.GetLike(),
-		Pending: req.GetPending(), Profiles: s.profileFor(req.GetProfile()),
+		Replicas:   req.Replicas,
+		DrainNodes: req.GetDrainNodes(),
+		AddNodes:   int(req.GetAddNodes()),
+		Like:       req.GetLike(),
+		Pending:    req.GetPending(),
+		Profiles:   s.profileFor(req.GetProfile()),
 	}
 	if text := req.GetDrainSelector(); text != "" {
-		if request.DrainSelector, err = labels.Parse(text); err != nil {
+		request.DrainSelector, err = labels.Parse(text)
+		if err != nil {
 			return request, rpc.Invalid("drain_selector", "%v", err)
 		}
 	}
 	if req.Pending == nil {
 		request.Pending = req.GetManifests() == nil && len(request.DrainNodes) == 0 && request.DrainSelector == nil
 	}
-	request.Manifests, err = decodeManifests(req.GetManifests())
-	return request, err
+	request.Manifests, err = decodeManifests(c, req.GetManifests())
+	if err != nil {
+		return request, err
+	}
+	return request, simulationStatus(request.Check())
 }
 
-func decodeManifests(message *berthv1.Manifests) (simulation.Manifests, error) {
+func decodeManifests(c *call, message *berthv1.Manifests) (simulation.Manifests, error) {
 	manifests := simulation.Manifests{Namespace: message.GetNamespace()}
 	if err := rpc.AtMost("manifests.objects", len(message.GetObjects()), maxManifests); err != nil {
 		return manifests, err
 	}
 	for i, fields := range message.GetObjects() {
+		if err := c.share(); err != nil {
+			return manifests, rpc.StatusOf(err)
+		}
 		path := fmt.Sprintf("manifests.objects[%d]", i)
 		data, err := json.Marshal(fields.AsMap())
 		if err != nil {
@@ -120,7 +139,10 @@ func decodeManifests(message *berthv1.Manifests) (simulation.Manifests, error) {
 		if err := rpc.CheckObjectSize(path, data); err != nil {
 			return manifests, err
 		}
-		meta := metav1.TypeMeta{APIVersion: fields.GetFields()["apiVersion"].GetStringValue(), Kind: fields.GetFields()["kind"].GetStringValue()}
+		meta := metav1.TypeMeta{
+			APIVersion: fields.GetFields()["apiVersion"].GetStringValue(),
+			Kind:       fields.GetFields()["kind"].GetStringValue(),
+		}
 		if _, err := manifests.Add(meta, data); err != nil {
 			return manifests, rpc.Within(path, rpc.ViolationsOf(err))
 		}
@@ -146,12 +168,14 @@ func simulationToProto(result *simulation.Result) (_ *berthv1.Simulation, err er
 			Placed: int32(len(outcome.Placements)), Unplaced: int32(outcome.Unplaced),
 		}
 		for _, p := range outcome.Placements {
-			workload.Placements = append(workload.Placements, &berthv1.PlacedPod{Pod: p.Pod, Node: p.Node, From: p.From})
+			placed := &berthv1.PlacedPod{Pod: p.Pod, Node: p.Node, From: p.From}
+			workload.Placements = append(workload.Placements, placed)
 		}
 		for _, r := range outcome.Refusals {
 			refusal := &berthv1.UnplacedPod{Pod: r.Pod, From: r.From, Reason: r.Reason, Pinned: r.Pinned}
 			if r.Explained != nil {
-				if refusal.Explanation, err = explanationToProto(r.Explained); err != nil {
+				refusal.Explanation, err = explanationToProto(r.Explained)
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -41,10 +41,8 @@ func TestSimulateRefusesQuickly(t *testing.T) {
 		}
 	}
 
-	var leave func()
-	for range maxCopies {
-		var err error
-		if leave, err = service.enterCopy(); err != nil {
+	for range maxSimulations {
+		if err := service.admission.simulations.enter(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -52,7 +50,7 @@ func TestSimulateRefusesQuickly(t *testing.T) {
 	if _, err := client.Explain(t.Context(), &berthv1.ExplainRequest{Pod: pendingRef}); err != nil {
 		t.Errorf("running simulations held up Explain: %v", err)
 	}
-	leave()
+	service.admission.simulations.leave()
 	if err := simulate("{}"); err != nil {
 		t.Errorf("with a slot free again: %v", err)
 	}

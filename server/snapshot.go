@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/grpc"
-
 	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
@@ -17,32 +15,66 @@ import (
 const snapshotBatchBytes = 512 << 10
 
 // Snapshot implements berthv1.DecisionServiceServer.
-func (s *Service) Snapshot(_ *berthv1.SnapshotRequest, stream grpc.ServerStreamingServer[berthv1.SnapshotResponse]) error {
-	leave, err := s.enterCopy()
+func (s *Service) Snapshot(req *berthv1.SnapshotRequest, stream berthv1.DecisionService_SnapshotServer) error {
+	if err := s.admission.snapshots.enter(); err != nil {
+		return err
+	}
+	defer s.admission.snapshots.leave()
+	c, err := s.admit(stream.Context(), req, defaultStreamTimeout)
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer c.end()
+
 	records := s.engine.Records()
-	slices.SortFunc(records, func(a, b engine.Record) int {
-		return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
-	})
-	batch, size := &berthv1.SnapshotResponse{Warnings: slices.Clone(s.origin.warnings(stream.Context()))}, 0
-	if open := s.engine.Stats().Assumptions; open > 0 {
-		batch.Warnings = append(batch.Warnings, fmt.Sprintf("a scheduler is still binding %d pods and volumes, which the snapshot shows as unbound", open))
+	assumptions := s.engine.Stats().Assumptions
+	slices.SortFunc(records, byKindAndName)
+	batch := &berthv1.SnapshotResponse{Warnings: s.warnings(c)}
+	if assumptions > 0 {
+		batch.Warnings = append(batch.Warnings, fmt.Sprintf(
+			"a scheduler is still binding %d pods and volumes, which the snapshot shows as unbound", assumptions))
 	}
-	for _, record := range records {
-		data, err := json.Marshal(record.Object())
+
+	out := sender[berthv1.SnapshotResponse]{stream: stream}
+	for {
+		if err := c.resume(); err != nil {
+			return err
+		}
+		batch.Objects, err = encodeBatch(records)
 		if err != nil {
 			return rpc.StatusOf(err)
 		}
-		batch.Objects = append(batch.Objects, string(data))
-		if size += len(data); size >= snapshotBatchBytes {
-			if err := stream.Send(batch); err != nil {
-				return err
-			}
-			batch, size = &berthv1.SnapshotResponse{}, 0
+		records = records[len(batch.Objects):]
+		c.pause()
+		if err := out.send(c.ctx, batch); err != nil || len(records) == 0 {
+			return err
+		}
+		batch = &berthv1.SnapshotResponse{}
+	}
+}
+
+func byKindAndName(a, b engine.Record) int {
+	return cmp.Or(
+		cmp.Compare(a.Kind(), b.Kind()),
+		cmp.Compare(a.Namespace(), b.Namespace()),
+		cmp.Compare(a.Name(), b.Name()),
+	)
+}
+
+// encodeBatch encodes as many of the first records as fill one message.
+func encodeBatch(records []engine.Record) ([]string, error) {
+	var objects []string
+	size := 0
+	for _, record := range records {
+		data, err := json.Marshal(record.Object())
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, string(data))
+		size += len(data)
+		if size >= snapshotBatchBytes {
+			break
 		}
 	}
-	return stream.Send(batch)
+	return objects, nil
 }

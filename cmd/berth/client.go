@@ -38,7 +38,8 @@ func (f *clientFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.server, "server", "",
 		"Ask the Berth service at this HOST:PORT, with its profiles, instead of reading a cluster.")
 	f.transport.AddFlags(flags, "")
-	flags.DurationVar(&f.timeout, "request-timeout", 0, "Give up after this long, such as 30s. Zero means never.")
+	flags.DurationVar(&f.timeout, "request-timeout", 0,
+		"Give up after this long, such as 30s. Zero means never or, with --server, at the service's own limit.")
 	for _, other := range []string{"from", "kubeconfig", "context", "config"} {
 		cmd.MarkFlagsMutuallyExclusive("server", other)
 	}
@@ -118,6 +119,7 @@ func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log 
 	if err != nil {
 		return nil, err
 	}
+	config.OneShot = true
 	config.Transport.Insecure = true
 	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 	source, err := f.state.source(cmd, log)

@@ -53,7 +53,7 @@ func (s *Snapshot) Finish(c *Cluster) {
 }
 
 // Records lists the snapshot's objects, kind by kind.
-func (s Snapshot) Records() []Record {
+func (s *Snapshot) Records() []Record {
 	if len(s.changes) == 0 {
 		return s.records
 	}
@@ -123,21 +123,4 @@ func (s *Snapshot) restoreAssumeCache(c *Cluster) {
 		c.nominated[uid] = nomination
 		c.refreshNominee(nomination.pod.Key, uid)
 	}
-}
-
-// Snapshot captures the cluster in one step.
-func (c *Cluster) Snapshot() Snapshot {
-	var s Snapshot
-	for _, info := range kinds.All {
-		s.records = slices.AppendSeq(s.records, c.Records(info.Kind))
-	}
-	s.Finish(c)
-	return s
-}
-
-// Restore indexes the snapshot afresh, as a cluster of its own.
-func (s Snapshot) Restore() *Cluster {
-	c := New()
-	_ = s.ApplyTo(context.Background(), c) // fails only if the context ends
-	return c
 }

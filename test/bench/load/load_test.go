@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -16,6 +17,19 @@ func TestSmallestCluster(t *testing.T) {
 
 	t.Run("stock and the service both follow the mock and wake every pod", func(t *testing.T) {
 		if err := checkRequeue(t.Context(), []contestant.Contestant{contestant.Default}); err != nil {
+			t.Fatal(err)
+		}
+	})
+
+	t.Run("the stream and every call of the flood are answered", func(t *testing.T) {
+		*duration = 100 * time.Millisecond
+		if err := checkFlood(t.Context(), nil); err != nil {
+			t.Fatal(err)
+		}
+	})
+
+	t.Run("each simulation places its pod", func(t *testing.T) {
+		if err := checkSecondSimulation(t.Context(), nil); err != nil {
 			t.Fatal(err)
 		}
 	})

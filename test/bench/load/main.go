@@ -20,11 +20,11 @@ import (
 var (
 	bin            = flag.String("bin", "../bin", "`directory` that holds berth")
 	tools          = flag.String("tools", "../bin/tools", "`directory` that holds ghz")
-	checkList      = flag.String("checks", "", "checks to run, comma-separated: score, events, new-shape, requeue, footprint, tenfold (default all)")
+	checkList      = flag.String("checks", "", "checks to run, comma-separated: score, events, new-shape, requeue, flood, second-simulation, footprint, tenfold (default all)")
 	workloadList   = flag.String("workloads", "targeted", "workloads of the score check, comma-separated")
 	contestantList = flag.String("contestants", "default,tuned,berth", "stock schedulers to run beside Berth, comma-separated")
 	scale          = flag.Float64("scale", 1, "`factor` on the nodes and pending pods of every cluster")
-	duration       = flag.Duration("duration", 3*time.Second, "length of each ghz run")
+	duration       = flag.Duration("duration", 3*time.Second, "length of each ghz run, and a third of each half of the flood check")
 	concurrency    = flag.Int("concurrency", 8, "calls that ghz keeps in flight")
 	serviceProfile = flag.String("serviceprofile", "", "write the service's CPU profile of the last ghz run or timed calls to `file`")
 	cpuProfile     = flag.String("cpuprofile", "", "write stock's CPU profile of the new-shape check to `file`")
@@ -42,6 +42,8 @@ var checks = []check{
 	{"events", checkEvents},
 	{"new-shape", checkNewShape},
 	{"requeue", checkRequeue},
+	{"flood", checkFlood},
+	{"second-simulation", checkSecondSimulation},
 	{"footprint", checkFootprint},
 	{"tenfold", checkTenfold},
 }

@@ -1,0 +1,207 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/internal/transport"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/test/bench/contestant"
+	"github.com/berth-sched/berth/test/bench/report"
+)
+
+const (
+	// cycleInterval paces the scheduler a little above the rate at which an API server binds.
+	cycleInterval = 2 * time.Millisecond
+	// openAssumptions is how many of its pods are assumed at a time.
+	openAssumptions = 100
+
+	// clientsPerCall keeps a call of each sort waiting while another runs.
+	clientsPerCall = 2
+	// floodCallTimeout is generous, since all the calls share the processors that the stream leaves.
+	floodCallTimeout = 5 * time.Minute
+)
+
+// checkFlood times a scheduler's cycles, first alone and then among the heaviest reads.
+func checkFlood(ctx context.Context, _ []contestant.Contestant) error {
+	w, err := scaled("varied")
+	if err != nil {
+		return err
+	}
+	cluster := w.Build()
+	return withRig(ctx, cluster, func(r *rig) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		calls, err := heaviestCalls(cluster)
+		if err != nil {
+			return err
+		}
+		s, err := openScheduler(ctx, r.client, cluster.Pending)
+		if err != nil {
+			return err
+		}
+		if _, err := s.p99(ctx, elapsed(*duration/3)); err != nil { // warms both sides up
+			return err
+		}
+		length := 3 * *duration
+		quiet, err := s.p99(ctx, elapsed(length))
+		if err != nil {
+			return err
+		}
+		awaitProfile := r.berth.Profile(ctx, *serviceProfile)
+		flooded, err := r.floodedP99(ctx, s, calls, length)
+		if err := errors.Join(err, awaitProfile()); err != nil {
+			return err
+		}
+		var answers int64
+		for _, call := range calls {
+			answers += call.answers.Load()
+		}
+		work := fmt.Sprintf("p99 of the stream's cycles during a flood of %s of the heaviest reads",
+			report.Number(float64(answers)))
+		row{
+			work: work, against: "no reads",
+			baseline: float64(quiet), berth: float64(flooded), unit: nanoseconds, atMost: 2,
+		}.print()
+		return nil
+	})
+}
+
+func elapsed(length time.Duration) func() bool {
+	start := time.Now()
+	return func() bool { return time.Since(start) >= length }
+}
+
+// floodedP99 runs cycles for length, and on until every sort of call has been answered.
+func (r *rig) floodedP99(
+	ctx context.Context, s *pacedScheduler, calls []*heavyCall, length time.Duration,
+) (time.Duration, error) {
+	// The flood has a connection of its own, as other programs would.
+	conn, err := transport.ClientOptions{}.Dial(r.berth.Address, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
+	if err != nil {
+		return 0, err
+	}
+	client := berthv1.NewDecisionServiceClient(conn)
+
+	ctx, stop := context.WithCancel(ctx)
+	flood, ctx := errgroup.WithContext(ctx)
+	for _, call := range calls {
+		for range clientsPerCall {
+			flood.Go(func() error { return call.repeat(ctx, client) })
+		}
+	}
+	longEnough := elapsed(length)
+	unanswered := func(call *heavyCall) bool { return call.answers.Load() == 0 }
+	p99, err := s.p99(ctx, func() bool { return longEnough() && !slices.ContainsFunc(calls, unanswered) })
+	stop()
+	return p99, errors.Join(flood.Wait(), err, conn.Close())
+}
+
+// heavyCall is one sort of call in the flood.
+type heavyCall struct {
+	name string
+	// make fails unless the service gives a full answer.
+	make    func(context.Context, berthv1.DecisionServiceClient) error
+	answers atomic.Int64
+}
+
+func (c *heavyCall) repeat(ctx context.Context, client berthv1.DecisionServiceClient) error {
+	for {
+		callCtx, cancel := context.WithTimeout(ctx, floodCallTimeout)
+		err := c.make(callCtx, client)
+		cancel()
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // The flood is over, which cut this call short.
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		c.answers.Add(1)
+	}
+}
+
+// pacedScheduler plays a scheduler that places a pod, assumes it, and forgets an older one.
+type pacedScheduler struct {
+	stream berthv1.DecisionService_ScheduleClient
+	pods   []*corev1.Pod
+	cycles int
+	// assumed holds the open assumptions, oldest first, and changes what the next request reports.
+	assumed []types.UID
+	changes []*berthv1.Change
+}
+
+func openScheduler(ctx context.Context, client berthv1.DecisionServiceClient, pods []*corev1.Pod) (*pacedScheduler, error) {
+	stream, err := client.Schedule(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &pacedScheduler{stream: stream, pods: pods}
+	_, err = s.exchange(&berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: &berthv1.Hello{}}})
+	return s, err
+}
+
+func (s *pacedScheduler) exchange(req *berthv1.ScheduleRequest) (*berthv1.ScheduleResponse, error) {
+	req.Id = uint64(s.cycles + 1)
+	_ = s.stream.Send(req) // Recv reports why it failed
+	resp, err := s.stream.Recv()
+	if err != nil {
+		return nil, fmt.Errorf("the stream ended: %w", err)
+	}
+	if failure := resp.GetFailure(); failure != nil {
+		return nil, errors.New(failure.GetMessage())
+	}
+	return resp, nil
+}
+
+func (s *pacedScheduler) cycle() error {
+	pod := s.pods[s.cycles%len(s.pods)]
+	s.cycles++
+	ref := podRef(pod.Name)
+	resp, err := s.exchange(&berthv1.ScheduleRequest{
+		Changes: s.changes,
+		Call:    &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: ref}},
+	})
+	if err != nil {
+		return err
+	}
+	node := resp.GetPlace().GetNode()
+	if node == "" {
+		return fmt.Errorf("pod %s got no node: %s", pod.Name, resp.GetPlace().GetSummary())
+	}
+	s.changes = []*berthv1.Change{{Kind: &berthv1.Change_Assume{Assume: &berthv1.Assumption{Pod: ref, Node: node}}}}
+	s.assumed = append(s.assumed, pod.UID)
+	if len(s.assumed) > min(openAssumptions, len(s.pods)/2) {
+		s.changes = append(s.changes, &berthv1.Change{Kind: &berthv1.Change_Forget{Forget: string(s.assumed[0])}})
+		s.assumed = s.assumed[1:]
+	}
+	return nil
+}
+
+// p99 runs cycles until done. Every one must place its pod.
+func (s *pacedScheduler) p99(ctx context.Context, done func() bool) (time.Duration, error) {
+	var times []time.Duration
+	ticks := time.Tick(cycleInterval)
+	for len(times) == 0 || !done() {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+		start := time.Now()
+		if err := s.cycle(); err != nil {
+			return 0, err
+		}
+		times = append(times, time.Since(start))
+	}
+	slices.Sort(times)
+	return times[len(times)*99/100], nil
+}
