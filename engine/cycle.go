@@ -3,19 +3,24 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Query is a question about one pod.
 type Query struct {
-	Pod     *cluster.PendingPod
+	Pod *PendingPod
+	// Profile may be nil, for kube-scheduler's default one.
 	Profile *Profile
 	// Nodes are the nodes to consider. Empty means all.
 	Nodes []string
@@ -24,12 +29,12 @@ type Query struct {
 // cycle is one decision in progress.
 type cycle struct {
 	rule.Cycle
-	profile *Profile
+	profile *profile.Profile
 	// asked holds the nodes that the query is about.
 	asked    nodeset.Set
 	statuses rule.NodeStatuses
-	// wholePod is the reason for refusing the pod without looking at nodes.
-	wholePod string
+	// preFilterReason is set if a rule rejected the pod without looking at nodes.
+	preFilterReason string
 	// scoreErr is set if scoring met a selector that cannot be parsed.
 	scoreErr error
 	// steered are those rejections in statuses that hold only because other nodes remain.
@@ -43,7 +48,11 @@ func decide[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle
 	return result, err
 }
 
+// decideLocked is decide for a caller that holds the lock.
 func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
+	if q.Pod == nil {
+		return result, errors.New("the query has no pod")
+	}
 	c, _ := e.cycles.Get().(*cycle)
 	if c == nil {
 		c = &cycle{}
@@ -55,14 +64,16 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 	}
 	c.filter()
 	c.steer()
+	if err := ctx.Err(); err != nil {
+		return result, err
+	}
 	result = conclude(c)
 	return result, cmp.Or(ctx.Err(), c.scoreErr)
 }
 
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
-	c.Begin(ctx, state, q.Pod, q.Profile.siblings)
-	c.profile = q.Profile
-	c.wholePod = ""
+	c.profile = q.Profile.orDefault()
+	c.Begin(ctx, state, q.Pod, c.profile.SchedulerNames)
 	c.scoreErr = nil
 	c.asked = state.Nodes()
 	if len(q.Nodes) > 0 {
@@ -93,59 +104,77 @@ func (c *cycle) checkModelled() error {
 			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
 		}
 	}
-	for _, extender := range c.profile.extenders {
-		interested := len(extender.ManagedResources) == 0 || slices.ContainsFunc(extender.ManagedResources, func(r configv1.ExtenderManagedResource) bool {
-			return slices.ContainsFunc(c.Pod.Requests, func(a cluster.Amount) bool { return string(a.Name) == r.Name })
-		})
-		if interested && extender.FilterVerb+extender.PrioritizeVerb != "" {
+	for _, extender := range c.profile.Extenders {
+		if hasSay(extender, c.Pod) {
 			return fmt.Errorf("an extender has a say in this pod, and extenders are %w", ErrNotModelled)
 		}
 	}
 	return c.checkFilteredSelectors()
 }
 
-// filter sorts the asked nodes into feasible and refused ones.
+// hasSay reports whether extender filters or scores nodes for pod.
+func hasSay(extender configv1.Extender, pod *PendingPod) bool {
+	if extender.FilterVerb == "" && extender.PrioritizeVerb == "" {
+		return false
+	}
+	requested := func(resource configv1.ExtenderManagedResource) bool {
+		return pod.Requests.Of(corev1.ResourceName(resource.Name)) != 0
+	}
+	return len(extender.ManagedResources) == 0 || slices.ContainsFunc(extender.ManagedResources, requested)
+}
+
+// filter sorts the asked nodes into feasible and rejected ones.
 func (c *cycle) filter() {
-	c.preFilter()
-	c.RunFilters(c.profile.filters, &c.statuses)
+	c.preFilterReason = c.runPreFilters(c.profile.PreFilters, &c.statuses)
+	c.RunFilters(c.profile.Filters, &c.statuses)
 	c.Feasible = c.statuses.Open
 }
 
-func (c *cycle) preFilter() {
-	v := &c.statuses
-	refuse := func(name, reason string) {
-		v.Rule, c.wholePod = name, reason
-		v.Reject(v.Open, rule.Unresolvable, reason)
+// runPreFilters rejects the nodes that preFilters rule out. If they reject the
+// pod itself, it returns the reason.
+func (c *cycle) runPreFilters(preFilters []rule.PreFilter, statuses *rule.NodeStatuses) string {
+	rejectPod := func(name, reason string) string {
+		statuses.Rule = name
+		statuses.Reject(statuses.Open, rule.Unresolvable, reason)
+		return reason
 	}
-	var allowed, narrowers []string
-	for _, r := range c.profile.preFilters {
-		names, refusal := r.PreFilter(&c.Cycle)
-		if refusal != "" {
-			refuse(r.Name(), refusal)
-			return
+	// allowed holds the node names that all the rules in narrowedBy list.
+	var allowed sets.Set[string]
+	var narrowedBy []string
+	for _, preFilter := range preFilters {
+		if c.Cancelled() {
+			return ""
+		}
+		names, reason := preFilter.PreFilter(&c.Cycle)
+		if reason != "" {
+			return rejectPod(preFilter.Name(), reason)
 		}
 		if names == nil {
 			continue
 		}
-		if narrowers != nil {
-			names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(allowed, name) })
+		if allowed == nil {
+			allowed = sets.New(names...)
+		} else {
+			allowed = allowed.Intersection(sets.New(names...))
 		}
-		allowed, narrowers = names, append(narrowers, r.Name())
-		if slices.Sort(narrowers); len(allowed) == 0 {
-			refuse(narrowers[0], fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", narrowers))
-			return
+		narrowedBy = append(narrowedBy, preFilter.Name())
+		slices.Sort(narrowedBy)
+		if len(allowed) == 0 {
+			return rejectPod(narrowedBy[0], fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", narrowedBy))
 		}
 	}
-	if narrowers == nil {
-		return
+	if allowed == nil {
+		return ""
 	}
 	// A nominated node goes through the filters whatever was named.
-	tried := c.Set()
-	for _, name := range append(allowed, c.Pod.NominatedNode) {
+	allowed.Insert(c.Pod.NominatedNode)
+	nodes := c.Set()
+	for name := range allowed {
 		if node := c.Cluster.NodeNamed(name); node != nil {
-			tried.Add(node.ID)
+			nodes.Add(node.ID)
 		}
 	}
-	v.Rule = narrowers[0]
-	v.Keep(tried, rule.Unresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", narrowers))
+	statuses.Rule = narrowedBy[0]
+	statuses.Keep(nodes, rule.Unresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", narrowedBy))
+	return ""
 }

@@ -24,9 +24,9 @@ type Explanation struct {
 	// Waits are what holds the pod back even if it fits.
 	Waits []Wait
 	Best  []NodeScore
-	// Misses are the refused nodes that come closest, nearest first.
+	// Misses are the rejected nodes that come closest, nearest first.
 	Misses []Miss
-	// Obstacles has every rule that refuses any node, the widest first.
+	// Obstacles has every rule that rejects any node, the widest first.
 	Obstacles []Obstacle
 	// Pin is the narrowest tie to some nodes, if there is one.
 	Pin *Pin
@@ -38,96 +38,103 @@ type Miss struct {
 	Findings []Finding
 }
 
-// Finding is what one rule holds against a node.
+// Finding is one thing that a rule holds against a node.
 type Finding struct {
 	Rule string
-	rule.Finding
+	// Text follows the node's name: "lacks 500m CPU". With WholePod it holds for
+	// every node, and stands alone.
+	Text     string
+	WholePod bool
+	// Detail gives the figures, if there are any.
+	Detail string
+	// Objects are what is responsible, besides the pod and the node.
+	Objects []Ref
+	// Changes are alternatives that each lift the finding, the smallest first.
+	Changes []Change
 }
 
-// Obstacle is one rule's verdict on all nodes, whatever other rules say.
+// Obstacle is one rule's answer on all nodes, whatever other rules say.
 type Obstacle struct {
 	Rule string
-	// Count is how many nodes it refuses, and Alone how many of them no other rule does.
+	// Count is how many nodes it rejects, and Alone how many of them no other rule does.
 	Count, Alone int
 	Reasons      []string
-	// Example is this rule's share of the nearest miss that it refuses.
+	// Example is this rule's share of the nearest miss that it rejects.
 	Example Miss
 }
 
-// Pin is a rule.Pin that outlives its cycle.
+// Pin is something that allows the pod only on Nodes.
 type Pin struct {
-	By      string
-	Nodes   []string
+	// By is its name in a sentence, such as "claim ledger".
+	By    string
+	Nodes []string
+	// Storage marks a pin that no edit of the pod's constraints can lift.
 	Storage bool
 }
 
-// How far a node is from fitting for being outside a pin, where a refusal counts
+// How far a node is from fitting for being outside a pin, where a rejection counts
 // as one: editing a selector undoes its author's intent, and data is harder to move still.
 const (
 	outsidePin        = 10
 	outsideStoragePin = 100
 )
 
-// Explain gives every rule its say on every node, and details the limit best
-// and the limit nearest nodes.
+// Explain runs every rule on every node, where a scheduler stops at the first
+// rejection. It details the limit best nodes, and the limit nearest misses.
 func (e *Engine) Explain(ctx context.Context, q Query, limit int) (Explanation, error) {
 	return decide(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
 }
 
 func (c *cycle) explain(limit int) Explanation {
-	if settled, ok := c.explainSettled(); ok {
-		return settled
+	if placed, ok := c.explainPlaced(); ok {
+		return placed
 	}
-	x := Explanation{Summary: c.summary(), Nodes: c.asked.Len(), Feasible: c.Feasible.Len(), Waits: c.waits(), Best: c.rank(limit, true)}
-	refused := c.Copy(c.asked).Subtract(c.Feasible)
-	objections := c.objections(refused)
+	rejected := c.Copy(c.asked).Subtract(c.Feasible)
+	results := c.runEachRule(rejected)
 	pins := c.pins()
-	nearest := c.byDistance(refused, objections, pins)
+	nearest := c.byDistance(rejected, results, pins)
 
-	for _, id := range nearest[:min(limit, len(nearest))] {
-		x.Misses = append(x.Misses, c.miss(id, objections))
+	x := Explanation{
+		Summary:  c.summary(),
+		Nodes:    c.asked.Len(),
+		Feasible: c.Feasible.Len(),
+		Waits:    c.waits(),
+		Best:     c.rank(limit, true),
 	}
-	for i := range objections {
-		x.Obstacles = append(x.Obstacles, c.obstacle(objections, i, nearest))
+	for _, id := range nearest[:min(limit, len(nearest))] {
+		x.Misses = append(x.Misses, c.miss(id, results))
+	}
+	for i := range results {
+		x.Obstacles = append(x.Obstacles, c.obstacle(results, i, nearest))
 	}
 	slices.SortStableFunc(x.Obstacles, func(a, b Obstacle) int { return b.Count - a.Count })
 	if len(pins) > 0 {
-		x.Pin = &Pin{pins[0].By, c.Cluster.Names(pins[0].Nodes), pins[0].Storage}
+		x.Pin = &Pin{By: pins[0].By, Nodes: c.Cluster.Names(pins[0].Nodes), Storage: pins[0].Storage}
 	}
 	x.Headline = x.headline()
 	return x
 }
 
-// objection is what one rule says when it is the only one asked.
-type objection struct {
+// ruleResult is what one rule says when it is the only one asked.
+type ruleResult struct {
 	rule     rule.Rule
-	refusals []rule.Rejection
-	nodes    nodeset.Set
+	statuses rule.NodeStatuses
+	rejected nodeset.Set
 }
 
-// objections decides on the refused nodes again with each rule by itself.
-func (c *cycle) objections(refused nodeset.Set) []objection {
-	whole, asked := c.profile, c.asked
-	defer func() { c.profile, c.asked = whole, asked }()
-	c.asked = refused
-
-	var objections []objection
-	names := whole.Filters()
-	for _, name := range whole.PreFilters() {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
+// runEachRule filters nodes again with each rule by itself, and returns the results that reject any.
+func (c *cycle) runEachRule(nodes nodeset.Set) []ruleResult {
+	var results []ruleResult
+	for _, name := range c.profile.Rejecters() {
+		statuses := c.NewStatuses(nodes)
+		c.runPreFilters(only(c.profile.PreFilters, name), &statuses)
+		c.RunFilters(only(c.profile.Filters, name), &statuses)
+		c.rejectSteered(name, &statuses)
+		if len(statuses.Rejections) > 0 {
+			results = append(results, ruleResult{c.profile.Rule(name), statuses, c.Copy(nodes).Subtract(statuses.Open)})
 		}
 	}
-	for _, name := range names {
-		c.profile = &Profile{siblings: whole.siblings, preFilters: only(whole.preFilters, name), filters: only(whole.filters, name)}
-		c.statuses = c.NewStatuses(c.asked)
-		c.filter()
-		c.rejectSteered(name)
-		if len(c.statuses.Rejections) > 0 {
-			objections = append(objections, objection{whole.rules[name], c.statuses.Rejections, c.Copy(refused).Subtract(c.Feasible)})
-		}
-	}
-	return objections
+	return results
 }
 
 func only[T rule.Rule](rules []T, name string) []T {
@@ -137,8 +144,8 @@ func only[T rule.Rule](rules []T, name string) []T {
 // pins returns the ties that leave out some node, those of storage and then the narrowest first.
 func (c *cycle) pins() []rule.Pin {
 	var pins []rule.Pin
-	for _, filter := range c.profile.filters {
-		if pinner, ok := filter.(rule.Pinner); ok {
+	for _, filter := range c.profile.Filters {
+		if pinner, ok := filter.(rule.Pinner); ok && !c.Cancelled() {
 			pins = append(pins, pinner.Pins(&c.Cycle)...)
 		}
 	}
@@ -157,24 +164,27 @@ func pinDistance(pin rule.Pin) float64 {
 	return outsidePin
 }
 
-// byDistance orders the refused nodes by how much would have to change.
-func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []rule.Pin) []nodeset.ID {
+// byDistance orders the rejected nodes by how much would have to change.
+func (c *cycle) byDistance(rejected nodeset.Set, results []ruleResult, pins []rule.Pin) []nodeset.ID {
 	distances := make([]float64, c.Cluster.Capacity())
-	for _, o := range objections {
+	for _, result := range results {
 		distance := func(nodeset.ID) float64 { return 1 }
-		if rater, ok := o.rule.(rule.DistanceRater); ok {
+		if rater, ok := result.rule.(rule.DistanceRater); ok {
 			distance = rater.Distance(&c.Cycle)
 		}
-		for id := range o.nodes.All() {
+		for id := range result.rejected.All() {
+			if c.Cancelled() {
+				break
+			}
 			distances[id] += distance(id)
 		}
 	}
 	for _, pin := range pins {
-		for id := range c.Copy(refused).Subtract(pin.Nodes).All() {
+		for id := range c.Copy(rejected).Subtract(pin.Nodes).All() {
 			distances[id] += pinDistance(pin)
 		}
 	}
-	ids := slices.Collect(refused.All())
+	ids := slices.Collect(rejected.All())
 	slices.SortFunc(ids, func(a, b nodeset.ID) int {
 		if distances[a] != distances[b] {
 			return cmp.Compare(distances[a], distances[b])
@@ -184,49 +194,59 @@ func (c *cycle) byDistance(refused nodeset.Set, objections []objection, pins []r
 	return ids
 }
 
-func (c *cycle) miss(id nodeset.ID, objections []objection) Miss {
+// miss gathers the findings of those of results that reject a node.
+func (c *cycle) miss(id nodeset.ID, results []ruleResult) Miss {
 	node := c.Cluster.Node(id)
 	miss := Miss{Node: node.Name}
-	for _, o := range objections {
-		if !o.nodes.Has(id) {
+	for _, result := range results {
+		if !result.rejected.Has(id) || c.Cancelled() {
 			continue
 		}
-		for _, finding := range c.findings(o, node) {
-			// Several rules stumble over one missing claim.
-			if !slices.ContainsFunc(miss.Findings, func(f Finding) bool { return f.Text == finding.Text }) {
-				miss.Findings = append(miss.Findings, Finding{o.rule.Name(), finding})
+		for _, f := range c.findings(result, node) {
+			// Several rules report one missing claim.
+			if slices.ContainsFunc(miss.Findings, func(earlier Finding) bool { return earlier.Text == f.Text }) {
+				continue
 			}
+			miss.Findings = append(miss.Findings, Finding{
+				Rule: result.rule.Name(), Text: f.Text, WholePod: f.WholePod,
+				Detail: f.Detail, Objects: f.Objects, Changes: f.Changes,
+			})
 		}
 	}
 	return miss
 }
 
-// findings falls back on the refusal's own words, so that none goes unreported.
-func (c *cycle) findings(o objection, node *cluster.Node) []rule.Finding {
-	if explainer, ok := o.rule.(rule.Explainer); ok {
+// findings falls back on the rejection's own words, so that none goes unreported.
+func (c *cycle) findings(result ruleResult, node *cluster.Node) []rule.Finding {
+	if explainer, ok := result.rule.(rule.Explainer); ok {
 		if findings := explainer.Explain(&c.Cycle, node); len(findings) > 0 {
 			return findings
 		}
 	}
-	refusal := o.refusals[slices.IndexFunc(o.refusals, func(r rule.Rejection) bool { return r.Nodes.Has(node.ID) })]
-	return []rule.Finding{{Text: "is refused by " + o.rule.Name(), Detail: strings.Join(refusal.Reasons, ", ")}}
+	reasons := result.statuses.Of(node.ID).Reasons
+	return []rule.Finding{{Text: "is refused by " + result.rule.Name(), Detail: strings.Join(reasons, ", ")}}
 }
 
-func (c *cycle) obstacle(objections []objection, at int, nearest []nodeset.ID) Obstacle {
-	o := objections[at]
-	alone := c.Copy(o.nodes)
-	for i, other := range objections {
+// obstacle sums up results[at].
+func (c *cycle) obstacle(results []ruleResult, at int, nearest []nodeset.ID) Obstacle {
+	result := results[at]
+	alone := c.Copy(result.rejected)
+	for i, other := range results {
 		if i != at {
-			alone.Subtract(other.nodes)
+			alone.Subtract(other.rejected)
 		}
 	}
 	var reasons []string
-	for _, refusal := range o.refusals {
-		reasons = append(reasons, refusal.Reasons...)
+	for _, rejection := range result.statuses.Rejections {
+		reasons = append(reasons, rejection.Reasons...)
 	}
 	slices.Sort(reasons)
+	example := nearest[slices.IndexFunc(nearest, result.rejected.Has)]
 	return Obstacle{
-		Rule: o.rule.Name(), Count: o.nodes.Len(), Alone: alone.Len(), Reasons: slices.Compact(reasons),
-		Example: c.miss(nearest[slices.IndexFunc(nearest, o.nodes.Has)], objections[at:at+1]),
+		Rule:    result.rule.Name(),
+		Count:   result.rejected.Len(),
+		Alone:   alone.Len(),
+		Reasons: slices.Compact(reasons),
+		Example: c.miss(example, results[at:at+1]),
 	}
 }

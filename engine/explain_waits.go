@@ -28,8 +28,8 @@ const (
 	WaitPreemption     WaitReason = "Preemption"
 )
 
-// explainSettled answers for a pod of the cluster that has its node.
-func (c *cycle) explainSettled() (Explanation, bool) {
+// explainPlaced answers for a pod of the cluster that has its node.
+func (c *cycle) explainPlaced() (Explanation, bool) {
 	stored := c.Cluster.Lookup(kinds.Pod, c.Pod.Key).Pod()
 	if stored == nil || stored.UID != c.Pod.UID {
 		return Explanation{}, false
@@ -39,7 +39,11 @@ func (c *cycle) explainSettled() (Explanation, bool) {
 		return Explanation{Node: node, Headline: "the pod is already bound to " + node + gone}, true
 	}
 	node := c.Cluster.AssumedNode(stored.UID)
-	return Explanation{Node: node, Headline: "the scheduler has chosen " + node + " and is binding the pod", Waits: c.provisioning()}, node != ""
+	if node == "" {
+		return Explanation{}, false
+	}
+	headline := "the scheduler has chosen " + node + " and is binding the pod"
+	return Explanation{Node: node, Headline: headline, Waits: c.provisioning()}, true
 }
 
 func (c *cycle) waits() []Wait {
@@ -57,11 +61,13 @@ func (c *cycle) waits() []Wait {
 	if len(gates) > 0 {
 		add(WaitGated, "no scheduler will try the pod until its scheduling gates are removed: %s", prose.List(gates))
 	}
-	if !slices.Contains(c.profile.siblings, c.Pod.SchedulerName) {
-		add(WaitOtherScheduler, "the pod's schedulerName is %q, which is not in this configuration; it waits unless such a scheduler runs", c.Pod.SchedulerName)
+	if !slices.Contains(c.profile.SchedulerNames, c.Pod.SchedulerName) {
+		add(WaitOtherScheduler, "the pod's schedulerName is %q, which is not in this configuration; "+
+			"it waits unless such a scheduler runs", c.Pod.SchedulerName)
 	}
 	if node := c.Cluster.NodeNamed(c.Pod.NominatedNode); node != nil {
-		if leaving := c.Occupants(node, func(pod *cluster.Pod) bool { return pod.Terminating && pod.Priority < c.Pod.Priority }); len(leaving) > 0 {
+		leaving := c.Occupants(node, func(pod *cluster.Pod) bool { return pod.Terminating && pod.Priority < c.Pod.Priority })
+		if len(leaving) > 0 {
 			add(WaitPreemption, "the pod is nominated to %s, and waits for %s to terminate", node.Name, c.NamePods(leaving))
 		}
 	}

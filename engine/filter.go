@@ -21,7 +21,7 @@ type Filtered struct {
 // Rejection groups the nodes whose first failing rule, code and reasons are equal.
 type Rejection struct {
 	Rule    string
-	Code    rule.Code
+	Code    Code
 	Reasons []string
 	Count   int
 	Nodes   []string
@@ -30,14 +30,18 @@ type Rejection struct {
 // Filter says which nodes can take the pod, and why the others cannot.
 func (e *Engine) Filter(ctx context.Context, q Query) (Filtered, error) {
 	return decide(ctx, e, q, func(c *cycle) Filtered {
-		return Filtered{c.Cluster.Names(c.Feasible), c.rejections(c.statuses.Rejections, true), c.summary()}
+		return Filtered{
+			Feasible:   c.Cluster.Names(c.Feasible),
+			Rejections: c.rejections(c.statuses.Rejections, true),
+			Summary:    c.summary(),
+		}
 	})
 }
 
-// rejections lists refusals, the largest first.
-func (c *cycle) rejections(refusals []rule.Rejection, withNames bool) []Rejection {
+// rejections converts groups to their public form, the largest first.
+func (c *cycle) rejections(groups []rule.Rejection, withNames bool) []Rejection {
 	var rejections []Rejection
-	for _, r := range refusals {
+	for _, r := range groups {
 		rejection := Rejection{Rule: r.Rule, Code: r.Code, Reasons: r.Reasons, Count: r.Nodes.Len()}
 		if withNames {
 			rejection.Nodes = c.Cluster.Names(r.Nodes)
@@ -45,11 +49,13 @@ func (c *cycle) rejections(refusals []rule.Rejection, withNames bool) []Rejectio
 		rejections = append(rejections, rejection)
 	}
 	slices.SortFunc(rejections, func(a, b Rejection) int {
-		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Rule, b.Rule), slices.Compare(a.Reasons, b.Reasons), cmp.Compare(a.Code, b.Code))
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Rule, b.Rule),
+			slices.Compare(a.Reasons, b.Reasons), cmp.Compare(a.Code, b.Code))
 	})
 	return rejections
 }
 
+// summary is the line that kube-scheduler writes in a pod's condition.
 func (c *cycle) summary() string {
 	asked := c.asked.Len()
 	if asked == 0 {
@@ -57,8 +63,8 @@ func (c *cycle) summary() string {
 	}
 	lead := strconv.Itoa(c.Feasible.Len()) + "/" + strconv.Itoa(asked) + " nodes are available"
 	switch {
-	case c.wholePod != "":
-		return lead + ": " + c.wholePod + "."
+	case c.preFilterReason != "":
+		return lead + ": " + c.preFilterReason + "."
 	case len(c.statuses.Rejections) == 0:
 		return lead + "."
 	}

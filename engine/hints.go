@@ -4,31 +4,37 @@ import (
 	"sync"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // hints asks a profile's rules about one event, each when it is first needed.
 type hints struct {
-	profile   *Profile
-	everyRule []string
+	profile   *profile.Profile
+	rejecters []string
 	event     rule.Event
-	// updated is set if the event updates a pod. Most such events are bindings, whose
-	// pod nobody asks about, so versions makes its candidates on demand; nil if broken.
-	updated  *cluster.Pod
+	// updated is the new form of the pod, if the event updates one.
+	updated *cluster.Pod
+	// versions parses both forms of that pod. It runs on demand, since most
+	// updates are bindings, whose pod nobody asks about.
 	versions func() (was, now *cluster.PendingPod)
 
-	cluster   *cluster.Cluster
+	cluster *cluster.Cluster
+	// These hold each rule's answer on cluster: for other pods, and for the updated one.
 	forOthers map[string]rule.Hint
 	forItself map[string]string
 }
 
-func newHints(profile *Profile, was, now cluster.Record) *hints {
+func newHints(p *Profile, was, now cluster.Record) *hints {
 	h := &hints{
-		profile: profile, everyRule: append(profile.Filters(), profile.PreFilters()...),
+		profile:   p.orDefault(),
+		rejecters: p.orDefault().Rejecters(),
 		event:     rule.Event{Old: was, New: now},
-		forOthers: map[string]rule.Hint{}, forItself: map[string]string{},
+		forOthers: map[string]rule.Hint{},
+		forItself: map[string]string{},
 	}
-	if before, after := h.event.Old.Pod(), h.event.New.Pod(); before != nil && after != nil {
+	before, after := h.event.Old.Pod(), h.event.New.Pod()
+	if before != nil && after != nil {
 		h.updated = after
 		h.versions = sync.OnceValues(func() (was, now *cluster.PendingPod) {
 			was, _ = before.PendingPod()
@@ -48,31 +54,34 @@ func (h *hints) lookAt(c *cluster.Cluster) {
 
 var noHint = rule.Always("the profile has no hint for this rule")
 
+// of returns the named rule's hint for pods other than the updated one.
 func (h *hints) of(name string) rule.Hint {
 	hint, ready := h.forOthers[name]
-	if !ready {
-		hinter, ok := h.profile.rules[name].(rule.QueueingHinter)
-		if !ok {
-			return noHint
-		}
-		hint = hinter.Hint(h.cluster, h.event)
-		h.forOthers[name] = hint
+	if ready {
+		return hint
 	}
+	hinter, ok := h.profile.Rule(name).(rule.QueueingHinter)
+	if !ok {
+		return noHint
+	}
+	hint = hinter.Hint(h.cluster, h.event)
+	h.forOthers[name] = hint
 	return hint
 }
 
-func (h *hints) suspects(rejectedBy []string) []string {
+// orAll returns rejectedBy, or if that is empty all the rules that could be meant.
+func (h *hints) orAll(rejectedBy []string) []string {
 	if len(rejectedBy) == 0 {
-		return h.everyRule
+		return h.rejecters
 	}
 	return rejectedBy
 }
 
 // reach says whether the event wakes all or none of the pods that these rules
-// refused, leaving aside the pod that it updates.
+// rejected, leaving aside the pod that it updates.
 func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
 	nobody = true
-	for _, name := range h.suspects(rejectedBy) {
+	for _, name := range h.orAll(rejectedBy) {
 		hint := h.of(name)
 		if hint.WakesAll() {
 			return true, false
@@ -82,16 +91,17 @@ func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
 	return false, nobody
 }
 
+// judge says whether the event wakes one pod that these rules rejected.
 func (h *hints) judge(pod *cluster.PendingPod, rejectedBy []string) Wake {
-	for _, name := range h.suspects(rejectedBy) {
+	for _, name := range h.orAll(rejectedBy) {
 		var reason string
-		if h.updates(pod.Key) && h.profile.rules[name] != nil {
+		if h.updates(pod.Key) && h.profile.Rule(name) != nil {
 			reason = h.aboutItself(name)
 		} else {
 			reason = h.of(name).Reason(pod)
 		}
 		if reason != "" {
-			return Wake{true, name, reason}
+			return Wake{Requeue: true, Rule: name, Reason: reason}
 		}
 	}
 	return Wake{}
@@ -99,14 +109,17 @@ func (h *hints) judge(pod *cluster.PendingPod, rejectedBy []string) Wake {
 
 func (h *hints) updates(pod cluster.Key) bool { return h.updated != nil && h.updated.Key == pod }
 
+// aboutItself returns the named rule's reason to wake the updated pod, or "".
 func (h *hints) aboutItself(name string) string {
 	reason, ready := h.forItself[name]
-	if hinter, ok := h.profile.rules[name].(rule.SelfHinter); ok && !ready {
-		reason = "the pod changed"
-		if was, now := h.versions(); was != nil && now != nil {
-			reason = hinter.SelfHint(h.cluster, was, now)
-		}
-		h.forItself[name] = reason
+	hinter, ok := h.profile.Rule(name).(rule.SelfHinter)
+	if ready || !ok {
+		return reason
 	}
+	reason = "the pod changed"
+	if was, now := h.versions(); was != nil && now != nil {
+		reason = hinter.SelfHint(h.cluster, was, now)
+	}
+	h.forItself[name] = reason
 	return reason
 }

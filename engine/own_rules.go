@@ -1,19 +1,23 @@
 package engine
 
-// PodSet describes pods in terms that a scheduler can check without the engine.
-type PodSet uint8
+import (
+	"github.com/berth-sched/berth/engine/internal/profile"
+)
 
-// The pods that a rule can refuse.
+// PodSet describes pods in terms that a scheduler can check without the engine.
+type PodSet = profile.PodSet
+
+// The pods that a rule can reject.
 const (
-	PodsWithVolumes PodSet = iota + 1
-	PodsWithInTreeDisks
-	PodsInServices
+	PodsWithVolumes     = profile.PodsWithVolumes
+	PodsWithInTreeDisks = profile.PodsWithInTreeDisks
+	PodsInServices      = profile.PodsInServices
 )
 
 // OwnRule is a filter that kube-scheduler lacks.
 type OwnRule struct {
 	Name string
-	// Pods are the only ones that it can refuse.
+	// Pods are the only ones that it can reject.
 	Pods PodSet
 	// Required says that the profile asked for the rule, so that its pods must not be placed without it.
 	Required bool
@@ -21,16 +25,14 @@ type OwnRule struct {
 
 // OwnRules lists the profile's filters that kube-scheduler lacks.
 func (p *Profile) OwnRules() []OwnRule {
-	rules := make([]OwnRule, len(p.ownFilters))
-	for i, filter := range p.ownFilters {
-		entry, _ := registered(filter.Name())
-		rules[i] = OwnRule{Name: entry.name, Pods: entry.own, Required: entry.optIn}
+	filters := p.orDefault().OwnFilters
+	rules := make([]OwnRule, len(filters))
+	for i, filter := range filters {
+		traits := profile.TraitsOf(filter.Name())
+		rules[i] = OwnRule{Name: filter.Name(), Pods: traits.OwnPods, Required: traits.OptIn}
 	}
 	return rules
 }
 
 // IsOwnRule reports whether name is that of a rule that kube-scheduler lacks.
-func IsOwnRule(name string) bool {
-	entry, _ := registered(name)
-	return entry.own != 0
-}
+func IsOwnRule(name string) bool { return profile.TraitsOf(name).Own() }

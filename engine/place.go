@@ -2,22 +2,21 @@ package engine
 
 import (
 	"context"
+	"slices"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
-	"github.com/berth-sched/berth/engine/internal/rules/volumebinding"
 )
 
 // ScheduleResult is the outcome of a scheduling cycle: a node, or why there is none.
 type ScheduleResult struct {
 	Node string
 	// Volumes says what must happen to the pod's unbound claims on Node.
-	Volumes []cluster.ClaimPlan
+	Volumes []ClaimPlan
 
 	// Rejections list their nodes only if Evictable.
 	Rejections []Rejection
 	Summary    string
-	// Evictable says that a node refused as Unschedulable holds a pod of lower priority.
+	// Evictable says that a node rejected as Unschedulable holds a pod of lower priority.
 	Evictable bool
 	// Barred is set if Evictable; see Scheduler.Barred.
 	Barred []Rejection
@@ -30,33 +29,36 @@ func (e *Engine) Place(ctx context.Context, q Query) (ScheduleResult, error) {
 
 func (c *cycle) place() ScheduleResult {
 	if c.Feasible.Empty() {
-		return c.refuse()
+		return c.noNode()
 	}
 	node := c.Cluster.NodeNamed(c.Pod.NominatedNode)
 	if node == nil || !c.Feasible.Has(node.ID) {
 		node = c.Cluster.Node(c.score().best(c.Feasible, 1)[0].id)
 	}
-	placement := ScheduleResult{Node: node.Name}
-	if binding, ok := c.profile.rules["VolumeBinding"].(volumebinding.Rule); ok {
-		placement.Volumes = binding.Plan(&c.Cycle, node)
-	}
-	return placement
-}
-
-func (c *cycle) refuse() ScheduleResult {
-	placement := ScheduleResult{Summary: c.summary()}
-	for _, r := range c.statuses.Rejections {
-		if r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority) {
-			placement.Evictable, placement.Barred = true, c.barred()
-			break
+	result := ScheduleResult{Node: node.Name}
+	for _, filter := range c.profile.Filters {
+		if planner, ok := filter.(rule.VolumePlanner); ok {
+			result.Volumes = append(result.Volumes, planner.Plan(&c.Cycle, node)...)
 		}
 	}
-	placement.Rejections = c.rejections(c.statuses.Rejections, placement.Evictable)
-	return placement
+	return result
+}
+
+// noNode is the result when no node is feasible.
+func (c *cycle) noNode() ScheduleResult {
+	result := ScheduleResult{Summary: c.summary()}
+	result.Evictable = slices.ContainsFunc(c.statuses.Rejections, func(r rule.Rejection) bool {
+		return r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority)
+	})
+	if result.Evictable {
+		result.Barred = c.barred()
+	}
+	result.Rejections = c.rejections(c.statuses.Rejections, result.Evictable)
+	return result
 }
 
 func (c *cycle) barred() []Rejection {
-	v := c.NewStatuses(c.asked)
-	c.RunFilters(c.profile.ownFilters, &v)
-	return c.rejections(v.Rejections, true)
+	statuses := c.NewStatuses(c.asked)
+	c.RunFilters(c.profile.OwnFilters, &statuses)
+	return c.rejections(statuses.Rejections, true)
 }

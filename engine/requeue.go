@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"iter"
 	"slices"
 
@@ -11,11 +12,11 @@ import (
 // Refused is a pod that fitted nowhere when it was last tried.
 type Refused struct {
 	Pod *cluster.PendingPod
-	// RejectedBy names the rules that refused it. Empty means any of them.
+	// RejectedBy names the rules that rejected it. Empty means any of them.
 	RejectedBy []string
 }
 
-// RefusedGroup names pods of the cluster that the same rules refused.
+// RefusedGroup names pods of the cluster that the same rules rejected.
 type RefusedGroup struct {
 	Size int
 	// Pods yields Size names, each with its position. It runs only if they matter.
@@ -31,20 +32,32 @@ type Wake struct {
 
 // ShouldRequeue judges one event for each of pods. was is nil for an add, now
 // for a delete. If a pod fits after the event, the answer is yes.
-func (e *Engine) ShouldRequeue(profile *Profile, was, now kinds.Object, pods []Refused) []Wake {
-	h, wakes := newHints(profile, NewRecord(was), NewRecord(now)), make([]Wake, len(pods))
-	e.inSteps(h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
-	return wakes
+func (e *Engine) ShouldRequeue(ctx context.Context, profile *Profile, was, now Object, pods []Refused) ([]Wake, error) {
+	h := newHints(profile, NewRecord(was), NewRecord(now))
+	wakes := make([]Wake, len(pods))
+	err := e.inStepsUntil(ctx, h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
+	if err != nil {
+		return nil, err
+	}
+	return wakes, nil
 }
 
 // ShouldRequeueGroups is ShouldRequeue for pods by name. It looks a pod up only
 // if the answer depends on it, and then wakes one that it does not hold as pending.
-func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now kinds.Object, groups []RefusedGroup) [][]bool {
-	h, wakes, settled := newHints(profile, NewRecord(was), NewRecord(now)), make([][]bool, len(groups)), make([]bool, len(groups))
-	e.inSteps(h, len(groups), func(i int) {
+func (e *Engine) ShouldRequeueGroups(
+	ctx context.Context, profile *Profile, was, now Object, groups []RefusedGroup,
+) ([][]bool, error) {
+	h := newHints(profile, NewRecord(was), NewRecord(now))
+	wakes := make([][]bool, len(groups))
+	settled := make([]bool, len(groups))
+	err := e.inStepsUntil(ctx, h, len(groups), func(i int) {
 		everyone, nobody := h.reach(groups[i].RejectedBy)
-		wakes[i], settled[i] = slices.Repeat([]bool{everyone}, groups[i].Size), everyone || nobody
+		wakes[i] = slices.Repeat([]bool{everyone}, groups[i].Size)
+		settled[i] = everyone || nobody
 	})
+	if err != nil {
+		return nil, err
+	}
 
 	type member struct {
 		key       cluster.Key
@@ -64,25 +77,36 @@ func (e *Engine) ShouldRequeueGroups(profile *Profile, was, now kinds.Object, gr
 			}
 		}
 	}
-	e.inSteps(h, len(open), func(i int) {
+	err = e.inStepsUntil(ctx, h, len(open), func(i int) {
 		m := open[i]
 		stored := h.cluster.Lookup(kinds.Pod, m.key).Pod()
-		wakes[m.group][m.at] = stored == nil || stored.Pending() == nil || h.judge(stored.Pending(), groups[m.group].RejectedBy).Requeue
+		unknown := stored == nil || stored.Pending() == nil
+		wakes[m.group][m.at] = unknown || h.judge(stored.Pending(), groups[m.group].RejectedBy).Requeue
 	})
-	return wakes
+	if err != nil {
+		return nil, err
+	}
+	return wakes, nil
 }
 
 // stepsPerLock keeps cycles and events from waiting behind thousands of pods. A
 // hint is right on any state, so the pods need not all see the same one.
 const stepsPerLock = 512
 
+// inSteps runs count steps, a few under each hold of the read lock.
 func (e *Engine) inSteps(h *hints, count int, step func(int)) {
-	for first := 0; first < count; first += stepsPerLock {
+	_ = e.inStepsUntil(context.Background(), h, count, step) // it fails only when its context ends
+}
+
+// inStepsUntil is inSteps that stops when ctx ends.
+func (e *Engine) inStepsUntil(ctx context.Context, h *hints, count int, step func(int)) error {
+	for first := 0; first < count && ctx.Err() == nil; first += stepsPerLock {
 		e.read(func(c *cluster.Cluster) {
 			h.lookAt(c)
-			for i := first; i < min(first+stepsPerLock, count); i++ {
+			for i := first; i < min(first+stepsPerLock, count) && ctx.Err() == nil; i++ {
 				step(i)
 			}
 		})
 	}
+	return ctx.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -53,7 +54,7 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 	}
 	// Once Berth's own rules have had a say, the two ranked different things.
 	if !scored || slices.ContainsFunc(refusals, func(r rule.Rejection) bool { return IsOwnRule(r.Rule) }) ||
-		slices.ContainsFunc(c.profile.scorers, func(s weightedScorer) bool { return IsOwnRule(s.Name()) }) {
+		slices.ContainsFunc(profile.Names(c.profile.Scorers), IsOwnRule) {
 		return Review{}
 	}
 	if len(refusals) > 0 {

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/profile"
 )
 
 // checkFilteredSelectors fails if a filter of the profile reads a selector of
 // the pod that cannot be parsed.
 func (c *cycle) checkFilteredSelectors() error {
 	for _, broken := range c.Pod.SelectorErrors {
-		if !broken.ScoreOnly && slices.Contains(c.profile.Filters(), broken.Plugin) {
+		if !broken.ScoreOnly && slices.Contains(profile.Names(c.profile.Filters), broken.Plugin) {
 			return unparsable(broken)
 		}
 	}
@@ -22,7 +23,7 @@ func (c *cycle) checkFilteredSelectors() error {
 // a single node, and so places the pod there.
 func (c *cycle) checkScoredSelectors() error {
 	for _, broken := range c.Pod.SelectorErrors {
-		_, scores := c.profile.Weights()[broken.Plugin]
+		scores := slices.Contains(profile.Names(c.profile.Scorers), broken.Plugin)
 		if scores && c.Feasible.Len() > 1 {
 			return unparsable(broken)
 		}

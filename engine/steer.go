@@ -5,7 +5,7 @@ import "github.com/berth-sched/berth/engine/internal/rule"
 // steer leaves out the feasible nodes that a rule has doubts about, provided that another one remains.
 func (c *cycle) steer() {
 	c.steered = nil
-	for _, filter := range c.profile.filters {
+	for _, filter := range c.profile.Filters {
 		steerer, ok := filter.(rule.Steerer)
 		if !ok || c.statuses.Open.Len() < 2 {
 			continue
@@ -22,16 +22,16 @@ func (c *cycle) steer() {
 			}
 		}
 		c.steered = append(c.steered, doubts.Rejections...)
-		c.rejectSteered(steerer.Name())
+		c.rejectSteered(steerer.Name(), &c.statuses)
 	}
 }
 
 // rejectSteered rejects the nodes that the named rule steered the pod away from.
-func (c *cycle) rejectSteered(name string) {
-	c.statuses.Rule = name
+func (c *cycle) rejectSteered(name string, statuses *rule.NodeStatuses) {
+	statuses.Rule = name
 	for _, doubt := range c.steered {
 		if doubt.Rule == name {
-			c.statuses.Reject(doubt.Nodes, doubt.Code, doubt.Reasons...)
+			statuses.Reject(doubt.Nodes, doubt.Code, doubt.Reasons...)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -11,9 +9,9 @@ import (
 type (
 	// Object is a Kubernetes API object.
 	Object = kinds.Object
-	// Record is an object, trimmed and parsed.
+	// Record is an object, trimmed and parsed; see NewRecord. It is immutable.
 	Record = cluster.Record
-	// PendingPod is a pod to decide on.
+	// PendingPod is a pod to decide on; see NewPendingPod. It is immutable.
 	PendingPod = cluster.PendingPod
 	// ClaimPlan says what must happen to one unbound PVC.
 	ClaimPlan = cluster.ClaimPlan
@@ -23,18 +21,16 @@ type (
 	Code = rule.Code
 	// Ref names an object.
 	Ref = rule.Ref
+	// Change is a way to lift a Finding. One without edits needs a person's judgement.
+	Change = rule.Change
 	// Edit replaces one object with another.
 	Edit = rule.Edit
 )
 
 // The codes, as in kube-scheduler.
 const (
+	// Unschedulable means that evicting pods could help.
 	Unschedulable = rule.Unschedulable
-	Unresolvable  = rule.Unresolvable
+	// Unresolvable is kube-scheduler's UnschedulableAndUnresolvable: no eviction helps.
+	Unresolvable = rule.Unresolvable
 )
-
-// NewRecord trims and parses object, which the caller must not change afterwards.
-func NewRecord(object Object) Record { return cluster.NewRecord(object) }
-
-// NewPendingPod prepares pod for decisions. The caller must not change it afterwards.
-func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) { return cluster.NewPendingPod(pod) }

@@ -50,17 +50,25 @@ func (s *Service) ShouldRequeue(
 		resp := &berthv1.ShouldRequeueResponse{}
 		// Each of the two calls parses the event, so neither is made needlessly.
 		if len(pods) > 0 {
-			for _, wake := range e.ShouldRequeue(profile, before, after, pods) {
+			wakes, err := e.ShouldRequeue(ctx, profile, before, after, pods)
+			if err != nil {
+				return nil, err
+			}
+			for _, wake := range wakes {
 				decision := &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason}
 				resp.Decisions = append(resp.Decisions, decision)
 			}
 		}
 		if len(groups) > 0 {
-			for _, wakes := range e.ShouldRequeueGroups(profile, before, after, groups) {
+			byGroup, err := e.ShouldRequeueGroups(ctx, profile, before, after, groups)
+			if err != nil {
+				return nil, err
+			}
+			for _, wakes := range byGroup {
 				resp.Groups = append(resp.Groups, &berthv1.GroupDecision{Requeue: wakes})
 			}
 		}
-		return resp, ctx.Err()
+		return resp, nil
 	})
 	if err != nil {
 		return nil, rpc.StatusOf(err)

@@ -165,6 +165,7 @@ func (g *generator) questions(pod *corev1.Pod) []step {
 // passingPod is asked about but never added to the cluster.
 func (g *generator) passingPod() *corev1.Pod {
 	pod := g.waitingPod(g.identity(types.NamespacedName{Namespace: pick(g.dice, g.homes...), Name: "passing"}))
+	pod.ResourceVersion = "1" // as if stored, so that the engine adds no defaults that stock does not see
 	if g.chance(0.2) {
 		pod.Spec.NodeName, pod.Status.NominatedNodeName = g.nodeName(), ""
 	}

@@ -117,7 +117,9 @@ type news struct {
 // wake returns the first answer that wakes the pod, with the change that did it.
 func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 	for _, c := range n.changes {
-		if wake := t.engine.ShouldRequeue(n.query.Profile, c.before, c.after, []engine.Refused{{Pod: n.query.Pod, RejectedBy: rejectedBy}})[0]; wake.Requeue {
+		pods := []engine.Refused{{Pod: n.query.Pod, RejectedBy: rejectedBy}}
+		wake := must(t.engine.ShouldRequeue(context.Background(), n.query.Profile, c.before, c.after, pods))[0]
+		if wake.Requeue {
 			return wake, c
 		}
 	}
@@ -128,7 +130,7 @@ func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 func (t *trial) wakesByName(n news, rejectedBy []string) bool {
 	group := []engine.RefusedGroup{{Pods: slices.All([]kinds.Key{kinds.KeyOf(n.pod)}), Size: 1, RejectedBy: rejectedBy}}
 	return slices.ContainsFunc(n.changes, func(c change) bool {
-		return t.engine.ShouldRequeueGroups(n.query.Profile, c.before, c.after, group)[0][0]
+		return must(t.engine.ShouldRequeueGroups(context.Background(), n.query.Profile, c.before, c.after, group))[0][0]
 	})
 }
 

@@ -12,8 +12,8 @@ import (
 // KubernetesVersion is the minor version of kube-scheduler whose answers rules give.
 const KubernetesVersion = "1.37"
 
-// Rule is a configured rule. It implements any of PreFilter, Filter, Scorer,
-// QueueingHinter and SelfHinter, and holds no state of its own.
+// Rule is a configured rule. It implements any of this package's interfaces
+// that embed Rule, and holds no state of its own.
 type Rule interface {
 	// Name is the name of the kube-scheduler plugin that the rule stands for.
 	Name() string
@@ -24,14 +24,14 @@ type PreFilter interface {
 	Rule
 	// PreFilter may refuse the whole pod for good, or name the only nodes
 	// worth trying. Nil names mean all nodes.
-	PreFilter(c *Cycle) (names []string, refusal string)
+	PreFilter(c *Cycle) (names []string, reason string)
 }
 
 // Filter is a rule that refuses nodes.
 type Filter interface {
 	Rule
-	// Filter refuses those of v.Open that cannot take the pod.
-	Filter(c *Cycle, v *NodeStatuses)
+	// Filter refuses those of statuses.Open that cannot take the pod.
+	Filter(c *Cycle, statuses *NodeStatuses)
 }
 
 // Scorer is a rule that ranks feasible nodes.
@@ -39,6 +39,13 @@ type Scorer interface {
 	Rule
 	// Score rates c.Feasible, which is not empty.
 	Score(c *Cycle) Scores
+}
+
+// VolumePlanner is a filter that chooses volumes for the pod's unbound claims.
+type VolumePlanner interface {
+	Filter
+	// Plan says what to do about those claims on a node that the filter accepts.
+	Plan(c *Cycle, node *cluster.Node) []cluster.ClaimPlan
 }
 
 // QueueingHinter is a filter that knows which events can lift its refusals. It must not

@@ -53,7 +53,7 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var kept []int
 	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool { return term.Role != cluster.RequiredAntiAffinity })
 	for i, term := range terms {
-		near := neighbours(c, node, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)).IDs(), func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) })
+		near := neighbours(c, node, term.TopologyKey, c.PodCounts(queryOf(term)).IDs(), func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) })
 		if len(near) == 0 {
 			kept = append(kept, i)
 			continue

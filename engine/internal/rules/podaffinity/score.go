@@ -17,7 +17,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	var pulls pulls
 	for _, term := range c.Pod.Terms {
 		if term.Role == cluster.PreferredAffinity || term.Role == cluster.PreferredAntiAffinity {
-			pulls.add(c, term.TopologyKey, r.weightOf(term), c.Cluster.PodCounts(queryOf(term)))
+			pulls.add(c, term.TopologyKey, r.weightOf(term), c.PodCounts(queryOf(term)))
 		}
 	}
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {

@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
@@ -114,6 +116,9 @@ func columnsOf(c *cluster.Cluster, amounts cluster.Amounts) []*cluster.Resource 
 
 // Hint implements rule.QueueingHinter.
 func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+	if e.Kind() == kinds.DeviceClass {
+		return deviceClassHint(e)
+	}
 	if e.Departed() != nil {
 		return rule.Always("a pod left its node")
 	}
@@ -135,6 +140,22 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	return rule.When("a node large enough for the pod was added or grew", func(pod *cluster.PendingPod) bool {
 		requests := f.Checked(pod)
 		return !anyRose(requests, after, requests) && anyRose(requests, before, after)
+	})
+}
+
+// deviceClassHint wakes the pods that a DeviceClass may give devices: through a
+// claim, or for an extended resource, which nodes then need not have.
+func deviceClassHint(e rule.Event) rule.Hint {
+	was, now := rule.Objects[*resourcev1.DeviceClass](e)
+	names := []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + e.Key().Name)}
+	for _, class := range []*resourcev1.DeviceClass{was, now} {
+		if class != nil && class.Spec.ExtendedResourceName != nil {
+			names = append(names, corev1.ResourceName(*class.Spec.ExtendedResourceName))
+		}
+	}
+	return rule.When("a DeviceClass that may serve the pod changed", func(pod *cluster.PendingPod) bool {
+		requested := func(name corev1.ResourceName) bool { return pod.Requests.Of(name) != 0 }
+		return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(names, requested)
 	})
 }
 

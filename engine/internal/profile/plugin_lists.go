@@ -1,6 +1,7 @@
-package engine
+package profile
 
 import (
+	"fmt"
 	"slices"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -11,7 +12,9 @@ func named(name string) func(configv1.Plugin) bool {
 }
 
 func disables(set configv1.PluginSet, name string) bool {
-	return slices.ContainsFunc(set.Disabled, func(plugin configv1.Plugin) bool { return plugin.Name == name || plugin.Name == "*" })
+	return slices.ContainsFunc(set.Disabled, func(plugin configv1.Plugin) bool {
+		return plugin.Name == name || plugin.Name == "*"
+	})
 }
 
 // withDefaults merges a multiPoint list into the default one. A default plugin
@@ -19,8 +22,8 @@ func disables(set configv1.PluginSet, name string) bool {
 func withDefaults(set configv1.PluginSet) []configv1.Plugin {
 	var merged []configv1.Plugin
 	for _, r := range registry {
-		if !r.optIn && !disables(set, r.name) {
-			merged = append(merged, configv1.Plugin{Name: r.name, Weight: &r.weight})
+		if !r.traits.OptIn && !disables(set, r.name) {
+			merged = append(merged, configv1.Plugin{Name: r.name, Weight: &r.traits.Weight})
 		}
 	}
 	for _, plugin := range set.Enabled {
@@ -36,14 +39,39 @@ func withDefaults(set configv1.PluginSet) []configv1.Plugin {
 // enabledAt orders one extension point: its own entries that override common
 // ones, the remaining common ones, then its other entries.
 func enabledAt(set configv1.PluginSet, common []configv1.Plugin) []configv1.Plugin {
-	common = slices.DeleteFunc(slices.Clone(common), func(plugin configv1.Plugin) bool { return disables(set, plugin.Name) })
+	common = slices.DeleteFunc(slices.Clone(common), func(plugin configv1.Plugin) bool {
+		return disables(set, plugin.Name)
+	})
 	var overrides, extras []configv1.Plugin
 	for _, plugin := range set.Enabled {
 		if at := slices.IndexFunc(common, named(plugin.Name)); at >= 0 {
-			overrides, common = append(overrides, plugin), slices.Delete(common, at, at+1)
+			overrides = append(overrides, plugin)
+			common = slices.Delete(common, at, at+1)
 		} else {
 			extras = append(extras, plugin)
 		}
 	}
 	return slices.Concat(overrides, common, extras)
+}
+
+// inRunningOrder moves the filters that must run last to the end.
+func inRunningOrder(filters []configv1.Plugin) []configv1.Plugin {
+	var first, last []configv1.Plugin
+	for _, plugin := range filters {
+		if TraitsOf(plugin.Name).Last {
+			last = append(last, plugin)
+		} else {
+			first = append(first, plugin)
+		}
+	}
+	return append(first, last...)
+}
+
+func checkUnique(point string, set configv1.PluginSet) error {
+	for i, plugin := range set.Enabled {
+		if slices.ContainsFunc(set.Enabled[:i], named(plugin.Name)) {
+			return fmt.Errorf("plugins.%s: %s is enabled twice", point, plugin.Name)
+		}
+	}
+	return nil
 }
