@@ -23,7 +23,7 @@ tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
 	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
 
-.PHONY: help build berth demo demo-stay test test-quick test-race parity chaos bench bench-e2e load lint generate check-proto tools clean
+.PHONY: help build berth demo demo-stay test test-quick test-race parity record chaos bench bench-e2e load lint generate check-proto tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ test-race: ## Test the engine and the service under the race detector
 
 parity: ## Compare 100,000 pods with kube-scheduler's own plugins
 	go -C test test -vet=off -count=1 -timeout 2h -v ./parity -parity.pods=100000
+
+record: ## Record kube-scheduler's answers again, for test-quick
+	go -C test test -vet=off -count=1 -v ./parity -run Record -parity.record=$(CURDIR)/engine/testdata/stock_answers.json.gz
 
 chaos: build ## Pack a cluster under 200 faults
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200

@@ -9,7 +9,7 @@ import (
 )
 
 // Profile is one scheduler name's rules, weights and arguments. It is immutable.
-// Wherever a call takes one, nil means kube-scheduler's default profile.
+// Wherever a call takes one, nil means [DefaultProfile].
 type Profile struct {
 	// Name is the profile's schedulerName.
 	Name string
@@ -36,6 +36,9 @@ func NewProfiles(config *configv1.KubeSchedulerConfiguration, options ProfileOpt
 	}
 	return profiles, nil
 }
+
+// DefaultProfile returns the profile of a kube-scheduler without a configuration file.
+func DefaultProfile() *Profile { return &Profile{Name: defaultRules().Name, rules: defaultRules()} }
 
 var defaultRules = sync.OnceValue(func() *profile.Profile {
 	profiles, err := profile.FromConfig(nil, profile.Options{})

@@ -49,6 +49,7 @@ type Request struct {
 	Like     string
 	Pending  bool
 
+	// Profiles may be nil, to give every pod kube-scheduler's default profile.
 	Profiles Profiles
 	// Progress, if set, is called for each pod that is tried.
 	Progress func(placed, total int)
@@ -118,6 +119,9 @@ func (req *Request) Check() error {
 
 // RunInPlace simulates req by changing fork, which nothing else may use meanwhile.
 func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result, error) {
+	if req.Profiles == nil {
+		req.Profiles = func(string) (*engine.Profile, error) { return engine.DefaultProfile(), nil }
+	}
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
