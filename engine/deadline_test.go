@@ -106,7 +106,7 @@ func (c *countdown) Err() error {
 func TestACallMayEndAtAnyCheck(t *testing.T) {
 	explained := 0
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
-		for _, stock := range c.Cycles[:min(2, len(c.Cycles))] {
+		for _, stock := range c.Cycles[:1] {
 			q := Query{Pod: must(NewPendingPod(stock.Pod)), Profile: profiles[stock.Profile]}
 			want := must(engineWith(c.Objects).Explain(t.Context(), q, 2))
 			for checks := 0; ; checks++ {

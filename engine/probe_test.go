@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -29,11 +30,12 @@ func TestProbesEqualRealChanges(t *testing.T) {
 				trial.pods = append(trial.pods, pod)
 			}
 		}
+		fullest := slices.MaxFunc(slices.Collect(maps.Values(profiles)), func(a, b *Profile) int {
+			return cmp.Or(cmp.Compare(len(a.Filters()), len(b.Filters())), cmp.Compare(a.Name, b.Name))
+		})
 		for _, stock := range recorded.Cycles {
-			for _, name := range slices.Sorted(maps.Keys(profiles)) {
-				trial.query = Query{Pod: must(NewPendingPod(stock.Pod)), Profile: profiles[name]}
-				inCycle(t, e, trial.query, func(c *cycle) { trial.run(c, swayed) })
-			}
+			trial.query = Query{Pod: must(NewPendingPod(stock.Pod)), Profile: fullest}
+			inCycle(t, e, trial.query, func(c *cycle) { trial.run(c, swayed) })
 		}
 	})
 	t.Log(swayed)

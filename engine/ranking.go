@@ -16,6 +16,7 @@ type scoreSheet struct {
 	common  int64
 	columns []weightedColumn
 
+	// These break ties.
 	podHash    uint64
 	nameHashes []uint64
 }
@@ -23,7 +24,7 @@ type scoreSheet struct {
 type weightedColumn struct {
 	scores []uint8
 	weight int64
-	// coarse is the weight in units of the sieve's scale, rounded up.
+	// coarse is the weight in units of the cutoff's scale, rounded up.
 	coarse uint64
 }
 
@@ -59,20 +60,22 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 	if count := nodes.Len(); limit <= 0 || limit > count {
 		limit = count
 	}
-	sieve := s.newSieve()
+	cutoff := s.newCutoff()
 	// top holds the nodes that may yet win. Whenever it is full, the worse half
 	// goes, and the last that stays sets the bar for the rest.
-	top, bar := make([]ranked, 0, 2*limit), ranked{total: s.common}
+	top := make([]ranked, 0, 2*limit)
+	bar := ranked{total: s.common}
 	trim := func() {
 		slices.SortFunc(top, bestFirst)
 		top = top[:min(limit, len(top))]
 	}
+	// Each byte of the set holds eight nodes, from first on.
 	for i, word := range nodes {
 		for first := i * 64; word != 0; first, word = first+8, word>>8 {
 			if uint8(word) == 0 {
 				continue
 			}
-			passing := uint8(word) & sieve.passes(first)
+			passing := uint8(word) & cutoff.passes(first)
 			for id := nodeset.ID(first); passing != 0; id, passing = id+1, passing>>1 {
 				if passing&1 == 0 {
 					continue
@@ -81,10 +84,11 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 				if node.total < bar.total || node.total == bar.total && node.tieBreak < bar.tieBreak {
 					continue
 				}
-				if top = append(top, node); len(top) == cap(top) {
+				top = append(top, node)
+				if len(top) == cap(top) {
 					trim()
 					bar = top[limit-1]
-					sieve.raise(bar.total - s.common)
+					cutoff.raise(bar.total - s.common)
 				}
 			}
 		}
@@ -93,10 +97,10 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 	return top
 }
 
-// sieve rules out nodes that cannot reach a total, eight at a time, by adding up
+// cutoff rules out nodes that cannot reach a total, eight at a time, by adding up
 // their scores side by side in 16-bit lanes. Large weights are scaled down and
 // rounded up, so it may pass a node needlessly but never drops one.
-type sieve struct {
+type cutoff struct {
 	columns []weightedColumn
 	scale   int64
 	// offset, in each lane, carries a sum that reaches the bar into the lane's top bit.
@@ -110,7 +114,7 @@ const (
 	maxCoarseWeight = 256
 )
 
-func (s *scoreSheet) newSieve() sieve {
+func (s *scoreSheet) newCutoff() cutoff {
 	var weights int64
 	for _, column := range s.columns {
 		weights += column.weight
@@ -119,18 +123,21 @@ func (s *scoreSheet) newSieve() sieve {
 	for i := range s.columns {
 		s.columns[i].coarse = uint64((s.columns[i].weight + scale - 1) / scale)
 	}
-	return sieve{s.columns, scale, laneTop * everyLane}
+	return cutoff{s.columns, scale, laneTop * everyLane}
 }
 
-func (s *sieve) raise(bar int64) { s.offset = uint64(laneTop-bar/s.scale) * everyLane }
+// raise sets the total that nodes must reach.
+func (s *cutoff) raise(bar int64) { s.offset = uint64(laneTop-bar/s.scale) * everyLane }
 
 // passes has a bit set for each of the eight nodes from first on that may reach the bar.
-func (s *sieve) passes(first int) uint8 {
+func (s *cutoff) passes(first int) uint8 {
 	const lowBytes = 0xff * everyLane
 	even, odd := s.offset, s.offset
 	for i := range s.columns {
-		scores, weight := binary.LittleEndian.Uint64(s.columns[i].scores[first:]), s.columns[i].coarse
-		even, odd = even+scores&lowBytes*weight, odd+scores>>8&lowBytes*weight
+		scores := binary.LittleEndian.Uint64(s.columns[i].scores[first:])
+		weight := s.columns[i].coarse
+		even += (scores & lowBytes) * weight
+		odd += ((scores >> 8) & lowBytes) * weight
 	}
 	// Lane k now has nodes 2k and 2k+1 in its two low bits. Gather those pairs.
 	pairs := even>>15&everyLane | odd>>14&(2*everyLane)

@@ -13,7 +13,7 @@ func TestBestIsThePrefixOfAFullSort(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		sheet := scoreSheet{common: random.Int64N(500), podHash: random.Uint64(), nameHashes: make([]uint64, capacity)}
-		// Few distinct scores give ties; weights of any size exercise the sieve's scale.
+		// Few distinct scores give ties; weights of any size exercise the cutoff's scale.
 		maxWeight, lowestScore := int64(1)<<random.IntN(32), random.IntN(101)
 		for range random.IntN(10) {
 			column := weightedColumn{scores: make([]uint8, capacity), weight: 1 + random.Int64N(maxWeight)}
@@ -25,7 +25,8 @@ func TestBestIsThePrefixOfAFullSort(t *testing.T) {
 		nodes, density := nodeset.New(capacity), random.Float64()
 		var want []ranked
 		for id := range nodeset.ID(capacity) {
-			if sheet.nameHashes[id] = random.Uint64(); random.Float64() < density {
+			sheet.nameHashes[id] = random.Uint64()
+			if random.Float64() < density {
 				nodes.Add(id)
 				want = append(want, ranked{id, sheet.total(id), sheet.tieBreak(id)})
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
 )
 
-// Hint lists the ways in which one event may help a refused pod.
+// Hint lists the ways in which one event may help a rejected pod.
 type Hint []chance
 
 type chance struct {

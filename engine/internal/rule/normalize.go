@@ -22,9 +22,9 @@ func ShareOfHighest(value, _, highest int64) int64 {
 // Normalize turns the raw values of some or all feasible nodes into scores.
 // Other nodes' scores mean nothing.
 func (c *Cycle) Normalize(nodes nodeset.Set, raw []int64, scale Scale) Scores {
-	return c.normalize(nodes, nodes, raw, scale, func(scores []uint8, known *scaleCache) {
+	return c.normalize(nodes, nodes, raw, scale, func(scores []uint8, cache *scaleCache) {
 		for id, value := range raw[:len(scores)] {
-			scores[id] = known.of(value)
+			scores[id] = cache.of(value)
 		}
 	})
 }
@@ -48,12 +48,12 @@ func (c *Cycle) NormalizeAlike(nodes nodeset.Set, alike Likeness, measure func(s
 	if len(alike.Within) == 1 {
 		topology = alike.Within[0]
 	}
-	// delegates has one node for NoDomain, then one for each domain.
-	delegates := make([]nodeset.ID, 1+len(topology.Members))
+	// representatives has one node for NoDomain, then one for each domain.
+	representatives := make([]nodeset.ID, 1+len(topology.Members))
 	sample := c.Copy(nodes).Intersect(alike.Special)
 	choose := func(at int, id nodeset.ID, found bool) {
 		if found {
-			delegates[at] = id
+			representatives[at] = id
 			sample.Add(id)
 		}
 	}
@@ -65,21 +65,22 @@ func (c *Cycle) NormalizeAlike(nodes nodeset.Set, alike Likeness, measure func(s
 	}
 
 	raw := measure(sample)
-	return c.normalize(nodes, sample, raw, scale, func(scores []uint8, known *scaleCache) {
-		byDomain := make([]uint8, len(delegates))
-		for at, id := range delegates {
-			byDomain[at] = known.of(raw[id])
+	return c.normalize(nodes, sample, raw, scale, func(scores []uint8, cache *scaleCache) {
+		byDomain := make([]uint8, len(representatives))
+		for at, id := range representatives {
+			byDomain[at] = cache.of(raw[id])
 		}
 		for id, domain := range topology.Domain[:len(scores)] {
 			scores[id] = byDomain[domain-cluster.NoDomain]
 		}
 		for id := range sample.All() {
-			scores[id] = known.of(raw[id])
+			scores[id] = cache.of(raw[id])
 		}
 	})
 }
 
-// normalize has fill score nodes, unless all are equal. sample holds one for each of their values.
+// normalize calls fill to write the scores of nodes, unless all are equal. Every
+// raw value of nodes occurs among sample.
 func (c *Cycle) normalize(nodes, sample nodeset.Set, raw []int64, scale Scale, fill func([]uint8, *scaleCache)) Scores {
 	lowest, highest := extremes(sample, raw)
 	if lowest > highest {
@@ -88,10 +89,10 @@ func (c *Cycle) normalize(nodes, sample nodeset.Set, raw []int64, scale Scale, f
 	if lowest == highest && nodes.Len() == c.Feasible.Len() {
 		return Uniform(uint8(scale(lowest, lowest, highest)))
 	}
-	known := &c.scales
-	known.reset(func(value int64) uint8 { return uint8(scale(min(max(value, lowest), highest), lowest, highest)) })
+	cache := &c.scales
+	cache.reset(func(value int64) uint8 { return uint8(scale(min(max(value, lowest), highest), lowest, highest)) })
 	scores := c.Bytes()
-	fill(scores, known)
+	fill(scores, cache)
 	return ByNode(scores)
 }
 
@@ -116,7 +117,8 @@ func extremes(nodes nodeset.Set, raw []int64) (lowest, highest int64) {
 	return lowest, highest
 }
 
-// scaleCache divides once for each raw value, of which thousands of nodes share a few.
+// scaleCache remembers recent results of a scale. Thousands of nodes share a few raw
+// values, and a lookup is quicker than a division.
 type scaleCache struct {
 	scale  func(int64) uint8
 	values [256]int64
@@ -125,15 +127,17 @@ type scaleCache struct {
 
 func (c *scaleCache) reset(scale func(int64) uint8) {
 	*c = scaleCache{scale: scale}
-	for slot, score := 0, scale(0); slot < len(c.scores); slot++ {
-		c.scores[slot] = score
+	ofZero := scale(0)
+	for slot := range c.scores {
+		c.scores[slot] = ofZero
 	}
 }
 
 func (c *scaleCache) of(value int64) uint8 {
 	slot := uint64(value) * 0x9e3779b97f4a7c15 >> 56
 	if c.values[slot] != value {
-		c.values[slot], c.scores[slot] = value, c.scale(value)
+		c.values[slot] = value
+		c.scores[slot] = c.scale(value)
 	}
 	return c.scores[slot]
 }

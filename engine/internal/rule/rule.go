@@ -22,15 +22,15 @@ type Rule interface {
 // PreFilter is a rule that can judge a pod before looking at nodes.
 type PreFilter interface {
 	Rule
-	// PreFilter may refuse the whole pod for good, or name the only nodes
+	// PreFilter may reject the whole pod for good, or name the only nodes
 	// worth trying. Nil names mean all nodes.
 	PreFilter(c *Cycle) (names []string, reason string)
 }
 
-// Filter is a rule that refuses nodes.
+// Filter is a rule that rejects nodes.
 type Filter interface {
 	Rule
-	// Filter refuses those of statuses.Open that cannot take the pod.
+	// Filter rejects those of statuses.Open that cannot take the pod.
 	Filter(c *Cycle, statuses *NodeStatuses)
 }
 
@@ -48,8 +48,8 @@ type VolumePlanner interface {
 	Plan(c *Cycle, node *cluster.Node) []cluster.ClaimPlan
 }
 
-// QueueingHinter is a filter that knows which events can lift its refusals. It must not
-// miss one. Since a pod may have been refused by this rule alone, that includes
+// QueueingHinter is a filter that knows which events can lift its rejections. It must not
+// miss one. Since a pod may have been rejected by this rule alone, that includes
 // a new node that the rule could accept.
 type QueueingHinter interface {
 	Rule
@@ -57,7 +57,7 @@ type QueueingHinter interface {
 	Hint(c *cluster.Cluster, e Event) Hint
 }
 
-// SelfHinter is a filter whose refusal a change to the pod itself can lift.
+// SelfHinter is a filter whose rejection a change to the pod itself can lift.
 type SelfHinter interface {
 	Rule
 	// SelfHint says why the change is worth another try, or "" if it is not.

@@ -47,9 +47,11 @@ func NewCurve(shape []configv1.UtilizationShapePoint) (*Curve, error) {
 		return nil, errors.New("shape: needs at least one point")
 	}
 	var curve Curve
+	// Each point draws the line from the one before, and holds its score up to 100.
 	fromX, fromY := int64(-1), int64(0)
 	for i, point := range shape {
-		x, y := int64(point.Utilization), int64(point.Score)*(MaxScore/highestPoint)
+		x := int64(point.Utilization)
+		y := int64(point.Score) * (MaxScore / highestPoint)
 		if x <= fromX || x > 100 || y < 0 || y > MaxScore {
 			return nil, errors.New("shape: utilization must rise within 0 to 100, and score lie within 0 to 10")
 		}

@@ -12,11 +12,11 @@ import (
 
 // Explain implements rule.Explainer.
 func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	missing := slices.DeleteFunc(Needs(c.Pod), func(feature string) bool { return slices.Contains(node.Status.DeclaredFeatures, feature) })
-	return []rule.Finding{{
-		Text: "does not declare the feature " + prose.List(missing),
-		Changes: []rule.Change{rule.Update("enable "+prose.List(missing)+" in the kubelet of "+node.Name, node.Node, func(n *corev1.Node) {
-			n.Status.DeclaredFeatures = slices.Sorted(slices.Values(slices.Concat(n.Status.DeclaredFeatures, missing)))
-		})},
-	}}
+	missing := missingOn(node.Node, c.Pod)
+	list := prose.List(missing)
+	enable := rule.Update("enable "+list+" in the kubelet of "+node.Name, node.Node, func(n *corev1.Node) {
+		n.Status.DeclaredFeatures = slices.Concat(n.Status.DeclaredFeatures, missing)
+		slices.Sort(n.Status.DeclaredFeatures)
+	})
+	return []rule.Finding{{Text: "does not declare the feature " + list, Changes: []rule.Change{enable}}}
 }

@@ -4,6 +4,7 @@ package features
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 
@@ -29,6 +30,13 @@ func Needs(pod *cluster.PendingPod) []string {
 	return names
 }
 
+// missingOn lists the features that pod needs and node does not declare.
+func missingOn(node *corev1.Node, pod *cluster.PendingPod) []string {
+	return slices.DeleteFunc(Needs(pod), func(feature string) bool {
+		return slices.Contains(node.Status.DeclaredFeatures, feature)
+	})
+}
+
 // Filter implements rule.Filter.
 func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	for _, feature := range Needs(c.Pod) {
@@ -44,7 +52,7 @@ func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 		return nil
 	}
 	return rule.When("the node declares the features that the pod needs", func(pod *cluster.PendingPod) bool {
-		return !slices.ContainsFunc(Needs(pod), func(feature string) bool { return !slices.Contains(now.Status.DeclaredFeatures, feature) })
+		return len(missingOn(now, pod)) == 0
 	})
 }
 

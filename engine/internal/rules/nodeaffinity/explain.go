@@ -59,8 +59,12 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var unmet []corev1.NodeSelectorRequirement
 	var closest int
 	for i, term := range required.NodeSelectorTerms {
+		if c.Cancelled() {
+			return nil
+		}
 		if kept, failed := split(term, node.Node); len(failed) > 0 && (unmet == nil || len(failed) < len(unmet)) {
-			closest, met, unmet = i, kept, failed
+			closest = i
+			met, unmet = kept, failed
 		}
 	}
 	remove := func(pod *corev1.Pod) {
@@ -121,10 +125,11 @@ func unmetFinding(c *rule.Cycle, node *cluster.Node, source string, unmet []core
 			added = append(added, key+"="+requirement.Values[0])
 		}
 	}
+	remove := rule.Update(fmt.Sprintf("remove %s from the pod's %s", prose.List(wanted), source), c.Pod.Object, relax)
 	finding := rule.Finding{
 		Text:    fmt.Sprintf("fails the pod's %s %s", source, prose.List(wanted)),
 		Detail:  prose.If(actual != nil, "it has "+prose.List(actual)),
-		Changes: []rule.Change{rule.Update(fmt.Sprintf("remove %s from the pod's %s", prose.List(wanted), source), c.Pod.Object, relax)},
+		Changes: []rule.Change{remove},
 	}
 	if c.Pod.Required.Matches(labelled) {
 		finding.Changes = slices.Insert(finding.Changes, 0,

@@ -9,12 +9,16 @@ import (
 
 // Explain implements rule.Explainer.
 func (Rule) Explain(c *rule.Cycle, _ *cluster.Node) []rule.Finding {
+	unset := rule.Update("remove spec.nodeName from the pod", c.Pod.Object, func(pod *corev1.Pod) {
+		pod.Spec.NodeName = ""
+	})
 	finding := rule.Finding{
 		Text:    "is not the pod's spec.nodeName, " + c.Pod.NodeName,
-		Changes: []rule.Change{rule.Update("remove spec.nodeName from the pod", c.Pod.Object, func(pod *corev1.Pod) { pod.Spec.NodeName = "" })},
+		Changes: []rule.Change{unset},
 	}
 	if c.Cluster.NodeNamed(c.Pod.NodeName) == nil {
-		finding.Text, finding.WholePod = "spec.nodeName names "+c.Pod.NodeName+", which does not exist", true
+		finding.Text = "spec.nodeName names " + c.Pod.NodeName + ", which does not exist"
+		finding.WholePod = true
 	}
 	return []rule.Finding{finding}
 }

@@ -27,20 +27,29 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var wanted, domains []string
 	for _, term := range c.Pod.Terms {
 		if term.Role == cluster.RequiredAffinity {
-			wanted, domains = append(wanted, describe(term)), append(domains, domainOf(node, term.TopologyKey))
+			wanted = append(wanted, describe(term))
+			domains = append(domains, domainOf(node, term.TopologyKey))
 		}
 	}
 	var found []*cluster.Pod
-	for pod := range c.Cluster.Find(query) {
-		found = append(found, pod)
+	for _, id := range c.PodCounts(query).IDs() {
+		if c.Cancelled() {
+			return nil
+		}
+		for _, pod := range c.Cluster.Node(id).Pods {
+			if c.Cluster.Answers(query, pod) {
+				found = append(found, pod)
+			}
+		}
 	}
 	detail := "no such pod is on any node"
 	if len(found) > 0 {
 		detail = "it is matched by " + c.NamePods(found)
 	}
 	return []rule.Finding{{
-		Text:   fmt.Sprintf("is not near a pod with %s, as the pod's affinity requires", prose.List(wanted)),
-		Detail: prose.List(slices.Compact(domains)) + "; " + detail, Objects: rule.PodRefs(found),
+		Text:    fmt.Sprintf("is not near a pod with %s, as the pod's affinity requires", prose.List(wanted)),
+		Detail:  prose.List(slices.Compact(domains)) + "; " + detail,
+		Objects: rule.PodRefs(found),
 		Changes: []rule.Change{rule.Update("remove the pod's required pod affinity", c.Pod.Object, func(pod *corev1.Pod) {
 			pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
 		})},
@@ -53,12 +62,17 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var kept []int
 	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool { return term.Role != cluster.RequiredAntiAffinity })
 	for i, term := range terms {
-		near := neighbours(c, node, term.TopologyKey, c.PodCounts(queryOf(term)).IDs(), func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) })
+		if c.Cancelled() {
+			return nil
+		}
+		matches := func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) }
+		near := neighbours(c, node, term.TopologyKey, c.PodCounts(queryOf(term)).IDs(), matches)
 		if len(near) == 0 {
 			kept = append(kept, i)
 			continue
 		}
-		avoided, broken = append(avoided, near...), append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
+		avoided = append(avoided, near...)
+		broken = append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
 	}
 	if len(avoided) == 0 {
 		return nil
@@ -72,8 +86,10 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		}
 	})
 	return []rule.Finding{{
-		Text: "is too near " + c.NamePods(avoided) + " for the pod's anti-affinity", Detail: prose.List(broken),
-		Objects: rule.PodRefs(avoided), Changes: append(c.Move(avoided), relax),
+		Text:    "is too near " + c.NamePods(avoided) + " for the pod's anti-affinity",
+		Detail:  prose.List(broken),
+		Objects: rule.PodRefs(avoided),
+		Changes: append(c.Move(avoided), relax),
 	}}
 }
 
@@ -81,11 +97,15 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var repellers []*cluster.Pod
 	var broken []string
 	collect := func(term *cluster.Term, hosts []nodeset.ID) {
+		if term.Role != cluster.RequiredAntiAffinity || c.Cancelled() {
+			return
+		}
 		near := neighbours(c, node, term.TopologyKey, hosts, func(pod *cluster.Pod) bool {
 			return hasTerm(pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool { return t.TopologyKey == term.TopologyKey && t.Pods.Equal(term.Pods) })
 		})
-		if term.Role == cluster.RequiredAntiAffinity && len(near) > 0 {
-			repellers, broken = append(repellers, near...), append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
+		if len(near) > 0 {
+			repellers = append(repellers, near...)
+			broken = append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
 		}
 	}
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
@@ -103,7 +123,8 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	}
 	slices.Sort(broken)
 	return []rule.Finding{{
-		Text: "is closed to the pod by the anti-affinity of " + c.NamePods(repellers), Detail: prose.List(slices.Compact(broken)),
+		Text:    "is closed to the pod by the anti-affinity of " + c.NamePods(repellers),
+		Detail:  prose.List(slices.Compact(broken)),
 		Objects: rule.PodRefs(repellers),
 		Changes: append(c.Move(repellers), rule.Advise("relax the anti-affinity of %s", c.NamePods(repellers))...),
 	}}

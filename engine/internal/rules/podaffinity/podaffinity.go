@@ -15,17 +15,20 @@ import (
 
 // Rule is InterPodAffinity.
 type Rule struct {
-	// requiredWeight is the pull of a running pod's required affinity.
-	requiredWeight int32
-	// ownTermsFirst skips scoring for pods without preferences of their own.
-	ownTermsFirst bool
+	// hardAffinityWeight is what a running pod's required affinity adds to a score.
+	hardAffinityWeight int32
+	// ignoreExistingTerms skips scoring for pods without preferences of their own.
+	ignoreExistingTerms bool
 }
 
 // New configures the rule from InterPodAffinityArgs.
 func New(config rule.Config) (rule.Rule, error) {
 	args, err := rule.DecodeArgs[configv1.InterPodAffinityArgs](config)
-	r := &Rule{ptr.Deref(args.HardPodAffinityWeight, 1), args.IgnorePreferredTermsOfExistingPods}
-	if err == nil && (r.requiredWeight < 0 || r.requiredWeight > 100) {
+	r := &Rule{
+		hardAffinityWeight:  ptr.Deref(args.HardPodAffinityWeight, 1),
+		ignoreExistingTerms: args.IgnorePreferredTermsOfExistingPods,
+	}
+	if err == nil && (r.hardAffinityWeight < 0 || r.hardAffinityWeight > 100) {
 		err = errors.New("hardPodAffinityWeight: must be from 0 to 100")
 	}
 	return r, err
@@ -99,7 +102,7 @@ func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
 		}
 	}
 	if !found && c.Cluster.Answers(query, c.Pod.Pod) {
-		return labelled // the first of a group that wants its own company
+		return labelled // the first pod of a group with affinity to itself
 	}
 	return near
 }

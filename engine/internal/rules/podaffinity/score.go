@@ -11,23 +11,26 @@ import (
 // Score implements rule.Scorer. Each pod that a term matches, in either
 // direction, adds the term's weight to its domain or takes it away.
 func (r *Rule) Score(c *rule.Cycle) rule.Scores {
-	if r.ownTermsFirst && !hasTerm(c.Pod.Pod, cluster.PreferredAffinity, every) && !hasTerm(c.Pod.Pod, cluster.PreferredAntiAffinity, every) {
+	if r.ignoreExistingTerms && !slices.ContainsFunc(c.Pod.Terms, isPreferred) {
 		return rule.Scores{}
 	}
-	var pulls pulls
+	var sums weightSums
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.PreferredAffinity || term.Role == cluster.PreferredAntiAffinity {
-			pulls.add(c, term.TopologyKey, r.weightOf(term), c.PodCounts(queryOf(term)))
+		if isPreferred(term) && !c.Cancelled() {
+			sums.add(c, term.TopologyKey, r.weightOf(term), c.PodCounts(queryOf(term)))
 		}
 	}
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
-		pulls.add(c, held.TopologyKey, r.weightOf(held.Term), held.Holders)
+		if c.Cancelled() {
+			return rule.Scores{}
+		}
+		sums.add(c, held.TopologyKey, r.weightOf(held.Term), held.Holders)
 	}
-	if pulls.byNode == nil {
+	if sums.byNode == nil {
 		return rule.Scores{}
 	}
 
-	return c.NormalizeAlike(c.Feasible, pulls.alike, pulls.sum, func(value, lowest, highest int64) int64 {
+	return c.NormalizeAlike(c.Feasible, sums.alike, sums.total, func(value, lowest, highest int64) int64 {
 		if highest == lowest {
 			return 0
 		}
@@ -35,50 +38,64 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	})
 }
 
-func (r *Rule) weightOf(term *cluster.Term) int64 {
-	return int64([...]int32{
-		cluster.RequiredAffinity: r.requiredWeight, cluster.RequiredAntiAffinity: 0, cluster.PreferredAffinity: term.Weight, cluster.PreferredAntiAffinity: -term.Weight,
-	}[term.Role])
+func isPreferred(term *cluster.Term) bool {
+	return term.Role == cluster.PreferredAffinity || term.Role == cluster.PreferredAntiAffinity
 }
 
-// pulls sums weights by node or, where nodes share domains, first by domain.
-type pulls struct {
+func (r *Rule) weightOf(term *cluster.Term) int64 {
+	switch term.Role {
+	case cluster.RequiredAffinity:
+		return int64(r.hardAffinityWeight)
+	case cluster.PreferredAffinity:
+		return int64(term.Weight)
+	case cluster.PreferredAntiAffinity:
+		return -int64(term.Weight)
+	default:
+		return 0
+	}
+}
+
+// weightSums adds up terms' weights by node or, where nodes share domains, first by domain.
+type weightSums struct {
 	byNode []int64
 	// byDomain has a list for each of alike.Within, starting with a zero for NoDomain.
 	byDomain [][]int64
 	alike    rule.Likeness
 }
 
-func (p *pulls) add(c *rule.Cycle, key string, weight int64, pods nodeset.Counts) {
+func (w *weightSums) add(c *rule.Cycle, key string, weight int64, pods nodeset.Counts) {
 	if weight == 0 || len(pods.IDs()) == 0 {
 		return
 	}
-	if p.byNode == nil {
-		p.byNode, p.alike.Special = c.Int64s(), c.Set()
+	if w.byNode == nil {
+		w.byNode = c.Int64s()
+		w.alike.Special = c.Set()
 	}
 	topology := c.Cluster.Topology(key)
-	at := slices.Index(p.alike.Within, topology)
+	at := slices.Index(w.alike.Within, topology)
 	if at < 0 && !topology.Solitary {
-		at = len(p.byDomain)
-		p.alike.Within, p.byDomain = append(p.alike.Within, topology), append(p.byDomain, make([]int64, 1+len(topology.Members)))
+		at = len(w.byDomain)
+		w.alike.Within = append(w.alike.Within, topology)
+		w.byDomain = append(w.byDomain, make([]int64, 1+len(topology.Members)))
 	}
 	for id, count := range pods.All() {
 		switch domain := topology.Domain[id]; {
 		case domain == cluster.NoDomain:
 		case at < 0:
-			p.byNode[id] += weight * int64(count)
-			p.alike.Special.Add(id)
+			w.byNode[id] += weight * int64(count)
+			w.alike.Special.Add(id)
 		default:
-			p.byDomain[at][domain-cluster.NoDomain] += weight * int64(count)
+			w.byDomain[at][domain-cluster.NoDomain] += weight * int64(count)
 		}
 	}
 }
 
-func (p *pulls) sum(nodes nodeset.Set) []int64 {
-	for at, topology := range p.alike.Within {
+// total returns a column with the whole sum of each of nodes.
+func (w *weightSums) total(nodes nodeset.Set) []int64 {
+	for at, topology := range w.alike.Within {
 		for id := range nodes.All() {
-			p.byNode[id] += p.byDomain[at][topology.Domain[id]-cluster.NoDomain]
+			w.byNode[id] += w.byDomain[at][topology.Domain[id]-cluster.NoDomain]
 		}
 	}
-	return p.byNode
+	return w.byNode
 }

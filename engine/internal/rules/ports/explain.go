@@ -19,12 +19,14 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	for _, port := range c.Pod.Ports {
 		opener := &cluster.Pod{Ports: []cluster.HostPort{port}}
 		if slices.ContainsFunc(holders, func(pod *cluster.Pod) bool { return clash(opener, pod) }) {
-			numbers, names = append(numbers, port.Number), append(names, fmt.Sprintf("%d/%s", port.Number, port.Protocol))
+			numbers = append(numbers, port.Number)
+			names = append(names, fmt.Sprintf("%d/%s", port.Number, port.Protocol))
 		}
 	}
 	changes := c.Move(holders)
 	if !c.Pod.Object.Spec.HostNetwork {
-		changes = append(changes, rule.Update("remove host port "+prose.List(names)+" from the pod", c.Pod.Object, func(pod *corev1.Pod) {
+		text := "remove host port " + prose.List(names) + " from the pod"
+		changes = append(changes, rule.Update(text, c.Pod.Object, func(pod *corev1.Pod) {
 			for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 				for i, port := range container.Ports {
 					if slices.Contains(numbers, port.HostPort) {
@@ -36,6 +38,7 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	}
 	return []rule.Finding{{
 		Text:    fmt.Sprintf("has host port %s taken by %s", prose.List(names), c.NamePods(holders)),
-		Objects: rule.PodRefs(holders), Changes: changes,
+		Objects: rule.PodRefs(holders),
+		Changes: changes,
 	}}
 }

@@ -77,7 +77,14 @@ func quantity(name corev1.ResourceName, value int64) *resource.Quantity {
 }
 
 func describe(name corev1.ResourceName, value int64) string {
-	unit := cmp.Or(map[corev1.ResourceName]string{corev1.ResourceCPU: "CPU", corev1.ResourcePods: "pod slot" + prose.If(value != 1, "s")}[name], string(name))
+	unit := string(name)
+	switch name {
+	case corev1.ResourceCPU:
+		unit = "CPU"
+	case corev1.ResourcePods:
+		unit = "pod slot" + prose.If(value != 1, "s")
+	default:
+	}
 	return quantity(name, value).String() + " " + unit
 }
 
@@ -101,7 +108,8 @@ func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 		if amount(largest) <= s.missing() {
 			return nil
 		}
-		largest[s.name], targets = *quantity(s.name, amount(largest)-s.missing()), append(targets, describe(s.name, s.free))
+		largest[s.name] = *quantity(s.name, amount(largest)-s.missing())
+		targets = append(targets, describe(s.name, s.free))
 	}
 	after, err := cluster.NewPendingPod(lowered)
 	if err != nil || slices.ContainsFunc(short, func(s demand) bool { return after.Requests.Of(s.name) > s.free }) {

@@ -67,6 +67,7 @@ func reasonFor(name corev1.ResourceName) string {
 	return "Insufficient " + string(name)
 }
 
+// free is below zero on a node that is overcommitted.
 func free(r *cluster.Resource, id nodeset.ID) int64 {
 	load := r.At(id)
 	return load.Allocatable - load.Requested

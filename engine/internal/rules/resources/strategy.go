@@ -26,12 +26,14 @@ func newStrategy(config *configv1.ScoringStrategy) (s strategy, err error) {
 		config = &configv1.ScoringStrategy{Type: configv1.LeastAllocated}
 	}
 	s.kind = config.Type
-	if s.resources, err = scoredResources(config.Resources, 100); err != nil {
+	s.resources, err = scoredResources(config.Resources, 100)
+	if err != nil {
 		return s, fmt.Errorf("scoringStrategy.%w", err)
 	}
 	switch ratio := config.RequestedToCapacityRatio; {
 	case (ratio != nil) != (s.kind == configv1.RequestedToCapacityRatio):
-		err = errors.New("scoringStrategy.requestedToCapacityRatio: goes with the type RequestedToCapacityRatio, and only with it")
+		err = errors.New("scoringStrategy.requestedToCapacityRatio: " +
+			"goes with the type RequestedToCapacityRatio, and only with it")
 	case ratio != nil:
 		s.curve, err = rule.NewCurve(ratio.Shape)
 	case s.kind != configv1.LeastAllocated && s.kind != configv1.MostAllocated:
@@ -79,7 +81,8 @@ func (s *strategy) rate(loads []load, id nodeset.ID) int64 {
 		var score int64
 		switch {
 		case s.curve != nil:
-			if score = s.curve.At(used, capacity); score == 0 {
+			score = s.curve.At(used, capacity)
+			if score == 0 {
 				continue
 			}
 		case s.kind == configv1.MostAllocated:
@@ -87,7 +90,8 @@ func (s *strategy) rate(loads []load, id nodeset.ID) int64 {
 		default:
 			score = (capacity - used) * rule.MaxScore / capacity
 		}
-		sum, weights = sum+score*l.weight, weights+l.weight
+		sum += score * l.weight
+		weights += l.weight
 	}
 	switch {
 	case weights == 0:

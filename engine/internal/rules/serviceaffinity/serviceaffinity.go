@@ -119,19 +119,23 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	if len(keys) == 0 {
 		return rule.Scores{}
 	}
-	onNode, all := c.Int32s(), int32(0)
+	onNode := c.Int32s()
+	var all int32
 	if services := c.Cluster.ServicesOf(c.Pod.Pod); len(services) > 0 {
 		for id, count := range c.PodCounts(peersOf(c.Pod.Namespace, services[0].Spec.Selector, true)).All() {
 			if c.Feasible.Has(id) {
-				onNode[id], all = count, all+count
+				onNode[id] = count
+				all += count
 			}
 		}
 	}
 
 	// Shares are summed as whole pods, so that only the mean is truncated.
-	whole, elsewhere := int64(max(all, 1)), c.Int64s()
+	whole := int64(max(all, 1))
+	elsewhere := c.Int64s()
 	for _, key := range keys {
-		domains, inDomain := c.Cluster.Topology(key).Domain, c.Int32s()
+		domains := c.Cluster.Topology(key).Domain
+		inDomain := c.Int32s()
 		for id := range c.Feasible.All() {
 			if domains[id] != cluster.NoDomain {
 				inDomain[domains[id]] += onNode[id]

@@ -49,7 +49,7 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 		}
 		findings = append(findings, rule.Finding{
 			Text:    fmt.Sprintf("would bring the skew over %s to %d, past maxSkew %d", k.TopologyKey, needed, k.MaxSkew),
-			Detail:  s.census(c, node),
+			Detail:  s.describePeers(c, node),
 			Changes: suggest(fmt.Sprintf("raise the pod's maxSkew for %s to %d", k.TopologyKey, needed)),
 		})
 	}
@@ -60,15 +60,16 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 func soften(constraints []corev1.TopologySpreadConstraint) (soft []corev1.TopologySpreadConstraint) {
 	for _, k := range constraints {
 		if !slices.ContainsFunc(soft, func(other corev1.TopologySpreadConstraint) bool { return other.TopologyKey == k.TopologyKey }) {
-			k.WhenUnsatisfiable, k.MinDomains = corev1.ScheduleAnyway, nil
+			k.WhenUnsatisfiable = corev1.ScheduleAnyway
+			k.MinDomains = nil
 			soft = append(soft, k)
 		}
 	}
 	return soft
 }
 
-// census counts the peers in node's domain, then in the emptiest others.
-func (s *skew) census(c *rule.Cycle, node *cluster.Node) string {
+// describePeers counts the peers in node's domain, then in the emptiest others.
+func (s *skew) describePeers(c *rule.Cycle, node *cluster.Node) string {
 	const shown = 6
 	type domain struct {
 		name  string
@@ -79,7 +80,8 @@ func (s *skew) census(c *rule.Cycle, node *cluster.Node) string {
 	seen := c.Bytes()
 	for id := range s.counted.All() {
 		if at := s.topology.Domain[id]; at != own && seen[at] == 0 {
-			seen[at], others = 1, append(others, domain{c.Cluster.Node(id).Labels[s.TopologyKey], s.peers[at]})
+			seen[at] = 1
+			others = append(others, domain{c.Cluster.Node(id).Labels[s.TopologyKey], s.peers[at]})
 		}
 	}
 	slices.SortFunc(others, func(a, b domain) int { return cmp.Or(cmp.Compare(a.peers, b.peers), cmp.Compare(a.name, b.name)) })

@@ -79,11 +79,13 @@ func domainsDiffer(constraints []constraint, pod *cluster.PendingPod, was, now *
 
 // SelfHint implements rule.SelfHinter.
 func (r *Rule) SelfHint(c *cluster.Cluster, was, now *cluster.PendingPod) string {
-	reachChanged := was.Required.String() != now.Required.String()
+	affinityChanged := was.Required.String() != now.Required.String()
 	tolerationsChanged := taints.Rule{}.SelfHint(c, was, now) != ""
-	same := slices.EqualFunc(r.constraints(c, was, corev1.DoNotSchedule), r.constraints(c, now, corev1.DoNotSchedule), func(a, b constraint) bool {
+	countAlike := func(a, b constraint) bool {
 		return a.Peers.Equal(b.Peers) && a.Peers.Labels.Matches(was.Labels) == b.Peers.Labels.Matches(now.Labels) &&
-			(!b.honoursAffinity() || !reachChanged) && (!b.honoursTaints() || !tolerationsChanged)
-	})
-	return prose.If(!same, "a change to the pod changed what its constraints count")
+			(!b.honoursAffinity() || !affinityChanged) && (!b.honoursTaints() || !tolerationsChanged)
+	}
+	before := r.constraints(c, was, corev1.DoNotSchedule)
+	after := r.constraints(c, now, corev1.DoNotSchedule)
+	return prose.If(!slices.EqualFunc(before, after, countAlike), "a change to the pod changed what its constraints count")
 }

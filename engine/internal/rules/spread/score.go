@@ -16,25 +16,36 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	if len(constraints) == 0 {
 		return rule.Scores{}
 	}
-	labelled, scored := c.Cluster.Nodes(), c.Feasible
-	if len(c.Pod.Spread) > 0 || !r.builtIn {
+	labelled := c.Cluster.Nodes()
+	scored := c.Feasible
+	if len(c.Pod.Spread) > 0 || !r.systemDefaults {
 		labelled = withAllKeys(c, constraints)
 		scored = c.Copy(scored).Intersect(labelled)
 	}
 
-	crowds, alike := make([]crowd, len(constraints)), rule.Likeness{Special: c.Set()}
+	penalties := make([]penalty, len(constraints))
+	alike := rule.Likeness{Special: c.Set()}
 	for i, k := range constraints {
+		if c.Cancelled() {
+			return rule.Scores{}
+		}
 		topology := c.Cluster.Topology(k.TopologyKey)
 		peers, domains := peersByDomain(c, k, topology, labelled, scored)
-		// A peer weighs more where there are more domains to choose from.
-		crowds[i] = crowd{topology.Domain, peers, k.TopologyKey == corev1.LabelHostname, math.Log(float64(domains + 2)), float64(k.MaxSkew - 1)}
-		if crowds[i].byNode {
+		penalties[i] = penalty{
+			domains: topology.Domain,
+			peers:   peers,
+			byNode:  k.TopologyKey == corev1.LabelHostname,
+			// A peer weighs more where there are more domains to choose from.
+			perPeer: math.Log(float64(domains + 2)),
+			base:    float64(k.MaxSkew - 1),
+		}
+		if penalties[i].byNode {
 			alike.Special.Union(c.All().Subtract(topology.Nodes)).AddAll(k.peers(c).IDs())
 		} else {
 			alike.Within = append(alike.Within, topology)
 		}
 	}
-	measure := func(nodes nodeset.Set) []int64 { return measureCrowding(c.Int64s(), crowds, nodes) }
+	measure := func(nodes nodeset.Set) []int64 { return sumPenalties(c.Int64s(), penalties, nodes) }
 	scores := c.NormalizeAlike(scored, alike, measure, func(value, lowest, highest int64) int64 {
 		if highest == 0 {
 			return rule.MaxScore
@@ -49,24 +60,24 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	return scores
 }
 
-// crowd is how one soft constraint's peers weigh on each node.
-type crowd struct {
+// penalty is what one soft constraint adds to a node's raw score, where lower is better.
+type penalty struct {
 	domains, peers []int32
 	// byNode says that peers is a column, not a list by domain.
 	byNode        bool
-	weight, slack float64
+	perPeer, base float64
 }
 
-func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) []int64 {
+func sumPenalties(raw []int64, penalties []penalty, nodes nodeset.Set) []int64 {
 	for id := range nodes.All() {
 		var sum float64
-		for i := range crowds {
-			k := &crowds[i]
+		for i := range penalties {
+			k := &penalties[i]
 			if at := k.domains[id]; at != cluster.NoDomain {
 				if k.byNode {
 					at = id
 				}
-				sum += float64(k.peers[at])*k.weight + k.slack
+				sum += float64(k.peers[at])*k.perPeer + k.base
 			}
 		}
 		raw[id] = roundPositive(sum)
@@ -75,7 +86,7 @@ func measureCrowding(raw []int64, crowds []crowd, nodes nodeset.Set) []int64 {
 }
 
 // roundPositive equals math.Round, at a fraction of the cost, for zero and
-// from 0.5 up. No crowding lies between: the least weight is ln 3.
+// from 0.5 up. No sum of penalties lies between: the least weight is ln 3.
 func roundPositive(x float64) int64 { return int64(x + 0.5) }
 
 // peersByDomain counts a soft constraint's pods, and the domains that the scored

@@ -19,8 +19,8 @@ import (
 type Rule struct {
 	// defaults apply to pods without constraints that have siblings.
 	defaults []corev1.TopologySpreadConstraint
-	// builtIn defaults also score nodes that lack one of their labels.
-	builtIn bool
+	// systemDefaults says that they are the built-in ones, which also score nodes that lack one of their labels.
+	systemDefaults bool
 }
 
 // New configures the rule from PodTopologySpreadArgs.
@@ -34,7 +34,7 @@ func New(config rule.Config) (rule.Rule, error) {
 		if len(args.DefaultConstraints) > 0 {
 			return nil, errors.New("defaultConstraints: need defaultingType List")
 		}
-		return &Rule{builtIn: true, defaults: []corev1.TopologySpreadConstraint{
+		return &Rule{systemDefaults: true, defaults: []corev1.TopologySpreadConstraint{
 			{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway},
 			{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway},
 		}}, nil
@@ -42,7 +42,8 @@ func New(config rule.Config) (rule.Rule, error) {
 		for i, c := range args.DefaultConstraints {
 			known := c.WhenUnsatisfiable == corev1.DoNotSchedule || c.WhenUnsatisfiable == corev1.ScheduleAnyway
 			if !known || c.MaxSkew < 1 || c.TopologyKey == "" || c.LabelSelector != nil {
-				return nil, fmt.Errorf("defaultConstraints[%d]: needs maxSkew above 0, topologyKey and whenUnsatisfiable, and no labelSelector", i)
+				return nil, fmt.Errorf("defaultConstraints[%d]: needs maxSkew above 0, topologyKey and whenUnsatisfiable, "+
+					"and no labelSelector", i)
 			}
 		}
 		return &Rule{defaults: args.DefaultConstraints}, nil
@@ -72,7 +73,8 @@ func (r *Rule) constraints(c *cluster.Cluster, pod *cluster.PendingPod, action c
 			continue
 		}
 		if siblings == nil {
-			if siblings = c.Siblings(pod); siblings == nil {
+			siblings = c.Siblings(pod)
+			if siblings == nil {
 				return nil
 			}
 		}

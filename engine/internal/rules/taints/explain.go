@@ -13,9 +13,11 @@ import (
 
 // Explain implements rule.Explainer.
 func (Cordon) Explain(_ *rule.Cycle, node *cluster.Node) []rule.Finding {
-	return []rule.Finding{{Text: "is cordoned", Changes: []rule.Change{rule.Update("uncordon "+node.Name, node.Node, func(n *corev1.Node) {
-		n.Spec.Unschedulable, n.Spec.Taints = false, slices.DeleteFunc(n.Spec.Taints, marksCordon)
-	})}}}
+	uncordon := rule.Update("uncordon "+node.Name, node.Node, func(n *corev1.Node) {
+		n.Spec.Unschedulable = false
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, marksCordon)
+	})
+	return []rule.Finding{{Text: "is cordoned", Changes: []rule.Change{uncordon}}}
 }
 
 func marksCordon(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable }
@@ -36,7 +38,8 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding)
 		case marksCordon(taint) && node.Spec.Unschedulable:
 			findings = Cordon{}.Explain(c, node)
 		default:
-			repelling, names = append(repelling, taint), append(names, taint.ToString())
+			repelling = append(repelling, taint)
+			names = append(names, taint.ToString())
 		}
 	}
 	if len(repelling) == 0 {

@@ -30,6 +30,9 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 func Repelling(c *rule.Cycle) nodeset.Set {
 	nodes := c.Set()
 	for taint, carriers := range c.Cluster.Taints() {
+		if c.Cancelled() {
+			break
+		}
 		if repels(corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}, c.Pod) {
 			nodes.Include(carriers)
 		}
@@ -56,6 +59,9 @@ func tolerates(pod *cluster.PendingPod, taint corev1.Taint) bool {
 func (Rule) Score(c *rule.Cycle) rule.Scores {
 	var untolerated []int64
 	for taint, carriers := range c.Cluster.Taints() {
+		if c.Cancelled() {
+			break
+		}
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule ||
 			tolerates(c.Pod, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}) {
 			continue
@@ -82,5 +88,6 @@ func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 
 // SelfHint implements rule.SelfHinter.
 func (Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
-	return prose.If(!equality.Semantic.DeepEqual(was.Object.Spec.Tolerations, now.Object.Spec.Tolerations), "the pod's tolerations changed")
+	same := equality.Semantic.DeepEqual(was.Object.Spec.Tolerations, now.Object.Spec.Tolerations)
+	return prose.If(!same, "the pod's tolerations changed")
 }

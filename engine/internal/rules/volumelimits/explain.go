@@ -36,7 +36,7 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	return findings
 }
 
-// ExplainMissingClaim explains a refusal by RejectMissingClaim, if there is one.
+// ExplainMissingClaim explains a rejection by RejectMissingClaim, if there is one.
 func ExplainMissingClaim(c *rule.Cycle) []rule.Finding {
 	if !HasMissingClaim(c) {
 		return nil

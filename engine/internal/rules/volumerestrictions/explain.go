@@ -11,12 +11,14 @@ import (
 
 // Explain implements rule.Explainer.
 func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
-	if _, refusal := r.PreFilter(c); refusal != "" {
+	if _, reason := r.PreFilter(c); reason != "" {
 		findings = volumeplan.ExplainUnusable(c)
 	}
 	if holders := c.Occupants(node, func(pod *cluster.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
 		findings = append(findings, rule.Finding{
-			Text: "has one of the pod's inline disks in use by " + c.NamePods(holders), Objects: rule.PodRefs(holders), Changes: c.Move(holders),
+			Text:    "has one of the pod's inline disks in use by " + c.NamePods(holders),
+			Objects: rule.PodRefs(holders),
+			Changes: c.Move(holders),
 		})
 	}
 	for _, use := range c.Pod.PVCs {
@@ -29,9 +31,10 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 		}
 		if len(users) > 0 {
 			findings = append(findings, rule.Finding{
-				Text: fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)), WholePod: true,
-				Objects: append(rule.PodRefs(users), rule.Ref{Kind: kinds.PersistentVolumeClaim, Key: use.Key}),
-				Changes: c.Stop(users),
+				Text:     fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)),
+				WholePod: true,
+				Objects:  append(rule.PodRefs(users), rule.Ref{Kind: kinds.PersistentVolumeClaim, Key: use.Key}),
+				Changes:  c.Stop(users),
 			})
 		}
 	}
