@@ -67,7 +67,8 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 			err := call(ctx, engineWith(objects), Query{Pod: pod})
 			cancel()
 			if !errors.Is(err, context.Canceled) || matches > 2*nodes {
-				t.Errorf("%s with %s: got %v after %d matches, want it cancelled within %d", name, list, err, matches, 2*nodes)
+				t.Errorf("%s with %s: got %v after %d matches, want it cancelled within %d",
+					name, list, err, matches, 2*nodes)
 			}
 		}
 	}

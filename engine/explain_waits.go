@@ -66,7 +66,9 @@ func (c *cycle) waits() []Wait {
 			"it waits unless such a scheduler runs", c.Pod.SchedulerName)
 	}
 	if node := c.Cluster.NodeNamed(c.Pod.NominatedNode); node != nil {
-		leaving := c.Occupants(node, func(pod *cluster.Pod) bool { return pod.Terminating && pod.Priority < c.Pod.Priority })
+		leaving := c.Occupants(node, func(pod *cluster.Pod) bool {
+			return pod.Terminating && pod.Priority < c.Pod.Priority
+		})
 		if len(leaving) > 0 {
 			add(WaitPreemption, "the pod is nominated to %s, and waits for %s to terminate", node.Name, c.NamePods(leaving))
 		}

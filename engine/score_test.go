@@ -18,7 +18,9 @@ func TestANegativeWeightReversesARule(t *testing.T) {
 	for name, cpu := range map[string]string{"small": "2", "large": "4"} {
 		e.Put(cluster.NewRecord(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse(cpu), "pods": resource.MustParse("9")}},
+			Status: corev1.NodeStatus{
+				Allocatable: corev1.ResourceList{"cpu": resource.MustParse(cpu), "pods": resource.MustParse("9")},
+			},
 		}))
 	}
 	pod, err := cluster.NewPendingPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
@@ -30,7 +32,10 @@ func TestANegativeWeightReversesARule(t *testing.T) {
 	profiles, err := engine.NewProfiles(&configv1.KubeSchedulerConfiguration{Profiles: []configv1.KubeSchedulerProfile{{
 		Plugins: &configv1.Plugins{Score: configv1.PluginSet{
 			Disabled: []configv1.Plugin{{Name: "*"}},
-			Enabled:  []configv1.Plugin{{Name: "TaintToleration", Weight: new(int32(3))}, {Name: "NodeResourcesFit", Weight: new(int32(-2))}},
+			Enabled: []configv1.Plugin{
+				{Name: "TaintToleration", Weight: new(int32(3))},
+				{Name: "NodeResourcesFit", Weight: new(int32(-2))},
+			},
 		}},
 	}}}, engine.ProfileOptions{})
 	if err != nil {

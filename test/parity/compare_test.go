@@ -43,8 +43,12 @@ func lacksExtendedResource(reason string) bool {
 }
 
 func verdictsOf(filtered engine.Filtered) (map[string]verdict, error) {
-	codes := map[engine.Code]fwk.Code{engine.Unschedulable: fwk.Unschedulable, engine.Unresolvable: fwk.UnschedulableAndUnresolvable}
-	verdicts, listed := map[string]verdict{}, len(filtered.Feasible)
+	codes := map[engine.Code]fwk.Code{
+		engine.Unschedulable: fwk.Unschedulable,
+		engine.Unresolvable:  fwk.UnschedulableAndUnresolvable,
+	}
+	verdicts := map[string]verdict{}
+	listed := len(filtered.Feasible)
 	for _, node := range filtered.Feasible {
 		verdicts[node] = verdict{}
 	}
@@ -126,7 +130,9 @@ func (t *trial) compareWithStock(s step, pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	if !slices.EqualFunc(top.Scores, ranking.Scores[:min(2, len(ranking.Scores))], func(a, b engine.NodeScore) bool { return a.Node == b.Node && a.Total == b.Total }) {
+	if !slices.EqualFunc(top.Scores, ranking.Scores[:min(2, len(ranking.Scores))], func(a, b engine.NodeScore) bool {
+		return a.Node == b.Node && a.Total == b.Total
+	}) {
 		return fmt.Errorf("the best two are %v, but the whole ranking is %v", top.Scores, ranking.Scores)
 	}
 	placement, err := t.engine.Place(context.Background(), q)
@@ -166,7 +172,8 @@ func (t *trial) compareVerdicts(c *cycle, q engine.Query, filtered engine.Filter
 			return false, fmt.Errorf("no verdict for node %s", node)
 		case status.Code() == fwk.Error:
 			if !answersError(status, got) {
-				return false, fmt.Errorf("stock fails on node %s, and Berth's verdict does not follow\nstock: %v\nBerth: %v", node, c.verdict(node), got)
+				return false, fmt.Errorf("stock fails on node %s, and Berth's verdict does not follow\nstock: %v\nBerth: %v",
+					node, c.verdict(node), got)
 			}
 			t.tally.add(stockErrors)
 			whole = false

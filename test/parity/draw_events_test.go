@@ -40,12 +40,46 @@ var themes = []map[string]float64{
 	{},
 	{},
 	roomy(nil),
-	roomy(map[string]float64{"claims": 2.8, "attach limits": 0.5, "bound claims": 0, "a scheduler at work": 2, "plenty of volumes": 10}),
-	roomy(map[string]float64{"claims": 2.8, "attach limits": 0.5, "bound claims": 0, "a scheduler at work": 2, "plenty of pools": 10}),
-	roomy(map[string]float64{"claims": 2.8, "ephemeral volumes": 1, "inline disks": 2, "ReadWriteOncePod": 1, "nominations": 2, "attach limits": 2, "in-tree storage": 2, "bound claims": 2}),
+	roomy(
+		map[string]float64{
+			"claims":              2.8,
+			"attach limits":       0.5,
+			"bound claims":        0,
+			"a scheduler at work": 2,
+			"plenty of volumes":   10,
+		},
+	),
+	roomy(
+		map[string]float64{
+			"claims":              2.8,
+			"attach limits":       0.5,
+			"bound claims":        0,
+			"a scheduler at work": 2,
+			"plenty of pools":     10,
+		},
+	),
+	roomy(
+		map[string]float64{
+			"claims":            2.8,
+			"ephemeral volumes": 1,
+			"inline disks":      2,
+			"ReadWriteOncePod":  1,
+			"nominations":       2,
+			"attach limits":     2,
+			"in-tree storage":   2,
+			"bound claims":      2,
+		},
+	),
 	roomy(map[string]float64{"claims": 2.8, "broken storage": 2, "ReadWriteOncePod": 2, "ephemeral volumes": 1}),
 	roomy(map[string]float64{"spread": 3, "taints": 1, "nominations": 2, "controllers": 2}),
-	roomy(map[string]float64{"required pod affinity": 2, "required pod anti-affinity": 1, "namespaceSelector": 2, "nominations": 2}),
+	roomy(
+		map[string]float64{
+			"required pod affinity":      2,
+			"required pod anti-affinity": 1,
+			"namespaceSelector":          2,
+			"nominations":                2,
+		},
+	),
 }
 
 // roomy is a theme with little that refuses nodes, apart from its focus.
@@ -89,7 +123,12 @@ func (g *generator) volumeName() string { return fmt.Sprint("pv", g.IntN(g.volum
 
 func (g *generator) identity(name types.NamespacedName) metav1.ObjectMeta {
 	g.uids++
-	return metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, UID: types.UID(fmt.Sprint("uid-", g.uids)), CreationTimestamp: metav1.Unix(epoch.Unix()-g.Int64N(5), 0)}
+	return metav1.ObjectMeta{
+		Namespace:         name.Namespace,
+		Name:              name.Name,
+		UID:               types.UID(fmt.Sprint("uid-", g.uids)),
+		CreationTimestamp: metav1.Unix(epoch.Unix()-g.Int64N(5), 0),
+	}
 }
 
 // family is one sort of object in a cluster.
@@ -104,7 +143,14 @@ type family struct {
 }
 
 // familyOf builds updates from edits that each take one respect from a newly drawn object.
-func familyOf[T kinds.Object](g *generator, events int, present float64, names func() []types.NamespacedName, draw func(metav1.ObjectMeta) T, edits ...func(to, from T)) family {
+func familyOf[T kinds.Object](
+	g *generator,
+	events int,
+	present float64,
+	names func() []types.NamespacedName,
+	draw func(metav1.ObjectMeta) T,
+	edits ...func(to, from T),
+) family {
 	return family{
 		events: events, present: present, names: names,
 		draw: func(meta metav1.ObjectMeta) kinds.Object { return draw(meta) },
@@ -139,14 +185,26 @@ func numbered(namespaces []string, prefix string, count int) func() []types.Name
 func (g *generator) families() []family {
 	return []family{
 		g.nodeFamily(),
-		familyOf(g, 6, 0.85, named(global, namespaces...), g.namespace, func(to, from *corev1.Namespace) { to.Labels = from.Labels }),
-		familyOf(g, 3, 0.3, named(namespaces[:2], groupNames...), g.service, func(to, from *corev1.Service) { to.Spec = from.Spec }),
-		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicationController, func(to, from *corev1.ReplicationController) { to.Spec = from.Spec }),
-		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicaSet, func(to, _ *appsv1.ReplicaSet) { to.Status.Replicas++ }),
-		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.statefulSet, func(to, _ *appsv1.StatefulSet) { to.Status.Replicas++ }),
+		familyOf(g, 6, 0.85, named(global, namespaces...), g.namespace, func(to, from *corev1.Namespace) {
+			to.Labels = from.Labels
+		}),
+		familyOf(g, 3, 0.3, named(namespaces[:2], groupNames...), g.service, func(to, from *corev1.Service) {
+			to.Spec = from.Spec
+		}),
+		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicationController, func(to, from *corev1.ReplicationController) {
+			to.Spec = from.Spec
+		}),
+		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.replicaSet, func(to, _ *appsv1.ReplicaSet) {
+			to.Status.Replicas++
+		}),
+		familyOf(g, 1, 0.7, named(namespaces[:2], groupNames...), g.statefulSet, func(to, _ *appsv1.StatefulSet) {
+			to.Status.Replicas++
+		}),
 		g.runningPodFamily(),
 		familyOf(g, 8, 1, numbered(g.homes, "waiting", waitingPods), g.waitingPod, g.waitingPodEdits()...),
-		familyOf(g, 3, 0.97, named(global, classNames...), g.class, func(to, from *storagev1.StorageClass) { to.AllowedTopologies = from.AllowedTopologies }),
+		familyOf(g, 3, 0.97, named(global, classNames...), g.class, func(to, from *storagev1.StorageClass) {
+			to.AllowedTopologies = from.AllowedTopologies
+		}),
 		familyOf(g, 10, 0.95, g.claimNames, g.claim, claimEdits...),
 		familyOf(g, 9, 0.9, numbered(global, "pv", g.volumes), g.volume, volumeEdits...),
 		familyOf(g, 3, 0.8, named(global, drivers[:4]...), g.csiDriver,
@@ -238,7 +296,10 @@ func (g *generator) service(meta metav1.ObjectMeta) *corev1.Service {
 }
 
 func (g *generator) replicationController(meta metav1.ObjectMeta) *corev1.ReplicationController {
-	return &corev1.ReplicationController{ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Selector: g.podLabels(0.5)}}
+	return &corev1.ReplicationController{
+		ObjectMeta: meta,
+		Spec:       corev1.ReplicationControllerSpec{Selector: g.podLabels(0.5)},
+	}
 }
 
 func (g *generator) replicaSet(meta metav1.ObjectMeta) *appsv1.ReplicaSet {
@@ -293,7 +354,8 @@ func (g *generator) waitingPodEdits() []func(to, from *corev1.Pod) {
 		func(to, from *corev1.Pod) { to.Status.NominatedNodeName = from.Status.NominatedNodeName },
 		func(to, _ *corev1.Pod) {
 			if to.Spec.NodeName == "" {
-				to.Spec.NodeName, to.Status.NominatedNodeName = g.nodeName(), ""
+				to.Spec.NodeName = g.nodeName()
+				to.Status.NominatedNodeName = ""
 			}
 		},
 	}
@@ -301,7 +363,9 @@ func (g *generator) waitingPodEdits() []func(to, from *corev1.Pod) {
 
 var claimEdits = []func(to, from *corev1.PersistentVolumeClaim){
 	func(to, from *corev1.PersistentVolumeClaim) {
-		to.Annotations, to.Spec.VolumeName, to.Status = from.Annotations, from.Spec.VolumeName, from.Status
+		to.Annotations = from.Annotations
+		to.Spec.VolumeName = from.Spec.VolumeName
+		to.Status = from.Status
 	},
 	func(to, from *corev1.PersistentVolumeClaim) { to.Annotations = from.Annotations },
 	func(to, from *corev1.PersistentVolumeClaim) { to.Spec.Resources = from.Spec.Resources },

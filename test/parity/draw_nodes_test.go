@@ -41,9 +41,18 @@ var (
 		{Names: []string{"tiny:1"}, SizeBytes: 5 << 20},
 	}
 
-	declarable = []string{"RestartAllContainersOnContainerExits", "UserNamespacesHostNetworkSupport", "VolumeBindMountOptions", "FromTheFuture"}
-	taintKeys  = []string{"dedicated", "spot", corev1.TaintNodeUnschedulable}
-	effects    = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule}
+	declarable = []string{
+		"RestartAllContainersOnContainerExits",
+		"UserNamespacesHostNetworkSupport",
+		"VolumeBindMountOptions",
+		"FromTheFuture",
+	}
+	taintKeys = []string{"dedicated", "spot", corev1.TaintNodeUnschedulable}
+	effects   = []corev1.TaintEffect{
+		corev1.TaintEffectNoSchedule,
+		corev1.TaintEffectNoExecute,
+		corev1.TaintEffectPreferNoSchedule,
+	}
 )
 
 func (g *generator) quantity(choices ...string) resource.Quantity {
@@ -56,7 +65,10 @@ func (g *generator) node(meta metav1.ObjectMeta) *corev1.Node {
 	node.Spec.Unschedulable = g.uses("cordons", 0.1)
 	if g.uses("taints", 0.25) {
 		for _, key := range distinct(g.dice, 1, 2, taintKeys...) {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: pick(g.dice, "", "x", "5"), Effect: pick(g.dice, effects...)})
+			node.Spec.Taints = append(
+				node.Spec.Taints,
+				corev1.Taint{Key: key, Value: pick(g.dice, "", "x", "5"), Effect: pick(g.dice, effects...)},
+			)
 		}
 	}
 	node.Status.Allocatable = g.allocatable()
@@ -66,7 +78,9 @@ func (g *generator) node(meta metav1.ObjectMeta) *corev1.Node {
 	}
 	node.Status.DeclaredFeatures = distinct(g.dice, 0, 4, declarable...)
 	slices.Sort(node.Status.DeclaredFeatures)
-	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: pick(g.dice, corev1.ConditionTrue, corev1.ConditionFalse)}}
+	node.Status.Conditions = []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: pick(g.dice, corev1.ConditionTrue, corev1.ConditionFalse)},
+	}
 	return node
 }
 
@@ -111,7 +125,10 @@ func (g *generator) allocatable() corev1.ResourceList {
 		list[corev1.ResourcePods] = g.quantity("1", "2", "4", "110")
 	}
 	if g.chance(0.03) {
-		delete(list, pick(g.dice, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods))
+		delete(
+			list,
+			pick(g.dice, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods),
+		)
 	}
 	for _, name := range distinct(g.dice, 0, 2, gpu, fpga) {
 		list[name] = g.quantity("0", "1", "2", "8")
@@ -126,17 +143,37 @@ func (g *generator) allocatable() corev1.ResourceList {
 }
 
 func (g *generator) topologyKey() string {
-	return pick(g.dice, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelTopologyZone, corev1.LabelTopologyRegion, rackLabel)
+	return pick(
+		g.dice,
+		corev1.LabelHostname,
+		corev1.LabelHostname,
+		corev1.LabelTopologyZone,
+		corev1.LabelTopologyZone,
+		corev1.LabelTopologyRegion,
+		rackLabel,
+	)
 }
 
 func (g *generator) nodeRequirement() corev1.NodeSelectorRequirement {
 	r := corev1.NodeSelectorRequirement{Key: g.topologyKey()}
-	r.Operator = pick[corev1.NodeSelectorOperator](g.dice, "In", "In", "In", "NotIn", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+	r.Operator = pick[corev1.NodeSelectorOperator](
+		g.dice,
+		"In",
+		"In",
+		"In",
+		"NotIn",
+		"NotIn",
+		"Exists",
+		"DoesNotExist",
+		"Gt",
+		"Lt",
+	)
 	switch r.Operator {
 	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
 		r.Values = several(g.dice, 1, 3, func() string { return g.nodeLabelValue(r.Key) })
 	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt:
-		r.Key, r.Values = rankLabel, []string{pick(g.dice, "1", "3", "9")}
+		r.Key = rankLabel
+		r.Values = []string{pick(g.dice, "1", "3", "9")}
 	}
 	return r
 }
@@ -146,7 +183,11 @@ func (g *generator) nodeSelectorTerm() corev1.NodeSelectorTerm {
 	if g.uses("matchFields", 0.2) {
 		term.MatchFields = several(g.dice, 1, 2, func() corev1.NodeSelectorRequirement {
 			operator := pick[corev1.NodeSelectorOperator](g.dice, "In", "In", "NotIn")
-			return corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: operator, Values: []string{g.nodeName()}}
+			return corev1.NodeSelectorRequirement{
+				Key:      metav1.ObjectNameField,
+				Operator: operator,
+				Values:   []string{g.nodeName()},
+			}
 		})
 		term.MatchExpressions = several(g.dice, 0, 1, g.nodeRequirement)
 	} else if g.chance(0.97) {

@@ -20,8 +20,11 @@ func (g *generator) pod(meta metav1.ObjectMeta) *corev1.Pod {
 	pod := g.unrelatedPod(meta)
 	if others := all[*corev1.Pod](g.world); len(others) > 0 && g.chance(0.35) {
 		twin := pick(g.dice, others...).DeepCopy()
-		meta.Labels, meta.OwnerReferences = twin.Labels, twin.OwnerReferences
-		twin.ObjectMeta, twin.Spec.NodeName, twin.Status = meta, "", corev1.PodStatus{}
+		meta.Labels = twin.Labels
+		meta.OwnerReferences = twin.OwnerReferences
+		twin.ObjectMeta = meta
+		twin.Spec.NodeName = ""
+		twin.Status = corev1.PodStatus{}
 		pick(g.dice, podAspects...)(twin, pod)
 		return twin
 	}
@@ -51,8 +54,22 @@ func (g *generator) unrelatedPod(meta metav1.ObjectMeta) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: meta}
 	pod.Labels = g.podLabels(0.75)
 	if g.uses("controllers", 0.4) {
-		owner := pick(g.dice, [2]string{"apps/v1", "ReplicaSet"}, [2]string{"apps/v1", "StatefulSet"}, [2]string{"v1", "ReplicationController"}, [2]string{"other.test/v1", "ReplicaSet"})
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: owner[0], Kind: owner[1], Name: pick(g.dice, groupNames...), UID: "owner", Controller: new(g.chance(0.9))}}
+		owner := pick(
+			g.dice,
+			[2]string{"apps/v1", "ReplicaSet"},
+			[2]string{"apps/v1", "StatefulSet"},
+			[2]string{"v1", "ReplicationController"},
+			[2]string{"other.test/v1", "ReplicaSet"},
+		)
+		pod.OwnerReferences = []metav1.OwnerReference{
+			{
+				APIVersion: owner[0],
+				Kind:       owner[1],
+				Name:       pick(g.dice, groupNames...),
+				UID:        "owner",
+				Controller: new(g.chance(0.9)),
+			},
+		}
 	}
 	spec := &pod.Spec
 	spec.SchedulerName = pick(g.dice, stockProfiles[0], stockProfiles[0], stockProfiles[1], otherScheduler)
@@ -74,7 +91,8 @@ func (g *generator) unrelatedPod(meta metav1.ObjectMeta) *corev1.Pod {
 		spec.Resources = &corev1.ResourceRequirements{Requests: g.computeRequests()}
 	}
 	if g.uses("declared features", 0.04) {
-		spec.HostNetwork, spec.HostUsers = true, new(false)
+		spec.HostNetwork = true
+		spec.HostUsers = new(false)
 	}
 	if g.chance(0.4) {
 		spec.Tolerations = several(g.dice, 1, 3, g.toleration)
@@ -133,12 +151,22 @@ func (g *generator) startResize(pod *corev1.Pod) {
 		return list
 	}
 	status := &pod.Status
-	status.ContainerStatuses, status.InitContainerStatuses = statuses(pod.Spec.Containers), statuses(pod.Spec.InitContainers)
+	status.ContainerStatuses, status.InitContainerStatuses = statuses(
+		pod.Spec.Containers,
+	), statuses(
+		pod.Spec.InitContainers,
+	)
 	if g.chance(0.5) {
-		status.AllocatedResources, status.Resources = g.computeRequests(), &corev1.ResourceRequirements{Requests: g.computeRequests()}
+		status.AllocatedResources, status.Resources = g.computeRequests(), &corev1.ResourceRequirements{
+			Requests: g.computeRequests(),
+		}
 	}
 	status.Conditions = several(g.dice, 0, 1, func() corev1.PodCondition {
-		return corev1.PodCondition{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: pick(g.dice, corev1.PodReasonInfeasible, corev1.PodReasonDeferred)}
+		return corev1.PodCondition{
+			Type:   corev1.PodResizePending,
+			Status: corev1.ConditionTrue,
+			Reason: pick(g.dice, corev1.PodReasonInfeasible, corev1.PodReasonDeferred),
+		}
 	})
 }
 
@@ -164,7 +192,9 @@ func (g *generator) container(name string) corev1.Container {
 		})
 	}
 	if g.uses("declared features", 0.04) {
-		c.RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
+		c.RestartPolicyRules = []corev1.ContainerRestartRule{
+			{Action: corev1.ContainerRestartRuleActionRestartAllContainers},
+		}
 	}
 	if g.uses("declared features", 0.03) {
 		c.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data", BindMountOptions: []string{"noexec"}}}
@@ -190,7 +220,10 @@ func (g *generator) computeRequests() corev1.ResourceList {
 }
 
 func (g *generator) toleration() corev1.Toleration {
-	t := corev1.Toleration{Key: pick(g.dice, taintKeys...), Operator: pick[corev1.TolerationOperator](g.dice, "", "Equal", "Exists", "Exists", "Gt")}
+	t := corev1.Toleration{
+		Key:      pick(g.dice, taintKeys...),
+		Operator: pick[corev1.TolerationOperator](g.dice, "", "Equal", "Exists", "Exists", "Gt"),
+	}
 	switch {
 	case t.Operator == corev1.TolerationOpGt:
 		t.Value = "1"
@@ -222,7 +255,9 @@ func (g *generator) podSelector() *metav1.LabelSelector {
 	key := pick(g.dice, "app", "app", "tier", "rev")
 	selector := g.labelSelector(key, podLabelValues[key]...)
 	if g.chance(0.2) {
-		selector.MatchExpressions = append(selector.MatchExpressions, g.labelSelector("tier", podLabelValues["tier"]...).MatchExpressions...)
+		selector.MatchExpressions = append(
+			selector.MatchExpressions,
+			g.labelSelector("tier", podLabelValues["tier"]...).MatchExpressions...)
 	}
 	return selector
 }
@@ -231,7 +266,10 @@ func (g *generator) labelSelector(key string, values ...string) *metav1.LabelSel
 	if g.chance(0.5) {
 		return &metav1.LabelSelector{MatchLabels: map[string]string{key: pick(g.dice, values...)}}
 	}
-	r := metav1.LabelSelectorRequirement{Key: key, Operator: pick[metav1.LabelSelectorOperator](g.dice, "In", "In", "NotIn", "Exists", "DoesNotExist")}
+	r := metav1.LabelSelectorRequirement{
+		Key:      key,
+		Operator: pick[metav1.LabelSelectorOperator](g.dice, "In", "In", "NotIn", "Exists", "DoesNotExist"),
+	}
 	if r.Operator == metav1.LabelSelectorOpIn || r.Operator == metav1.LabelSelectorOpNotIn {
 		r.Values = several(g.dice, 1, 2, func() string { return pick(g.dice, values...) })
 	}
@@ -244,10 +282,16 @@ func (g *generator) affinity() *corev1.Affinity {
 		affinity.NodeAffinity = g.nodeAffinity()
 	}
 	if required, preferred := g.affinityTerms("pod affinity"); len(required)+len(preferred) > 0 {
-		affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
+		affinity.PodAffinity = &corev1.PodAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution:  required,
+			PreferredDuringSchedulingIgnoredDuringExecution: preferred,
+		}
 	}
 	if required, preferred := g.affinityTerms("pod anti-affinity"); len(required)+len(preferred) > 0 {
-		affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
+		affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution:  required,
+			PreferredDuringSchedulingIgnoredDuringExecution: preferred,
+		}
 	}
 	if affinity == (corev1.Affinity{}) {
 		return nil
@@ -255,13 +299,18 @@ func (g *generator) affinity() *corev1.Affinity {
 	return &affinity
 }
 
-func (g *generator) affinityTerms(feature string) (required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+func (g *generator) affinityTerms(
+	feature string,
+) (required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
 	if g.uses("required "+feature, 0.15) {
 		required = several(g.dice, 1, 2, g.affinityTerm)
 	}
 	if g.uses("preferred "+feature, 0.2) {
 		preferred = several(g.dice, 1, 2, func() corev1.WeightedPodAffinityTerm {
-			return corev1.WeightedPodAffinityTerm{Weight: pick[int32](g.dice, 1, 10, 10, 37, 100), PodAffinityTerm: g.affinityTerm()}
+			return corev1.WeightedPodAffinityTerm{
+				Weight:          pick[int32](g.dice, 1, 10, 10, 37, 100),
+				PodAffinityTerm: g.affinityTerm(),
+			}
 		})
 	}
 	return required, preferred
@@ -273,7 +322,12 @@ func (g *generator) affinityTerm() corev1.PodAffinityTerm {
 		term.Namespaces = distinct(g.dice, 1, 2, namespaces...)
 	}
 	if g.uses("namespaceSelector", 0.25) {
-		term.NamespaceSelector = pick(g.dice, &metav1.LabelSelector{}, g.labelSelector("team", teams...), g.labelSelector("team", teams...))
+		term.NamespaceSelector = pick(
+			g.dice,
+			&metav1.LabelSelector{},
+			g.labelSelector("team", teams...),
+			g.labelSelector("team", teams...),
+		)
 	}
 	return term
 }

@@ -26,9 +26,19 @@ var (
 	stockProfiles = []string{corev1.DefaultSchedulerName, "second"}
 
 	filterRules = []string{
-		names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit,
-		names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone,
-		names.PodTopologySpread, names.InterPodAffinity, names.NodeDeclaredFeatures,
+		names.NodeName,
+		names.NodeUnschedulable,
+		names.TaintToleration,
+		names.NodeAffinity,
+		names.NodePorts,
+		names.NodeResourcesFit,
+		names.VolumeRestrictions,
+		names.NodeVolumeLimits,
+		names.VolumeBinding,
+		names.VolumeZone,
+		names.PodTopologySpread,
+		names.InterPodAffinity,
+		names.NodeDeclaredFeatures,
 	}
 	scoreRules = []string{
 		names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.VolumeBinding, names.PodTopologySpread,
@@ -53,7 +63,9 @@ func (g *generator) configuration() *configv1.KubeSchedulerConfiguration {
 		profiles = append(profiles, profile)
 	}
 	own := g.profile(ownProfile)
-	own.Plugins.MultiPoint.Enabled = append(own.Plugins.MultiPoint.Enabled, append(plugins(diskLimitRules...), plugins(serviceAffinity)...)...)
+	own.Plugins.MultiPoint.Enabled = append(
+		own.Plugins.MultiPoint.Enabled,
+		append(plugins(diskLimitRules...), plugins(serviceAffinity)...)...)
 	own.PluginConfig = append(own.PluginConfig, arguments(serviceAffinity, map[string][]string{
 		"affinityLabels":               distinct(g.dice, 1, 2, corev1.LabelTopologyRegion, corev1.LabelTopologyZone),
 		"antiAffinityLabelsPreference": distinct(g.dice, 1, 2, corev1.LabelTopologyZone, rackLabel),
@@ -66,7 +78,11 @@ func (g *generator) configuration() *configv1.KubeSchedulerConfiguration {
 		if name == volumeSafety {
 			alone.Enabled = plugins(names.VolumeBinding, name) // it judges only what VolumeBinding accepts
 		}
-		profiles = append(profiles, configv1.KubeSchedulerProfile{SchedulerName: &name, Plugins: &configv1.Plugins{MultiPoint: alone}, PluginConfig: own.PluginConfig})
+		profiles = append(profiles, configv1.KubeSchedulerProfile{
+			SchedulerName: &name,
+			Plugins:       &configv1.Plugins{MultiPoint: alone},
+			PluginConfig:  own.PluginConfig,
+		})
 	}
 	return configuration(profiles...)
 }
@@ -107,7 +123,8 @@ func (g *generator) profile(name string) configv1.KubeSchedulerProfile {
 	}
 	if g.chance(0.15) {
 		// The other filters fail in stock without their PreFilter.
-		set.PreFilter.Disabled = plugins(distinct(g.dice, 1, 4, names.NodeName, names.NodeAffinity, names.VolumeZone, names.NodeVolumeLimits)...)
+		set.PreFilter.Disabled = plugins(
+			distinct(g.dice, 1, 4, names.NodeName, names.NodeAffinity, names.VolumeZone, names.NodeVolumeLimits)...)
 	}
 	return configv1.KubeSchedulerProfile{SchedulerName: &name, Plugins: set, PluginConfig: g.pluginConfig()}
 }

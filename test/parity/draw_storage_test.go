@@ -14,10 +14,24 @@ import (
 const ephemeralVolume = "scratch"
 
 var (
-	classNames    = []string{"local", "fast", "slow"}
-	drivers       = []string{"a.csi.test", "b.csi.test", csiplugins.AWSEBSDriverName, csiplugins.GCEPDDriverName, csiplugins.AzureDiskDriverName, csiplugins.CinderDriverName, csiplugins.PortworxDriverName}
-	inTreePlugins = []string{csiplugins.AWSEBSInTreePluginName, csiplugins.GCEPDInTreePluginName, csiplugins.AzureDiskInTreePluginName, csiplugins.CinderInTreePluginName, csiplugins.PortworxVolumePluginName}
-	sizes         = []string{"1Gi", "1Gi", "2Gi", "3G", "5Gi"}
+	classNames = []string{"local", "fast", "slow"}
+	drivers    = []string{
+		"a.csi.test",
+		"b.csi.test",
+		csiplugins.AWSEBSDriverName,
+		csiplugins.GCEPDDriverName,
+		csiplugins.AzureDiskDriverName,
+		csiplugins.CinderDriverName,
+		csiplugins.PortworxDriverName,
+	}
+	inTreePlugins = []string{
+		csiplugins.AWSEBSInTreePluginName,
+		csiplugins.GCEPDInTreePluginName,
+		csiplugins.AzureDiskInTreePluginName,
+		csiplugins.CinderInTreePluginName,
+		csiplugins.PortworxVolumePluginName,
+	}
+	sizes = []string{"1Gi", "1Gi", "2Gi", "3G", "5Gi"}
 )
 
 func (g *generator) driver() string { return pick(g.dice, drivers[:pick(g.dice, 1, 2, 3)]...) }
@@ -32,7 +46,14 @@ func (g *generator) podVolumes() []corev1.Volume {
 	}
 	if g.uses("claims", 0.35) {
 		for range pick(g.dice, 1, 1, 1, 2, 2, 3) {
-			add(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: g.claimName(), ReadOnly: g.chance(0.1)}})
+			add(
+				corev1.VolumeSource{
+					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
+						ClaimName: g.claimName(),
+						ReadOnly:  g.chance(0.1),
+					},
+				},
+			)
 		}
 	}
 	if g.uses("ephemeral volumes", 0.12) {
@@ -56,20 +77,42 @@ func (g *generator) podVolumes() []corev1.Volume {
 }
 
 func (g *generator) inlineDisk() corev1.VolumeSource {
-	id, readOnly := g.diskID(), g.chance(0.5)
-	ebs := corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: pick(g.dice, id, id, "aws://"+zones[0]+"/"+id), ReadOnly: readOnly}}
-	return pick(g.dice, ebs, ebs,
+	id := g.diskID()
+	readOnly := g.chance(0.5)
+	ebs := corev1.VolumeSource{
+		AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{
+			VolumeID: pick(g.dice, id, id, "aws://"+zones[0]+"/"+id),
+			ReadOnly: readOnly,
+		},
+	}
+	return pick(
+		g.dice,
+		ebs,
+		ebs,
 		corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: id, ReadOnly: readOnly}},
 		corev1.VolumeSource{AzureDisk: azureDisk(id)},
 		corev1.VolumeSource{Cinder: &corev1.CinderVolumeSource{VolumeID: id}},
 		corev1.VolumeSource{PortworxVolume: &corev1.PortworxVolumeSource{VolumeID: id}},
-		corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{IQN: pick(g.dice, "iqn.a", "iqn.b"), Lun: g.Int32N(2), ReadOnly: readOnly}},
-		corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: distinct(g.dice, 1, 2, "m1", "m2", "m3"), RBDPool: pick(g.dice, "rbd", "rbd", "other"), RBDImage: pick(g.dice, "a", "a", "b"), ReadOnly: readOnly}},
+		corev1.VolumeSource{
+			ISCSI: &corev1.ISCSIVolumeSource{IQN: pick(g.dice, "iqn.a", "iqn.b"), Lun: g.Int32N(2), ReadOnly: readOnly},
+		},
+		corev1.VolumeSource{
+			RBD: &corev1.RBDVolumeSource{
+				CephMonitors: distinct(g.dice, 1, 2, "m1", "m2", "m3"),
+				RBDPool:      pick(g.dice, "rbd", "rbd", "other"),
+				RBDImage:     pick(g.dice, "a", "a", "b"),
+				ReadOnly:     readOnly,
+			},
+		},
 	)
 }
 
 func azureDisk(id string) *corev1.AzureDiskVolumeSource {
-	return &corev1.AzureDiskVolumeSource{DiskName: id, DataDiskURI: "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/" + id, Kind: new(corev1.AzureManagedDisk)}
+	return &corev1.AzureDiskVolumeSource{
+		DiskName:    id,
+		DataDiskURI: "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/" + id,
+		Kind:        new(corev1.AzureManagedDisk),
+	}
 }
 
 func (g *generator) accessModes(most int) []corev1.PersistentVolumeAccessMode {
@@ -139,7 +182,9 @@ func (g *generator) claim(meta metav1.ObjectMeta) *corev1.PersistentVolumeClaim 
 	}
 	if name, ephemeral := strings.CutSuffix(meta.Name, "-"+ephemeralVolume); ephemeral {
 		if pod, ok := find[*corev1.Pod](g.world, meta.Namespace, name); ok && !g.uses("broken storage", 0.05) {
-			claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
+			claim.OwnerReferences = []metav1.OwnerReference{
+				*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod")),
+			}
 		}
 	}
 	return claim
@@ -149,9 +194,16 @@ func (g *generator) volume(meta metav1.ObjectMeta) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{ObjectMeta: meta}
 	pv.Labels = map[string]string{"media": pick(g.dice, "ssd", "hdd")}
 	if g.uses("zone labels", 0.3) {
-		pv.Labels[pick(g.dice, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = strings.Join(distinct(g.dice, 1, 2, zones...), pick(g.dice, "__", "__", "__", "____"))
+		pv.Labels[pick(g.dice, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = strings.Join(
+			distinct(g.dice, 1, 2, zones...),
+			pick(g.dice, "__", "__", "__", "____"),
+		)
 		if g.chance(0.3) {
-			pv.Labels[pick(g.dice, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)] = pick(g.dice, "eu-west1", "eu-west1__us-east1")
+			pv.Labels[pick(g.dice, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)] = pick(
+				g.dice,
+				"eu-west1",
+				"eu-west1__us-east1",
+			)
 		}
 	}
 	pv.Spec.StorageClassName = g.className(&pv.ObjectMeta)
@@ -169,7 +221,11 @@ func (g *generator) volume(meta metav1.ObjectMeta) *corev1.PersistentVolume {
 	}
 	if claims := all[*corev1.PersistentVolumeClaim](g.world); len(claims) > 0 && g.uses("pre-bound volumes", 0.2) {
 		claim := pick(g.dice, claims...)
-		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: pick(g.dice, claim.UID, claim.UID, "", "former")}
+		pv.Spec.ClaimRef = &corev1.ObjectReference{
+			Namespace: claim.Namespace,
+			Name:      claim.Name,
+			UID:       pick(g.dice, claim.UID, claim.UID, "", "former"),
+		}
 	}
 	if g.chance(0.04) {
 		pv.DeletionTimestamp = &epoch
@@ -191,7 +247,9 @@ func (g *generator) volumeSource(name string) corev1.PersistentVolumeSource {
 	if g.chance(0.25) {
 		return corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/mnt/" + name}}
 	}
-	return corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: g.driver(), VolumeHandle: pick(g.dice, name, name, id)}}
+	return corev1.PersistentVolumeSource{
+		CSI: &corev1.CSIPersistentVolumeSource{Driver: g.driver(), VolumeHandle: pick(g.dice, name, name, id)},
+	}
 }
 
 func (g *generator) volumeReach() *corev1.NodeSelector {
@@ -199,13 +257,23 @@ func (g *generator) volumeReach() *corev1.NodeSelector {
 		return g.nodeSelector()
 	}
 	key := pick(g.dice, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone)
-	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{
-		Key: key, Operator: corev1.NodeSelectorOpIn, Values: several(g.dice, 1, pick(g.dice, 1, 3), func() string { return g.nodeLabelValue(key) }),
-	}}}}}
+	return &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{
+				Key:      key,
+				Operator: corev1.NodeSelectorOpIn,
+				Values:   several(g.dice, 1, pick(g.dice, 1, 3), func() string { return g.nodeLabelValue(key) }),
+			},
+		}}},
+	}
 }
 
 func (g *generator) class(meta metav1.ObjectMeta) *storagev1.StorageClass {
-	class := &storagev1.StorageClass{ObjectMeta: meta, Provisioner: g.driver(), VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)}
+	class := &storagev1.StorageClass{
+		ObjectMeta:        meta,
+		Provisioner:       g.driver(),
+		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+	}
 	switch {
 	case meta.Name == classNames[0] && g.chance(0.8):
 		class.Provisioner = volume.NotSupportedProvisioner
@@ -219,7 +287,10 @@ func (g *generator) class(meta metav1.ObjectMeta) *storagev1.StorageClass {
 		class.AllowedTopologies = several(g.dice, 1, 2, func() (term corev1.TopologySelectorTerm) {
 			for _, key := range distinct(g.dice, 1, 2, corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelHostname) {
 				values := several(g.dice, 1, 3, func() string { return g.nodeLabelValue(key) })
-				term.MatchLabelExpressions = append(term.MatchLabelExpressions, corev1.TopologySelectorLabelRequirement{Key: key, Values: values})
+				term.MatchLabelExpressions = append(
+					term.MatchLabelExpressions,
+					corev1.TopologySelectorLabelRequirement{Key: key, Values: values},
+				)
 			}
 			return term
 		})
@@ -238,7 +309,9 @@ func (g *generator) csiDriver(meta metav1.ObjectMeta) *storagev1.CSIDriver {
 func (g *generator) csiNode(meta metav1.ObjectMeta) *storagev1.CSINode {
 	csiNode := &storagev1.CSINode{ObjectMeta: meta}
 	if g.chance(0.5) {
-		csiNode.Annotations = map[string]string{corev1.MigratedPluginsAnnotationKey: strings.Join(distinct(g.dice, 0, 5, inTreePlugins...), ",")}
+		csiNode.Annotations = map[string]string{
+			corev1.MigratedPluginsAnnotationKey: strings.Join(distinct(g.dice, 0, 5, inTreePlugins...), ","),
+		}
 	}
 	for _, name := range distinct(g.dice, 3, len(drivers), drivers...) {
 		driver := storagev1.CSINodeDriver{Name: name, NodeID: meta.Name}

@@ -30,7 +30,13 @@ type cycle struct {
 }
 
 func (o *oracle) filter(profile string, pod *corev1.Pod) *cycle {
-	c := &cycle{oracle: o, profile: o.profiles[profile], pod: pod, state: framework.NewCycleState(), statuses: map[string]*fwk.Status{}}
+	c := &cycle{
+		oracle:   o,
+		profile:  o.profiles[profile],
+		pod:      pod,
+		state:    framework.NewCycleState(),
+		statuses: map[string]*fwk.Status{},
+	}
 	var only *fwk.PreFilterResult
 	only, c.refusal, c.narrowedBy = c.profile.RunPreFilterPlugins(o.ctx, c.state, pod)
 	for _, info := range must(o.snapshot.List()) {
@@ -40,7 +46,10 @@ func (o *oracle) filter(profile string, pod *corev1.Pod) *cycle {
 		case only.AllNodes() || only.NodeNames.Has(name) || name == pod.Status.NominatedNodeName:
 			c.statuses[name] = c.filterNode(name)
 		default:
-			c.statuses[name] = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(c.narrowedBy)))
+			c.statuses[name] = fwk.NewStatus(
+				fwk.UnschedulableAndUnresolvable,
+				fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(c.narrowedBy)),
+			)
 		}
 	}
 	return c
@@ -80,7 +89,8 @@ func (c *cycle) score(nodes []string) (scores []fwk.NodePluginScores, bindingPan
 	}
 	scores, status := c.profile.RunScorePlugins(c.ctx, c.state, c.pod, infos)
 	if binding := c.profile.binding; binding != nil {
-		bindingPanicked, binding.panicked = binding.panicked, false
+		bindingPanicked = binding.panicked
+		binding.panicked = false
 	}
 	return scores, bindingPanicked, status.AsError()
 }
@@ -90,8 +100,14 @@ func (c *cycle) volumePlan(node string) map[string]string {
 	if !c.filtersVolumes() {
 		return nil
 	}
-	binder, logger := c.profile.binding.Binder, klog.Background()
-	volumes, _, err := binder.FindPodVolumes(logger, c.pod, must(binder.GetPodVolumeClaims(logger, c.pod)), must(c.snapshot.Get(node)).Node())
+	binder := c.profile.binding.Binder
+	logger := klog.Background()
+	volumes, _, err := binder.FindPodVolumes(
+		logger,
+		c.pod,
+		must(binder.GetPodVolumeClaims(logger, c.pod)),
+		must(c.snapshot.Get(node)).Node(),
+	)
 	plan := map[string]string{}
 	for _, provision := range must(volumes, err).DynamicProvisions {
 		plan[provision.PVC.Name] = ""
@@ -108,5 +124,7 @@ func (c *cycle) volumePlan(node string) map[string]string {
 }
 
 func (c *cycle) filtersVolumes() bool {
-	return slices.ContainsFunc(c.profile.ListPlugins().Filter.Enabled, func(p config.Plugin) bool { return p.Name == names.VolumeBinding })
+	return slices.ContainsFunc(c.profile.ListPlugins().Filter.Enabled, func(p config.Plugin) bool {
+		return p.Name == names.VolumeBinding
+	})
 }

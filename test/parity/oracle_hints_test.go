@@ -74,7 +74,10 @@ func queueEvents(parked *corev1.Pod, before, after kinds.Object) []queueEvent {
 	case after == nil:
 		return raise(fwk.Delete)
 	case kind == kinds.Node:
-		return raised(before, after, framework.NodeSchedulingPropertiesChange(after.(*corev1.Node), before.(*corev1.Node))...)
+		return raised(
+			before,
+			after,
+			framework.NodeSchedulingPropertiesChange(after.(*corev1.Node), before.(*corev1.Node))...)
 	}
 	return raise(fwk.Update)
 }
@@ -89,7 +92,8 @@ func podEvents(parked *corev1.Pod, before, after kinds.Object) []queueEvent {
 	if was != nil && is != nil && was.UID != is.UID {
 		return append(podEvents(parked, was, nil), podEvents(parked, nil, is)...)
 	}
-	wasPlaced, isPlaced := was != nil && was.Spec.NodeName != "", is != nil && is.Spec.NodeName != ""
+	wasPlaced := was != nil && was.Spec.NodeName != ""
+	isPlaced := is != nil && is.Spec.NodeName != ""
 	switch {
 	case wasPlaced && isPlaced:
 		return raised(was, is, framework.PodSchedulingPropertiesChange(is, was, false)...)
@@ -105,7 +109,8 @@ func podEvents(parked *corev1.Pod, before, after kinds.Object) []queueEvent {
 	if is != nil && is.UID == parked.UID {
 		events = raised(was, is, framework.PodSchedulingPropertiesChange(is, was, true)...)
 	}
-	leftNomination := was.Status.NominatedNodeName != "" && (is == nil || is.Status.NominatedNodeName != was.Status.NominatedNodeName)
+	leftNomination := was.Status.NominatedNodeName != "" &&
+		(is == nil || is.Status.NominatedNodeName != was.Status.NominatedNodeName)
 	if leftNomination && corehelpers.PodPriority(parked) <= corehelpers.PodPriority(was) {
 		events = append(events, raised(was, nil, framework.EventAssignedPodDelete)...)
 	}

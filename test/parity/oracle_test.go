@@ -61,7 +61,12 @@ var noDevices = sync.OnceValue(func() fwk.SharedDRAManager {
 	factory := informers.NewSharedInformerFactory(noClient, 0)
 	resources := factory.Resource().V1()
 	claims := assumecache.NewAssumeCache(klog.Background(), resources.ResourceClaims().Informer(), "ResourceClaim", "", nil)
-	return dynamicresources.NewDRAManager(ctx, claims, must(tracker.StartTracker(ctx, tracker.Options{SliceInformer: resources.ResourceSlices()})), factory)
+	return dynamicresources.NewDRAManager(
+		ctx,
+		claims,
+		must(tracker.StartTracker(ctx, tracker.Options{SliceInformer: resources.ResourceSlices()})),
+		factory,
+	)
 })
 
 // newOracle defaults and validates the configuration as kube-scheduler does with its file.
@@ -77,12 +82,28 @@ func newOracle(ctx context.Context, written *configv1.KubeSchedulerConfiguration
 		return nil, err
 	}
 
-	o := &oracle{ctx: ctx, profiles: map[string]*stockProfile{}, stores: map[kinds.Kind]cache.Indexer{}, snapshot: schedulercache.NewEmptySnapshot(), nominator: &nominator{}}
+	o := &oracle{
+		ctx:       ctx,
+		profiles:  map[string]*stockProfile{},
+		stores:    map[kinds.Kind]cache.Indexer{},
+		snapshot:  schedulercache.NewEmptySnapshot(),
+		nominator: &nominator{},
+	}
 	factory := informers.NewSharedInformerFactory(noClient, 0)
 	for _, info := range kinds.All {
-		o.stores[info.Kind] = factory.InformerFor(info.New(), func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return orderedInformer{cache.NewSharedIndexInformer(&cache.ListWatch{}, info.New(), 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})}
-		}).GetIndexer()
+		o.stores[info.Kind] = factory.InformerFor(
+			info.New(),
+			func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+				return orderedInformer{
+					cache.NewSharedIndexInformer(
+						&cache.ListWatch{},
+						info.New(),
+						0,
+						cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+					),
+				}
+			},
+		).GetIndexer()
 	}
 	for _, profile := range cfg.Profiles {
 		built := &stockProfile{}
@@ -96,12 +117,17 @@ func newOracle(ctx context.Context, written *configv1.KubeSchedulerConfiguration
 			built.binding = &guardedBinding{VolumeBinding: plugin.(*volumebinding.VolumeBinding)}
 			return built.binding, nil
 		}
-		built.Framework, err = frameworkruntime.NewFramework(ctx, registry, &profile,
+		built.Framework, err = frameworkruntime.NewFramework(
+			ctx,
+			registry,
+			&profile,
 			frameworkruntime.WithClientSet(noClient),
 			frameworkruntime.WithInformerFactory(factory),
 			frameworkruntime.WithSnapshotSharedLister(o.snapshot),
 			frameworkruntime.WithMutableSnapshotLister(o.snapshot),
-			frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())),
+			frameworkruntime.WithSharedCSIManager(
+				nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister()),
+			),
 			frameworkruntime.WithSharedDRAManager(noDevices()),
 			frameworkruntime.WithPodNominator(o.nominator),
 			frameworkruntime.WithParallelism(1),
@@ -130,7 +156,8 @@ func (o *oracle) load(w *world) {
 	var placed []*corev1.Pod
 	o.nominator.byNode = map[string][]fwk.PodInfo{}
 	for _, pod := range all[*corev1.Pod](w) {
-		pod, nominated := asIfOwner(w, pod), pod.Status.NominatedNodeName
+		pod := asIfOwner(w, pod)
+		nominated := pod.Status.NominatedNodeName
 		// The scheduler's cache keeps the pods of absent nodes out of its snapshots.
 		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName }) {
 			placed = append(placed, pod)
@@ -152,7 +179,9 @@ func asIfOwner(w *world, pod *corev1.Pod) *corev1.Pod {
 		claim, exists := find[*corev1.PersistentVolumeClaim](w, pod.Namespace, ephemeral.VolumeClaimName(pod, &v))
 		if exists && ephemeral.VolumeIsForPod(pod, claim) != nil {
 			pod = pod.DeepCopy()
-			pod.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+			pod.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
+			}
 		}
 	}
 	return pod
@@ -161,7 +190,8 @@ func asIfOwner(w *world, pod *corev1.Pod) *corev1.Pod {
 // agreeOnImageSizes stands in for the scheduler's cache, which keeps the size
 // from whichever node reported an image first. Here that is the largest, as in Berth.
 func (o *oracle) agreeOnImageSizes() {
-	nodes, largest := must(o.snapshot.List()), map[string]int64{}
+	nodes := must(o.snapshot.List())
+	largest := map[string]int64{}
 	for _, node := range nodes {
 		for name, image := range node.GetImageStates() {
 			largest[name] = max(largest[name], image.Size)
@@ -189,7 +219,9 @@ type guardedBinding struct {
 	panicked bool
 }
 
-func (b *guardedBinding) Score(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+func (b *guardedBinding) Score(
+	ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo,
+) (int64, *fwk.Status) {
 	defer func() { b.panicked = recover() != nil || b.panicked }()
 	return b.VolumeBinding.Score(ctx, state, pod, node)
 }

@@ -15,7 +15,11 @@ import (
 )
 
 var (
-	podsFlag = flag.Int("parity.pods", 24000, "how many pods to compare with stock, at least; the other tests scale with it")
+	podsFlag = flag.Int(
+		"parity.pods",
+		24000,
+		"how many pods to compare with stock, at least; the other tests scale with it",
+	)
 	seedFlag = flag.Uint64("parity.seed", 0, "try only the cluster of this seed")
 )
 
@@ -89,19 +93,27 @@ func TestAnswersEqualStocks(t *testing.T) {
 
 // Selectors' counts catch up from a ring of recent pod moves, which only a long life makes wrap.
 func TestAnswersEqualStocksAfterLongChurn(t *testing.T) {
-	runTrials(t, clustersTried, 2, each(scoredBy, names.PodTopologySpread, names.InterPodAffinity), func(t *trial, g *generator) error {
-		g.appetite = roomy(map[string]float64{"spread": 2, "preferred pod affinity": 3, "claims": 0, "a scheduler at work": 0})
-		families := g.families()
-		if err := g.population(families, t.do); err != nil {
-			return err
-		}
-		for range 80 {
-			if err := playRound(t, g, []family{g.runningPodFamily()}, g.between(20, 250)); err != nil {
+	runTrials(
+		t,
+		clustersTried,
+		2,
+		each(scoredBy, names.PodTopologySpread, names.InterPodAffinity),
+		func(t *trial, g *generator) error {
+			g.appetite = roomy(
+				map[string]float64{"spread": 2, "preferred pod affinity": 3, "claims": 0, "a scheduler at work": 0},
+			)
+			families := g.families()
+			if err := g.population(families, t.do); err != nil {
 				return err
 			}
-		}
-		return nil
-	})
+			for range 80 {
+				if err := playRound(t, g, []family{g.runningPodFamily()}, g.between(20, 250)); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	)
 }
 
 func playQuestions(t *trial, g *generator) error {
@@ -167,7 +179,8 @@ func (g *generator) passingPod() *corev1.Pod {
 	pod := g.waitingPod(g.identity(types.NamespacedName{Namespace: pick(g.dice, g.homes...), Name: "passing"}))
 	pod.ResourceVersion = "1" // as if stored, so that the engine adds no defaults that stock does not see
 	if g.chance(0.2) {
-		pod.Spec.NodeName, pod.Status.NominatedNodeName = g.nodeName(), ""
+		pod.Spec.NodeName = g.nodeName()
+		pod.Status.NominatedNodeName = ""
 	}
 	return pod
 }

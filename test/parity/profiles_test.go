@@ -58,7 +58,11 @@ func compareProfiles(ctx context.Context, cfg *configv1.KubeSchedulerConfigurati
 		Weights             map[string]int64
 	}
 	listed := stock.profiles[corev1.DefaultSchedulerName].ListPlugins()
-	want := merged{PreFilters: among(listed.PreFilter, decidingPreFilters), Filters: among(listed.Filter, filterRules), Weights: map[string]int64{}}
+	want := merged{
+		PreFilters: among(listed.PreFilter, decidingPreFilters),
+		Filters:    among(listed.Filter, filterRules),
+		Weights:    map[string]int64{},
+	}
 	for _, plugin := range listed.Score.Enabled {
 		if plugin.Name != names.DynamicResources {
 			want.Weights[plugin.Name] = int64(plugin.Weight)
@@ -76,7 +80,8 @@ func compareProfiles(ctx context.Context, cfg *configv1.KubeSchedulerConfigurati
 }
 
 func repeatsInMultiPoint(cfg *configv1.KubeSchedulerConfiguration) bool {
-	enabled, seen := cfg.Profiles[0].Plugins.MultiPoint.Enabled, sets.New[string]()
+	enabled := cfg.Profiles[0].Plugins.MultiPoint.Enabled
+	seen := sets.New[string]()
 	for _, plugin := range enabled {
 		seen.Insert(plugin.Name)
 	}
@@ -84,7 +89,13 @@ func repeatsInMultiPoint(cfg *configv1.KubeSchedulerConfiguration) bool {
 }
 
 // decidingPreFilters can refuse a pod or narrow its nodes. Stock's others only prepare their Filter.
-var decidingPreFilters = []string{names.NodeName, names.NodeAffinity, names.VolumeRestrictions, names.VolumeBinding, names.VolumeZone}
+var decidingPreFilters = []string{
+	names.NodeName,
+	names.NodeAffinity,
+	names.VolumeRestrictions,
+	names.VolumeBinding,
+	names.VolumeZone,
+}
 
 func among(set config.PluginSet, wanted []string) []string {
 	var rules []string
@@ -111,7 +122,13 @@ func (g *generator) mergeableConfiguration() *configv1.KubeSchedulerConfiguratio
 		}
 		return set
 	}
-	set := &configv1.Plugins{MultiPoint: draw(everyRule), PreFilter: draw(filterRules), Filter: draw(filterRules), Score: draw(scoreRules)}
-	set.QueueSort.Enabled, set.Bind.Enabled = plugins(names.PrioritySort), plugins(names.DefaultBinder)
+	set := &configv1.Plugins{
+		MultiPoint: draw(everyRule),
+		PreFilter:  draw(filterRules),
+		Filter:     draw(filterRules),
+		Score:      draw(scoreRules),
+	}
+	set.QueueSort.Enabled = plugins(names.PrioritySort)
+	set.Bind.Enabled = plugins(names.DefaultBinder)
 	return configuration(configv1.KubeSchedulerProfile{Plugins: set, PluginConfig: g.pluginConfig()})
 }

@@ -147,7 +147,8 @@ func (c *cycle) recordStatus(status *fwk.Status, again func() *fwk.Status) (stoc
 // recordDryRun removes most of a node's pods and puts them back, with the calls that preemption makes.
 func (c *cycle) recordDryRun(g *generator, name string) (stockanswers.DryRun, bool) {
 	run := stockanswers.DryRun{Node: name}
-	node, state := must(c.snapshot.Get(name)).Snapshot(), c.state.Clone()
+	node := must(c.snapshot.Get(name)).Snapshot()
+	state := c.state.Clone()
 	var removed []fwk.PodInfo
 	for _, pod := range slices.Clone(node.GetPods()) {
 		if !g.chance(0.8) || !c.holdsAsWritten(pod.GetPod()) {

@@ -74,7 +74,10 @@ func (t *trial) reproduction(failure error) string {
 			others = append(others, s.object)
 		}
 	}
-	cfg := configuration(slices.DeleteFunc(slices.Clone(t.config.Profiles), func(p configv1.KubeSchedulerProfile) bool { return !profiles[*p.SchedulerName] })...)
+	cfg := configuration(
+		slices.DeleteFunc(slices.Clone(t.config.Profiles), func(p configv1.KubeSchedulerProfile) bool {
+			return !profiles[*p.SchedulerName]
+		})...)
 	notes += fmt.Sprintf("\nConfiguration:\n%s", must(yaml.Marshal(cfg)))
 	for _, object := range others {
 		notes += "\nNot, or no longer, in the cluster:\n" + manifestOf(object)

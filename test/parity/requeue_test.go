@@ -32,7 +32,9 @@ func TestNoWakeUpIsLost(t *testing.T) {
 	required := slices.Concat(
 		[]string{missedByStock, futileInStock},
 		// Only a pod with a node has a name for NodeName to check, and that pod does not wait.
-		each(liftedBy, slices.DeleteFunc(slices.Clone(everyFilter), func(rule string) bool { return rule == names.NodeName })...),
+		each(
+			liftedBy,
+			slices.DeleteFunc(slices.Clone(everyFilter), func(rule string) bool { return rule == names.NodeName })...),
 		each(liftedAfter, "Node", "Pod", "Namespace", "Service", "PersistentVolume", "PersistentVolumeClaim",
 			"StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
 	)
@@ -48,7 +50,14 @@ func playWakeUps(t *trial, g *generator) error {
 		return err
 	}
 	// The rules that read most get a profile to themselves most often.
-	intricate := []string{names.NodeVolumeLimits, names.VolumeRestrictions, names.PodTopologySpread, names.InterPodAffinity, volumeSafety, serviceAffinity}
+	intricate := []string{
+		names.NodeVolumeLimits,
+		names.VolumeRestrictions,
+		names.PodTopologySpread,
+		names.InterPodAffinity,
+		volumeSafety,
+		serviceAffinity,
+	}
 	for _, profile := range sets.List(sets.New(distinct(g.dice, 2, 2, intricate...)...).Insert(pick(g.dice, everyFilter...), stockProfiles[0], ownProfile)) {
 		s := step{verb: watchQueue, profile: profile}
 		if profile != stockProfiles[0] {
@@ -135,7 +144,8 @@ func (t *trial) wakesByName(n news, rejectedBy []string) bool {
 }
 
 func (t *trial) hear(q *queue, c change) error {
-	if q.unheard = append(q.unheard, c); len(q.unheard) <= q.lag {
+	q.unheard = append(q.unheard, c)
+	if len(q.unheard) <= q.lag {
 		return nil
 	}
 	return t.review(q)
@@ -147,7 +157,8 @@ func (t *trial) review(q *queue) error {
 	for _, pod := range t.world.waiting() {
 		n := news{q.unheard, pod, must(t.query(step{profile: q.profile, byName: true}, pod))}
 		filtered := must(t.engine.Filter(context.Background(), n.query))
-		was, now := q.pods[pod.UID], newStanding(filtered)
+		was := q.pods[pod.UID]
+		now := newStanding(filtered)
 		if err := t.checkLifted(n, was, filtered.Feasible); err != nil {
 			return fmt.Errorf("pod %s, profile %s: %w", kinds.KeyOf(pod), q.profile, err)
 		}
@@ -159,7 +170,8 @@ func (t *trial) review(q *queue) error {
 		}
 		pods[pod.UID] = now
 	}
-	q.pods, q.unheard = pods, nil
+	q.pods = pods
+	q.unheard = nil
 	return nil
 }
 

@@ -40,8 +40,14 @@ var refusals = map[string][]string{
 	names.NodeName:          {"didn't match the requested node name", "didn't satisfy plugin(s) [NodeName]"},
 	names.NodeUnschedulable: {"were unschedulable"},
 	names.TaintToleration:   {"untolerated taint"},
-	names.NodeAffinity:      {"Pod's node affinity/selector", "scheduler-enforced node affinity", "terms conflict", "didn't satisfy plugin(s) [NodeAffinity]", "simultaneously"},
-	names.NodePorts:         {"free ports"},
+	names.NodeAffinity: {
+		"Pod's node affinity/selector",
+		"scheduler-enforced node affinity",
+		"terms conflict",
+		"didn't satisfy plugin(s) [NodeAffinity]",
+		"simultaneously",
+	},
+	names.NodePorts: {"free ports"},
 	names.NodeResourcesFit: {
 		"Too many pods", "Insufficient cpu", "Insufficient memory", "Insufficient ephemeral-storage",
 		"Insufficient " + string(gpu), "Insufficient " + string(hugePages),
@@ -49,18 +55,36 @@ var refusals = map[string][]string{
 	names.VolumeRestrictions: {"no available disk", "ReadWriteOncePod", "not found"},
 	names.NodeVolumeLimits:   {"exceed max volume count", driverMissing, "looking up PVC"},
 	names.VolumeBinding: {
-		"didn't find available persistent volumes", "PersistentVolume's node affinity", "enough free storage", "bound to non-existent pv(s)",
-		"unbound immediate", "waiting for ephemeral volume controller", "bound to non-existent persistentvolume", "is being deleted", "not found", notOwner,
+		"didn't find available persistent volumes",
+		"PersistentVolume's node affinity",
+		"enough free storage",
+		"bound to non-existent pv(s)",
+		"unbound immediate",
+		"waiting for ephemeral volume controller",
+		"bound to non-existent persistentvolume",
+		"is being deleted",
+		"not found",
+		notOwner,
 	},
 	names.VolumeZone: {
 		"no available volume zone", "had no pv name and storageClass name", "PersistentVolume had no name",
 		`persistentvolume "`, `storageclass.storage.k8s.io "`,
 	},
-	names.PodTopologySpread:    {"topology spread constraints", "missing required label"},
-	names.InterPodAffinity:     {"match pod affinity rules", "match pod anti-affinity rules", "existing pods anti-affinity rules"},
+	names.PodTopologySpread: {"topology spread constraints", "missing required label"},
+	names.InterPodAffinity: {
+		"match pod affinity rules",
+		"match pod anti-affinity rules",
+		"existing pods anti-affinity rules",
+	},
 	names.NodeDeclaredFeatures: {"required features"},
 
-	volumeSafety: {"node(s) didn't match the node name in a PersistentVolume's node affinity", "node(s) had a storage pool with less capacity than the claim", "node(s) did not have enough free storage for all of the pod's claims together", "node(s) had their free storage promised to other claims", "node(s) could not attach a volume that is in use on another node"},
+	volumeSafety: {
+		"node(s) didn't match the node name in a PersistentVolume's node affinity",
+		"node(s) had a storage pool with less capacity than the claim",
+		"node(s) did not have enough free storage for all of the pod's claims together",
+		"node(s) had their free storage promised to other claims",
+		"node(s) could not attach a volume that is in use on another node",
+	},
 }
 
 func (t tally) add(what string) { t[what]++ }

@@ -57,7 +57,8 @@ type step struct {
 func (s step) String() string {
 	text := string(s.verb)
 	if s.object != nil {
-		text += fmt.Sprintf(" %s %s (%s, version %q)", kindOf(s.object), kinds.KeyOf(s.object), s.object.GetUID(), s.object.GetResourceVersion())
+		text += fmt.Sprintf(" %s %s (%s, version %q)",
+			kindOf(s.object), kinds.KeyOf(s.object), s.object.GetUID(), s.object.GetResourceVersion())
 	}
 	if s.profile != "" {
 		text += ", profile " + s.profile
@@ -133,7 +134,8 @@ func (t *trial) do(s step) (err error) {
 	if s.clock == 0 {
 		s.clock = 10 * (len(t.steps) + 1)
 	}
-	t.steps, t.world.version = append(t.steps, s), s.clock
+	t.steps = append(t.steps, s)
+	t.world.version = s.clock
 	pod, _ := s.object.(*corev1.Pod)
 	switch s.verb {
 	case put, remove:
@@ -227,14 +229,19 @@ type answers struct {
 }
 
 func answersOf(e *engine.Engine, q engine.Query) answers {
-	return answers{must(e.Filter(context.Background(), q)), must(e.Score(context.Background(), q, 0, true)), must(e.Place(context.Background(), q))}
+	return answers{
+		must(e.Filter(context.Background(), q)),
+		must(e.Score(context.Background(), q, 0, true)),
+		must(e.Place(context.Background(), q)),
+	}
 }
 
 // compareWithRebuilt covers the rules that stock lacks: whatever they answer,
 // indexes kept up by events must agree with ones made from the final objects.
 func (t *trial) compareWithRebuilt(s step, pod *corev1.Pod) error {
 	if t.rebuilt == nil {
-		if t.rebuilt = t.rebuild(s.forked); len(t.rebuilt.Records()) != len(t.world.objects) {
+		t.rebuilt = t.rebuild(s.forked)
+		if len(t.rebuilt.Records()) != len(t.world.objects) {
 			return fmt.Errorf("the engine holds %d objects, want %d", len(t.rebuilt.Records()), len(t.world.objects))
 		}
 	}
@@ -260,7 +267,8 @@ func (t *trial) rebuild(forked bool) *engine.Engine {
 	if forked {
 		return t.engine.Fork()
 	}
-	rebuilt, records := engine.New(), t.engine.Records()
+	rebuilt := engine.New()
+	records := t.engine.Records()
 	// Another order of arrival gives the nodes other ids.
 	slices.SortFunc(records, func(a, b engine.Record) int { return strings.Compare(b.Version(), a.Version()) })
 	for _, record := range records {

@@ -89,7 +89,12 @@ func FromConfig(config *configv1.KubeSchedulerConfiguration, options Options) ([
 			return nil, fmt.Errorf("profiles[%d].schedulerName: each profile needs a name of its own", i)
 		}
 		names[i] = name
-		profiles[i] = &Profile{Name: name, SchedulerNames: names, Extenders: config.Extenders, rules: map[string]rule.Rule{}}
+		profiles[i] = &Profile{
+			Name:           name,
+			SchedulerNames: names,
+			Extenders:      config.Extenders,
+			rules:          map[string]rule.Rule{},
+		}
 		if err := profiles[i].configure(spec, options); err != nil {
 			return nil, fmt.Errorf("profile %q: %w", name, err)
 		}

@@ -56,7 +56,8 @@ func (e Event) Pods() (was, now *cluster.Pod) {
 
 // SamePlace reports whether both are the same pod, bound or nominated alike.
 func SamePlace(was, now *cluster.Pod) bool {
-	return was != nil && now != nil && was.UID == now.UID && was.NodeName == now.NodeName && was.NominatedNode == now.NominatedNode
+	return was != nil && now != nil && was.UID == now.UID && was.NodeName == now.NodeName &&
+		was.NominatedNode == now.NominatedNode
 }
 
 // Departed returns the pod that the event took off a node, or nil.

@@ -15,18 +15,18 @@ import (
 	"github.com/berth-sched/berth/internal/prose"
 )
 
-// Explainer is a filter that can say what is behind a refusal. It is asked about
+// Explainer is a filter that can say what is behind a rejection. It is asked about
 // a few nodes only, and never whether a node fits: Filter alone decides that.
 type Explainer interface {
 	Filter
-	// Explain is asked about a node that Filter refused.
+	// Explain is asked about a node that Filter rejected.
 	Explain(c *Cycle, node *cluster.Node) []Finding
 }
 
-// DistanceRater is a filter whose refusals are not all equally hard to lift.
+// DistanceRater is a filter whose rejections are not all equally hard to lift.
 type DistanceRater interface {
 	Filter
-	// Distance rates refused nodes, cheaply. Another rule's refusal counts as one.
+	// Distance rates rejected nodes, cheaply. Another rule's rejection counts as one.
 	Distance(c *Cycle) func(nodeset.ID) float64
 }
 
@@ -114,7 +114,8 @@ func (c *Cycle) remove(format string, pods []*cluster.Pod) []Change {
 	}
 	change := Change{Text: fmt.Sprintf(format, c.NamePods(pods))}
 	for _, ref := range PodRefs(pods) {
-		change.Edits = append(change.Edits, Edit{Old: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}})
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
+		change.Edits = append(change.Edits, Edit{Old: pod})
 	}
 	return []Change{change}
 }
@@ -161,7 +162,8 @@ func (c *Cycle) NamePods(pods []*cluster.Pod) string {
 		}
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) == 1 {
+	names = slices.Compact(names)
+	if len(names) == 1 {
 		return "pod " + names[0]
 	}
 	return "pods " + prose.List(names)
@@ -169,7 +171,9 @@ func (c *Cycle) NamePods(pods []*cluster.Pod) string {
 
 // Occupants returns those of node's pods and nominees for which test holds.
 func (c *Cycle) Occupants(node *cluster.Node, test func(*cluster.Pod) bool) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Concat(node.Pods, c.NomineesOf(node)), func(pod *cluster.Pod) bool { return !test(pod) })
+	return slices.DeleteFunc(slices.Concat(node.Pods, c.NomineesOf(node)), func(pod *cluster.Pod) bool {
+		return !test(pod)
+	})
 }
 
 // Admitted lends the set of all nodes that filter accepts.

@@ -39,7 +39,9 @@ type Likeness struct {
 // NormalizeAlike is Normalize for a rule that counts pods by domain. Of
 // thousands of nodes in a few zones it has only a sample measured: the special
 // nodes, and one more of each zone.
-func (c *Cycle) NormalizeAlike(nodes nodeset.Set, alike Likeness, measure func(sample nodeset.Set) []int64, scale Scale) Scores {
+func (c *Cycle) NormalizeAlike(
+	nodes nodeset.Set, alike Likeness, measure func(sample nodeset.Set) []int64, scale Scale,
+) Scores {
 	if len(alike.Within) > 1 {
 		return c.Normalize(nodes, measure(nodes), scale)
 	}

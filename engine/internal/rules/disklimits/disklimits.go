@@ -28,10 +28,30 @@ type Rule struct {
 
 // The four types of disk.
 var (
-	EBS       = Rule{name: "EBSLimits", plugin: plugins.AWSEBSInTreePluginName, allocatable: "attachable-volumes-aws-ebs", defaultLimit: ebsLimit}
-	GCEPD     = Rule{name: "GCEPDLimits", plugin: plugins.GCEPDInTreePluginName, allocatable: "attachable-volumes-gce-pd", defaultLimit: fixed(16)}
-	AzureDisk = Rule{name: "AzureDiskLimits", plugin: plugins.AzureDiskInTreePluginName, allocatable: "attachable-volumes-azure-disk", defaultLimit: fixed(16)}
-	Cinder    = Rule{name: "CinderLimits", plugin: plugins.CinderInTreePluginName, allocatable: "attachable-volumes-cinder", defaultLimit: fixed(256)}
+	EBS = Rule{
+		name:         "EBSLimits",
+		plugin:       plugins.AWSEBSInTreePluginName,
+		allocatable:  "attachable-volumes-aws-ebs",
+		defaultLimit: ebsLimit,
+	}
+	GCEPD = Rule{
+		name:         "GCEPDLimits",
+		plugin:       plugins.GCEPDInTreePluginName,
+		allocatable:  "attachable-volumes-gce-pd",
+		defaultLimit: fixed(16),
+	}
+	AzureDisk = Rule{
+		name:         "AzureDiskLimits",
+		plugin:       plugins.AzureDiskInTreePluginName,
+		allocatable:  "attachable-volumes-azure-disk",
+		defaultLimit: fixed(16),
+	}
+	Cinder = Rule{
+		name:         "CinderLimits",
+		plugin:       plugins.CinderInTreePluginName,
+		allocatable:  "attachable-volumes-cinder",
+		defaultLimit: fixed(256),
+	}
 )
 
 func fixed(limit int64) func(*corev1.Node) int64 { return func(*corev1.Node) int64 { return limit } }
@@ -39,7 +59,8 @@ func fixed(limit int64) func(*corev1.Node) int64 { return func(*corev1.Node) int
 var nitroInstance = regexp.MustCompile(`^[cmr]5.*|t3|z1d`)
 
 func ebsLimit(node *corev1.Node) int64 {
-	if nitroInstance.MatchString(cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType])) {
+	instanceType := cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType])
+	if nitroInstance.MatchString(instanceType) {
 		return 25
 	}
 	return 39

@@ -20,7 +20,10 @@ func (r *Rule) Pins(c *rule.Cycle) []rule.Pin {
 	if affinityOf(c.Pod).RequiredDuringSchedulingIgnoredDuringExecution == nil {
 		by = "its nodeSelector"
 	}
-	return []rule.Pin{{By: by, Nodes: c.Select(c.Pod.Required)}, {By: "the profile's addedAffinity", Nodes: c.Select(r.required)}}
+	return []rule.Pin{
+		{By: by, Nodes: c.Select(c.Pod.Required)},
+		{By: "the profile's addedAffinity", Nodes: c.Select(r.required)},
+	}
 }
 
 // Explain implements rule.Explainer.
@@ -39,7 +42,11 @@ func explainSelector(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var unmet []corev1.NodeSelectorRequirement
 	for _, key := range slices.Sorted(maps.Keys(selector)) {
 		if value, ok := node.Labels[key]; !ok || value != selector[key] {
-			unmet = append(unmet, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{selector[key]}})
+			unmet = append(unmet, corev1.NodeSelectorRequirement{
+				Key:      key,
+				Operator: corev1.NodeSelectorOpIn,
+				Values:   []string{selector[key]},
+			})
 		}
 	}
 	return unmetFinding(c, node, "nodeSelector", unmet, func(pod *corev1.Pod) {
@@ -85,7 +92,9 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 }
 
 // split parts a term into what node meets and what it does not.
-func split(term corev1.NodeSelectorTerm, node *corev1.Node) (met corev1.NodeSelectorTerm, unmet []corev1.NodeSelectorRequirement) {
+func split(
+	term corev1.NodeSelectorTerm, node *corev1.Node,
+) (met corev1.NodeSelectorTerm, unmet []corev1.NodeSelectorRequirement) {
 	for i, requirement := range term.MatchExpressions {
 		if meets(node, corev1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions[i : i+1]}) {
 			met.MatchExpressions = append(met.MatchExpressions, requirement)
@@ -109,7 +118,13 @@ func meets(node *corev1.Node, term corev1.NodeSelectorTerm) bool {
 }
 
 // unmetFinding suggests new labels, but never another value for one that the node has.
-func unmetFinding(c *rule.Cycle, node *cluster.Node, source string, unmet []corev1.NodeSelectorRequirement, relax func(*corev1.Pod)) []rule.Finding {
+func unmetFinding(
+	c *rule.Cycle,
+	node *cluster.Node,
+	source string,
+	unmet []corev1.NodeSelectorRequirement,
+	relax func(*corev1.Pod),
+) []rule.Finding {
 	if len(unmet) == 0 {
 		return nil
 	}
@@ -132,8 +147,14 @@ func unmetFinding(c *rule.Cycle, node *cluster.Node, source string, unmet []core
 		Changes: []rule.Change{remove},
 	}
 	if c.Pod.Required.Matches(labelled) {
-		finding.Changes = slices.Insert(finding.Changes, 0,
-			rule.Change{Text: "label " + node.Name + " " + prose.List(added), Edits: []rule.Edit{{Old: node.Node, New: labelled}}})
+		finding.Changes = slices.Insert(
+			finding.Changes,
+			0,
+			rule.Change{
+				Text:  "label " + node.Name + " " + prose.List(added),
+				Edits: []rule.Edit{{Old: node.Node, New: labelled}},
+			},
+		)
 	}
 	return []rule.Finding{finding}
 }

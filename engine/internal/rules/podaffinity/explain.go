@@ -60,7 +60,9 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var avoided []*cluster.Pod
 	var broken []string
 	var kept []int
-	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool { return term.Role != cluster.RequiredAntiAffinity })
+	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool {
+		return term.Role != cluster.RequiredAntiAffinity
+	})
 	for i, term := range terms {
 		if c.Cancelled() {
 			return nil
@@ -101,7 +103,9 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 			return
 		}
 		near := neighbours(c, node, term.TopologyKey, hosts, func(pod *cluster.Pod) bool {
-			return hasTerm(pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool { return t.TopologyKey == term.TopologyKey && t.Pods.Equal(term.Pods) })
+			return hasTerm(pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool {
+				return t.TopologyKey == term.TopologyKey && t.Pods.Equal(term.Pods)
+			})
 		})
 		if len(near) > 0 {
 			repellers = append(repellers, near...)
@@ -132,7 +136,9 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 
 // neighbours returns the pods for which test holds among node's nominees, and on
 // those of hosts that share its domain.
-func neighbours(c *rule.Cycle, node *cluster.Node, key string, hosts []nodeset.ID, test func(*cluster.Pod) bool) []*cluster.Pod {
+func neighbours(
+	c *rule.Cycle, node *cluster.Node, key string, hosts []nodeset.ID, test func(*cluster.Pod) bool,
+) []*cluster.Pod {
 	domains := c.Cluster.Topology(key).Domain
 	if domains[node.ID] == cluster.NoDomain {
 		return nil

@@ -47,10 +47,15 @@ func podHint(c *cluster.Cluster, was, now *cluster.Pod) (hint rule.Hint) {
 			return accompanies(was, pod) && !accompanies(now, pod) && accompanies(pod.Pod, pod)
 		}),
 		rule.When("a pod that the pod must avoid left", func(pod *cluster.PendingPod) bool {
-			return hasTerm(pod.Pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool { return c.Picks(t.Pods, was) && (!stayed || !c.Picks(t.Pods, now)) })
+			return hasTerm(pod.Pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool {
+				return c.Picks(t.Pods, was) && (!stayed || !c.Picks(t.Pods, now))
+			})
 		}),
 		rule.When("a pod that repelled the pod left", func(pod *cluster.PendingPod) bool {
-			return !stayed && hasTerm(was, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool { return c.PicksIncoming(t.Pods, pod.Pod) })
+			return !stayed &&
+				hasTerm(was, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool {
+					return c.PicksIncoming(t.Pods, pod.Pod)
+				})
 		}))
 }
 
@@ -120,14 +125,16 @@ func namespaceHint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	}
 	name := e.Key().Name
 	return rule.When("a namespace entered or left a term's namespace selector", func(pod *cluster.PendingPod) bool {
-		if hasTerm(pod.Pod, cluster.RequiredAffinity, ownChanged) || hasTerm(pod.Pod, cluster.RequiredAntiAffinity, ownChanged) {
+		if hasTerm(pod.Pod, cluster.RequiredAffinity, ownChanged) ||
+			hasTerm(pod.Pod, cluster.RequiredAntiAffinity, ownChanged) {
 			return true
 		}
 		if pod.Namespace != name {
 			return false
 		}
 		released := func(t *cluster.Term) bool {
-			return t.Pods.ReadsNamespaceLabels() && picks(t, was, true) && !picks(t, now, true) && t.Pods.Labels.Matches(pod.Labels)
+			return t.Pods.ReadsNamespaceLabels() && picks(t, was, true) && !picks(t, now, true) &&
+				t.Pods.Labels.Matches(pod.Labels)
 		}
 		for held := range c.TermsNear(pod.Pod) {
 			if held.Role == cluster.RequiredAntiAffinity && released(held.Term) {

@@ -45,7 +45,9 @@ func clash(a, b *cluster.Pod) bool {
 // Hint implements rule.QueueingHinter.
 func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if gone := e.Departed(); gone != nil && len(gone.Ports) > 0 {
-		return rule.When("a pod that held one of the pod's host ports left", func(pod *cluster.PendingPod) bool { return clash(pod.Pod, gone) })
+		return rule.When("a pod that held one of the pod's host ports left", func(pod *cluster.PendingPod) bool {
+			return clash(pod.Pod, gone)
+		})
 	}
 	return rule.NodeAdded(e)
 }

@@ -115,7 +115,9 @@ func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 	if err != nil || slices.ContainsFunc(short, func(s demand) bool { return after.Requests.Of(s.name) > s.free }) {
 		return nil
 	}
-	return []rule.Change{{Text: "lower the pod's request to " + prose.List(targets), Edits: []rule.Edit{{Old: pod.Object, New: lowered}}}}
+	return []rule.Change{
+		{Text: "lower the pod's request to " + prose.List(targets), Edits: []rule.Edit{{Old: pod.Object, New: lowered}}},
+	}
 }
 
 // podsToMove removes few and small pods from p until the pod fits, and returns

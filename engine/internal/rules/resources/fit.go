@@ -124,7 +124,9 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 		return rule.Always("a pod left its node")
 	}
 	if was, now := e.Pods(); was != nil && now != nil && !slices.Equal(was.Usage, now.Usage) {
-		return rule.When("a pod shrank", func(pod *cluster.PendingPod) bool { return anyRose(f.Checked(pod), now.Usage, was.Usage) })
+		return rule.When("a pod shrank", func(pod *cluster.PendingPod) bool {
+			return anyRose(f.Checked(pod), now.Usage, was.Usage)
+		})
 	}
 	was, now := e.Nodes()
 	if now == nil {

@@ -37,7 +37,12 @@ type ratings struct {
 
 func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, requests cluster.Amounts) rule.Scores {
 	view := cluster.Derive(c.Cluster, ratingsKey{r, requests.String()}, c.Cluster.LoadChanges.Now(), func() *ratings {
-		view := &ratings{cluster: c.Cluster, rater: r, scores: make([]uint8, c.Cluster.Capacity()), keyBytes: requests.Bytes()}
+		view := &ratings{
+			cluster:  c.Cluster,
+			rater:    r,
+			scores:   make([]uint8, c.Cluster.Capacity()),
+			keyBytes: requests.Bytes(),
+		}
 		for _, spec := range resources {
 			name := corev1.ResourceName(spec.Name)
 			// An extended resource counts only for pods that ask for it.

@@ -29,7 +29,9 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 			continue
 		}
 		label := key + "=" + wanted[key]
-		finding := rule.Finding{Text: "lacks the label " + label + ", which ServiceAffinity takes from the pod's nodeSelector"}
+		finding := rule.Finding{
+			Text: "lacks the label " + label + ", which ServiceAffinity takes from the pod's nodeSelector",
+		}
 		if !labels.Set(c.Pod.Object.Spec.NodeSelector).Has(key) {
 			service := c.Cluster.ServicesOf(c.Pod.Pod)[0]
 			finding = rule.Finding{
@@ -38,7 +40,9 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 				Objects: []rule.Ref{rule.RefTo(service), {Kind: kinds.Pod, Key: peer.Key}},
 			}
 		}
-		change := rule.Update("label "+node.Name+" "+label, node.Node, func(n *corev1.Node) { metav1.SetMetaDataLabel(&n.ObjectMeta, key, wanted[key]) })
+		change := rule.Update("label "+node.Name+" "+label, node.Node, func(n *corev1.Node) {
+			metav1.SetMetaDataLabel(&n.ObjectMeta, key, wanted[key])
+		})
 		if labelled {
 			change = rule.Update("put "+key+"="+value+" in the pod's nodeSelector", c.Pod.Object, func(pod *corev1.Pod) {
 				pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{key: value})

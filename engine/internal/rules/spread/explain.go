@@ -28,9 +28,10 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 	for _, k := range constraints {
 		if _, ok := node.Labels[k.TopologyKey]; !ok {
 			relaxed.Spec.TopologySpreadConstraints = soften(own)
+			changes := suggest("make the pod's spread constraints ScheduleAnyway")
 			return []rule.Finding{{
 				Text:    "lacks the label " + k.TopologyKey + ", which the pod spreads over",
-				Changes: append(suggest("make the pod's spread constraints ScheduleAnyway"), rule.Advise("label %s with its %s", node.Name, k.TopologyKey)...),
+				Changes: append(changes, rule.Advise("label %s with its %s", node.Name, k.TopologyKey)...),
 			}}
 		}
 	}
@@ -59,7 +60,9 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 // soften makes every constraint a preference. A pod may have only one for each key.
 func soften(constraints []corev1.TopologySpreadConstraint) (soft []corev1.TopologySpreadConstraint) {
 	for _, k := range constraints {
-		if !slices.ContainsFunc(soft, func(other corev1.TopologySpreadConstraint) bool { return other.TopologyKey == k.TopologyKey }) {
+		if !slices.ContainsFunc(soft, func(other corev1.TopologySpreadConstraint) bool {
+			return other.TopologyKey == k.TopologyKey
+		}) {
 			k.WhenUnsatisfiable = corev1.ScheduleAnyway
 			k.MinDomains = nil
 			soft = append(soft, k)
@@ -84,7 +87,9 @@ func (s *skew) describePeers(c *rule.Cycle, node *cluster.Node) string {
 			others = append(others, domain{c.Cluster.Node(id).Labels[s.TopologyKey], s.peers[at]})
 		}
 	}
-	slices.SortFunc(others, func(a, b domain) int { return cmp.Or(cmp.Compare(a.peers, b.peers), cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(others, func(a, b domain) int {
+		return cmp.Or(cmp.Compare(a.peers, b.peers), cmp.Compare(a.name, b.name))
+	})
 	all := slices.Insert(others, 0, domain{node.Labels[s.TopologyKey], s.peers[own]})
 
 	var parts []string

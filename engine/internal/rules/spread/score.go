@@ -91,7 +91,9 @@ func roundPositive(x float64) int64 { return int64(x + 0.5) }
 
 // peersByDomain counts a soft constraint's pods, and the domains that the scored
 // nodes span. With the hostname label each node is a domain, whatever its value.
-func peersByDomain(c *rule.Cycle, k constraint, topology *cluster.Topology, labelled, scored nodeset.Set) (peers []int32, domains int) {
+func peersByDomain(
+	c *rule.Cycle, k constraint, topology *cluster.Topology, labelled, scored nodeset.Set,
+) (peers []int32, domains int) {
 	peers = c.Int32s()
 	if k.TopologyKey == corev1.LabelHostname {
 		for id, count := range k.peers(c).All() {

@@ -57,7 +57,9 @@ func (*Rule) Name() string { return "PodTopologySpread" }
 // constraint is a hard or soft constraint that applies to the pod at hand.
 type constraint cluster.SpreadConstraint
 
-func (r *Rule) constraints(c *cluster.Cluster, pod *cluster.PendingPod, action corev1.UnsatisfiableConstraintAction) []constraint {
+func (r *Rule) constraints(
+	c *cluster.Cluster, pod *cluster.PendingPod, action corev1.UnsatisfiableConstraintAction,
+) []constraint {
 	var applying []constraint
 	for _, own := range pod.Spread {
 		if own.WhenUnsatisfiable == action {

@@ -51,8 +51,12 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding)
 	})
 	tolerate := rule.Update("let the pod tolerate "+list, c.Pod.Object, func(pod *corev1.Pod) {
 		for _, taint := range repelling {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations,
-				corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect})
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+				Key:      taint.Key,
+				Operator: corev1.TolerationOpEqual,
+				Value:    taint.Value,
+				Effect:   taint.Effect,
+			})
 		}
 	})
 	changes := []rule.Change{tolerate, untaint}

@@ -116,7 +116,9 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 		if was, now := e.Pods(); now != nil && now.HasVolumes() && !rule.SamePlace(was, now) {
 			brought := c.DistinctDisks(nil, pick, now)
 			return rule.When("a pod brought one of the pod's disks to a node", func(pod *cluster.PendingPod) bool {
-				return slices.ContainsFunc(c.DistinctDisks(nil, pick, pod.Pod), func(disk cluster.DiskID) bool { return slices.Contains(brought, disk) })
+				return slices.ContainsFunc(c.DistinctDisks(nil, pick, pod.Pod), func(disk cluster.DiskID) bool {
+					return slices.Contains(brought, disk)
+				})
 			})
 		}
 	case kinds.PersistentVolumeClaim:
@@ -140,10 +142,13 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 			return rule.Always("a volume in use came or went")
 		}
 		return rule.When("the pod's volume came or went", func(pod *cluster.PendingPod) bool {
-			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == key.Name })
+			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
+				return claim.Spec.VolumeName == key.Name
+			})
 		})
 	case kinds.StorageClass:
-		if was, now := rule.Objects[*storagev1.StorageClass](e); was != nil && (now == nil || now.Provisioner != was.Provisioner) {
+		was, now := rule.Objects[*storagev1.StorageClass](e)
+		if was != nil && (now == nil || now.Provisioner != was.Provisioner) {
 			return rule.Always("a class went, so its unbound claims no longer count")
 		}
 	default:

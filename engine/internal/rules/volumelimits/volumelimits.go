@@ -118,7 +118,8 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 			return rule.Always("a driver need not be installed any more")
 		}
 	case kinds.VolumeAttachment:
-		if was, now := rule.Objects[*storagev1.VolumeAttachment](e); was != nil && (now == nil || !equality.Semantic.DeepEqual(was.Spec, now.Spec)) {
+		was, now := rule.Objects[*storagev1.VolumeAttachment](e)
+		if was != nil && (now == nil || !equality.Semantic.DeepEqual(was.Spec, now.Spec)) {
 			return rule.When("a volume was detached", func(pod *cluster.PendingPod) bool { return pod.HasVolumes() })
 		}
 	default:

@@ -27,7 +27,9 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 		}
 		users := usersOf(c.Cluster, use)
 		if len(users) == 0 && hasLocks(c.Pod.Pod) {
-			users = c.Occupants(node, func(pod *cluster.Pod) bool { return pod.NodeName == "" && namesClaim(pod, use.Name) })
+			users = c.Occupants(node, func(pod *cluster.Pod) bool {
+				return pod.NodeName == "" && namesClaim(pod, use.Name)
+			})
 		}
 		if len(users) > 0 {
 			findings = append(findings, rule.Finding{
