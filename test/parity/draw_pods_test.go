@@ -113,6 +113,12 @@ func (g *generator) unrelatedPod(meta metav1.ObjectMeta) *corev1.Pod {
 		}
 	}
 	spec.Volumes = g.podVolumes()
+	for _, volume := range spec.Volumes {
+		if g.chance(0.9) {
+			mount := corev1.VolumeMount{Name: volume.Name, MountPath: "/" + volume.Name}
+			spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, mount)
+		}
+	}
 	return pod
 }
 

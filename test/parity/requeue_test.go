@@ -98,6 +98,12 @@ type standing struct {
 	stockAttempt sets.Set[string]
 }
 
+// certainFailures are the messages of VolumeSafety that never merely steer.
+var certainFailures = []string{
+	"node(s) didn't match the node name in a PersistentVolume's node affinity",
+	"node(s) could not attach a volume that is in use on another node",
+}
+
 func newStanding(filtered engine.Filtered) standing {
 	s := standing{refusers: map[string]string{}, parked: len(filtered.Feasible) == 0}
 	for _, node := range filtered.Feasible {
@@ -106,6 +112,10 @@ func newStanding(filtered engine.Filtered) standing {
 	for _, rejection := range filtered.Rejections {
 		for _, node := range rejection.Nodes {
 			s.refusers[node] = rejection.Rule
+			// A node that the pod is only steered from opens when the others fill up, and no pod waits for that.
+			if !s.parked && rejection.Rule == volumeSafety && !slices.Contains(certainFailures, rejection.Reasons[0]) {
+				s.refusers[node] = ""
+			}
 		}
 	}
 	s.lastAttempt = s.rejectedBy()
