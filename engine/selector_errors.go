@@ -2,18 +2,19 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
-	"github.com/berth-sched/berth/engine/internal/profile"
+	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // checkFilteredSelectors fails if a filter of the profile reads a selector of
 // the pod that cannot be parsed.
 func (c *cycle) checkFilteredSelectors() error {
 	for _, broken := range c.Pod.SelectorErrors {
-		if !broken.ScoreOnly && slices.Contains(profile.Names(c.profile.Filters), broken.Plugin) {
-			return unparsable(broken)
+		for _, filter := range c.profile.Filters {
+			if !broken.ScoreOnly && reads(filter, broken) {
+				return unparsable(filter, broken)
+			}
 		}
 	}
 	return nil
@@ -23,16 +24,22 @@ func (c *cycle) checkFilteredSelectors() error {
 // a single node, and so places the pod there.
 func (c *cycle) checkScoredSelectors() error {
 	for _, broken := range c.Pod.SelectorErrors {
-		scores := slices.Contains(profile.Names(c.profile.Scorers), broken.Plugin)
-		if scores && c.Feasible.Len() > 1 {
-			return unparsable(broken)
+		for _, scorer := range c.profile.Scorers {
+			if reads(scorer.Scorer, broken) && c.Feasible.Len() > 1 {
+				return unparsable(scorer, broken)
+			}
 		}
 	}
 	return nil
 }
 
+func reads(r rule.Rule, broken *cluster.SelectorError) bool {
+	reader, ok := r.(rule.SelectorReader)
+	return ok && reader.SelectorField() == broken.Field
+}
+
 // unparsable wraps ErrNotModelled, so that a scheduler leaves the pod to its own
 // plugins, which report the fault as users know it.
-func unparsable(broken *cluster.SelectorError) error {
-	return fmt.Errorf("a selector that %s cannot parse is %w: %w", broken.Plugin, ErrNotModelled, broken)
+func unparsable(r rule.Rule, broken *cluster.SelectorError) error {
+	return fmt.Errorf("a selector that %s cannot parse is %w: %w", r.Name(), ErrNotModelled, broken)
 }

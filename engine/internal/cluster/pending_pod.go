@@ -36,13 +36,22 @@ type PendingPod struct {
 // fields of pods older than their validation. Such a pod takes up room like any
 // other, and kube-scheduler fails its cycle when it comes to the selector.
 type SelectorError struct {
-	// Plugin names the kube-scheduler plugin that reads the selector.
-	Plugin string
-	// ScoreOnly says that the plugin reads it only to score.
+	Field SelectorField
+	// ScoreOnly says that kube-scheduler reads it only to score.
 	ScoreOnly bool
 	// Err starts with the path of the field.
 	Err error
 }
+
+// SelectorField is a part of a pod's spec that holds selectors.
+type SelectorField uint8
+
+// The parts whose selectors can be unparsable.
+const (
+	NodeAffinityField SelectorField = iota + 1
+	PodAffinityField
+	TopologySpreadField
+)
 
 func (e *SelectorError) Error() string { return e.Err.Error() }
 
@@ -69,13 +78,13 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
 	p.Required = p.Required.WithLabels(object.Spec.NodeSelector)
 	p.Spread, p.SelectorErrors = parseSpread(object)
 	if pod.termsErr != nil {
-		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Plugin: "InterPodAffinity", Err: pod.termsErr})
+		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Field: PodAffinityField, Err: pod.termsErr})
 	}
 	var err error
 	p.Preferred, err = selector.ParsePreferences(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	if err != nil {
 		err = fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
-		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Plugin: "NodeAffinity", ScoreOnly: true, Err: err})
+		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Field: NodeAffinityField, ScoreOnly: true, Err: err})
 	}
 	return p
 }

@@ -22,7 +22,7 @@ func parseSpread(pod *corev1.Pod) (parsed []SpreadConstraint, errs []*SelectorEr
 		peers, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector)
 		if err != nil {
 			errs = append(errs, &SelectorError{
-				Plugin:    "PodTopologySpread",
+				Field:     TopologySpreadField,
 				ScoreOnly: constraint.WhenUnsatisfiable == corev1.ScheduleAnyway,
 				Err:       fmt.Errorf("spec.topologySpreadConstraints[%d].labelSelector: %w", i, err),
 			})

@@ -41,6 +41,12 @@ type Scorer interface {
 	Score(c *Cycle) Scores
 }
 
+// SelectorReader is a rule that cannot judge a pod if one field has a selector that does not parse.
+type SelectorReader interface {
+	Rule
+	SelectorField() cluster.SelectorField
+}
+
 // VolumePlanner is a filter that chooses volumes for the pod's unbound claims.
 type VolumePlanner interface {
 	Filter

@@ -19,7 +19,7 @@ type Rule struct {
 	// The profile adds these to every pod.
 	required  cluster.NodeSelector
 	preferred []cluster.WeightedSelector
-	// filters is off in a profile where only PreFilter, which reads node names, refuses.
+	// filters is off in a profile where only PreFilter, which reads node names, rejects.
 	filters bool
 }
 
@@ -31,10 +31,12 @@ func New(config rule.Config) (rule.Rule, error) {
 	if err != nil || args.AddedAffinity == nil {
 		return r, err
 	}
-	if r.required, err = cluster.ParseNodeSelector(args.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
+	r.required, err = cluster.ParseNodeSelector(args.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
 		return nil, fmt.Errorf("addedAffinity.requiredDuringSchedulingIgnoredDuringExecution: %w", err)
 	}
-	if r.preferred, err = cluster.ParsePreferences(args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
+	r.preferred, err = cluster.ParsePreferences(args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
 		return nil, fmt.Errorf("addedAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
 	}
 	return r, nil
@@ -42,6 +44,9 @@ func New(config rule.Config) (rule.Rule, error) {
 
 // Name implements rule.Rule.
 func (*Rule) Name() string { return "NodeAffinity" }
+
+// SelectorField implements rule.SelectorReader.
+func (*Rule) SelectorField() cluster.SelectorField { return cluster.NodeAffinityField }
 
 func affinityOf(pod *cluster.PendingPod) corev1.NodeAffinity {
 	if affinity := pod.Object.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
@@ -74,7 +79,8 @@ func namesIn(term corev1.NodeSelectorTerm) (names []string, ok bool) {
 		case ok:
 			names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(field.Values, name) })
 		default:
-			names, ok = slices.Clone(field.Values), true
+			names = slices.Clone(field.Values)
+			ok = true
 		}
 	}
 	return names, ok
@@ -98,6 +104,9 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	}
 	weights := c.Int64s()
 	for _, term := range terms {
+		if c.Cancelled() {
+			return rule.Scores{}
+		}
 		for id := range c.Select(term.Nodes).All() {
 			weights[id] += int64(term.Weight)
 		}
@@ -113,9 +122,10 @@ func (r *Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if !e.Relabelled() {
 		return nil
 	}
-	return rule.NodeAdmits(e, "the node matches the pod's node affinity now", func(node *corev1.Node, pod *cluster.PendingPod) bool {
+	matches := func(node *corev1.Node, pod *cluster.PendingPod) bool {
 		return r.required.Matches(node) && pod.Required.Matches(node)
-	})
+	}
+	return rule.NodeAdmits(e, "the node matches the pod's node affinity now", matches)
 }
 
 // SelfHint implements rule.SelfHinter.

@@ -37,6 +37,9 @@ func New(config rule.Config) (rule.Rule, error) {
 // Name implements rule.Rule.
 func (*Rule) Name() string { return "InterPodAffinity" }
 
+// SelectorField implements rule.SelectorReader.
+func (*Rule) SelectorField() cluster.SelectorField { return cluster.PodAffinityField }
+
 func hasTerm(pod *cluster.Pod, role cluster.Role, test func(*cluster.Term) bool) bool {
 	return slices.ContainsFunc(pod.Terms, func(t *cluster.Term) bool { return t.Role == role && test(t) })
 }

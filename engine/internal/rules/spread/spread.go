@@ -54,6 +54,9 @@ func New(config rule.Config) (rule.Rule, error) {
 // Name implements rule.Rule.
 func (*Rule) Name() string { return "PodTopologySpread" }
 
+// SelectorField implements rule.SelectorReader.
+func (*Rule) SelectorField() cluster.SelectorField { return cluster.TopologySpreadField }
+
 // constraint is a hard or soft constraint that applies to the pod at hand.
 type constraint cluster.SpreadConstraint
 
