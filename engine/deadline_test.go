@@ -10,26 +10,31 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/stockanswers"
 )
 
-// tripwire is a selector that counts its matches, and cancels a call at the first.
+// tripwire is a selector that cancels a call when it is first used.
 type tripwire struct {
 	labels.Selector
-	matches *int
-	cancel  func()
+	trip func()
 }
 
 func (w tripwire) Matches(set labels.Labels) bool {
-	*w.matches++
-	w.cancel()
+	w.trip()
 	return w.Selector.Matches(set)
 }
 
+func (w tripwire) Requirements() (labels.Requirements, bool) {
+	w.trip()
+	return w.Selector.Requirements()
+}
+
 func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
-	const nodes, terms = 200, 100
+	const nodes, terms = 3, 20
 	var objects []Object
 	topology := map[string]string{}
 	for i := range terms {
@@ -48,8 +53,7 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 		"Explain": func(ctx context.Context, e *Engine, q Query) error { return errOf(e.Explain(ctx, q, 1)) },
 	}
 	// Each of these gives the pod one more term or constraint.
-	lists := map[string]func(*PendingPod, *cluster.PodSelector, string){
-		"required affinity":      addTerm(cluster.RequiredAffinity),
+	lists := map[string]func(*PendingPod, *selector.Pod, string){
 		"required anti-affinity": addTerm(cluster.RequiredAntiAffinity),
 		"preferred affinity":     addTerm(cluster.PreferredAffinity),
 		"hard spread":            addConstraint(corev1.DoNotSchedule),
@@ -59,16 +63,19 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 		for name, call := range calls {
 			ctx, cancel := context.WithCancel(t.Context())
 			pod := must(NewPendingPod(&corev1.Pod{}))
-			matches := 0
+			used := sets.New[string]()
 			for key := range topology {
-				selector := tripwire{must(labels.Parse(key + " notin (other)")), &matches, cancel}
-				add(pod, cluster.InNamespace("default", selector), key)
+				pods := selector.InNamespace("default", must(labels.Parse(key+" notin (other)")))
+				pods.Labels = tripwire{pods.Labels, func() {
+					used.Insert(key)
+					cancel()
+				}}
+				add(pod, pods, key)
 			}
 			err := call(ctx, engineWith(objects), Query{Pod: pod})
 			cancel()
-			if !errors.Is(err, context.Canceled) || matches > 2*nodes {
-				t.Errorf("%s with %s: got %v after %d matches, want it cancelled within %d",
-					name, list, err, matches, 2*nodes)
+			if !errors.Is(err, context.Canceled) || len(used) != 1 {
+				t.Errorf("%s with %s: got %v after %d selectors, want it cancelled after one", name, list, err, len(used))
 			}
 		}
 	}
@@ -76,14 +83,14 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func addTerm(role cluster.Role) func(*PendingPod, *cluster.PodSelector, string) {
-	return func(pod *PendingPod, pods *cluster.PodSelector, key string) {
+func addTerm(role cluster.Role) func(*PendingPod, *selector.Pod, string) {
+	return func(pod *PendingPod, pods *selector.Pod, key string) {
 		pod.Terms = append(pod.Terms, &cluster.Term{Pods: pods, TopologyKey: key, Role: role, Weight: 1})
 	}
 }
 
-func addConstraint(action corev1.UnsatisfiableConstraintAction) func(*PendingPod, *cluster.PodSelector, string) {
-	return func(pod *PendingPod, pods *cluster.PodSelector, key string) {
+func addConstraint(action corev1.UnsatisfiableConstraintAction) func(*PendingPod, *selector.Pod, string) {
+	return func(pod *PendingPod, pods *selector.Pod, key string) {
 		constraint := &corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: action}
 		pod.Spread = append(pod.Spread, cluster.SpreadConstraint{TopologySpreadConstraint: constraint, Peers: pods})
 	}

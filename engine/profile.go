@@ -50,22 +50,22 @@ var defaultRules = sync.OnceValue(func() *profile.Profile {
 
 // orDefault returns the profile's rules, or the default ones for nil.
 func (p *Profile) orDefault() *profile.Profile {
-	if p == nil || p.rules == nil {
+	if p == nil {
 		return defaultRules()
 	}
 	return p.rules
 }
 
 // PreFilters names the rules that can reject a pod without looking at nodes, in order.
-func (p *Profile) PreFilters() []string { return profile.Names(p.orDefault().PreFilters) }
+func (p *Profile) PreFilters() []string { return profile.Names(p.rules.PreFilters) }
 
 // Filters names the rules that reject nodes, in order.
-func (p *Profile) Filters() []string { return profile.Names(p.orDefault().Filters) }
+func (p *Profile) Filters() []string { return profile.Names(p.rules.Filters) }
 
 // Weights maps each rule that scores to its weight.
 func (p *Profile) Weights() map[string]int64 {
 	weights := map[string]int64{}
-	for _, scorer := range p.orDefault().Scorers {
+	for _, scorer := range p.rules.Scorers {
 		weights[scorer.Name()] = scorer.Weight
 	}
 	return weights
@@ -73,4 +73,4 @@ func (p *Profile) Weights() map[string]int64 {
 
 // Foreign names the third-party plugins that may filter or score in this
 // profile. The engine's answers leave them out.
-func (p *Profile) Foreign() []string { return p.orDefault().Foreign }
+func (p *Profile) Foreign() []string { return p.rules.Foreign }

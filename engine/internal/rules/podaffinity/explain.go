@@ -32,15 +32,8 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		}
 	}
 	var found []*cluster.Pod
-	for _, id := range c.PodCounts(query).IDs() {
-		if c.Cancelled() {
-			return nil
-		}
-		for _, pod := range c.Cluster.Node(id).Pods {
-			if c.Cluster.Answers(query, pod) {
-				found = append(found, pod)
-			}
-		}
+	for pod := range c.Cluster.Find(query) {
+		found = append(found, pod)
 	}
 	detail := "no such pod is on any node"
 	if len(found) > 0 {
@@ -68,7 +61,7 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 			return nil
 		}
 		matches := func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) }
-		near := neighbours(c, node, term.TopologyKey, c.PodCounts(queryOf(term)).IDs(), matches)
+		near := neighbours(c, node, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)).IDs(), matches)
 		if len(near) == 0 {
 			kept = append(kept, i)
 			continue

@@ -76,7 +76,7 @@ func (*Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 
 	for _, term := range c.Pod.Terms {
 		if term.Role == cluster.RequiredAntiAffinity && !c.Cancelled() {
-			near := c.Cluster.Topology(term.TopologyKey).Around(&c.Scratch, c.PodCounts(queryOf(term)).IDs())
+			near := c.Cluster.Topology(term.TopologyKey).Around(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
 			statuses.Reject(near, antiAffinityUnmet.Code, antiAffinityUnmet.Reasons...)
 		}
 	}
@@ -92,7 +92,7 @@ func (*Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 
 // nearCompanions lends the set of nodes that satisfy the pod's required affinity.
 func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
-	hosts := c.PodCounts(query).IDs()
+	hosts := c.Cluster.PodCounts(query).IDs()
 	labelled, near := c.All(), c.All()
 	found := false
 	for _, term := range c.Pod.Terms {

@@ -18,9 +18,9 @@ func (*Rule) NewProbe(c *rule.Cycle) rule.Probe {
 		}
 		switch {
 		case term.Role == cluster.RequiredAffinity && p.companions.find(term.TopologyKey) == nil:
-			p.companions.add(c, term.TopologyKey, c.PodCounts(p.affinity))
+			p.companions.add(c, term.TopologyKey, c.Cluster.PodCounts(p.affinity))
 		case term.Role == cluster.RequiredAntiAffinity:
-			p.avoided.add(c, term.TopologyKey, c.PodCounts(queryOf(term)))
+			p.avoided.add(c, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)))
 		}
 	}
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {

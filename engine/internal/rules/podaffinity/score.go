@@ -17,7 +17,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	var sums weightSums
 	for _, term := range c.Pod.Terms {
 		if isPreferred(term) && !c.Cancelled() {
-			sums.add(c, term.TopologyKey, r.weightOf(term), c.PodCounts(queryOf(term)))
+			sums.add(c, term.TopologyKey, r.weightOf(term), c.Cluster.PodCounts(queryOf(term)))
 		}
 	}
 	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {

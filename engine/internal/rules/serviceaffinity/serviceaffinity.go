@@ -122,7 +122,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	onNode := c.Int32s()
 	var all int32
 	if services := c.Cluster.ServicesOf(c.Pod.Pod); len(services) > 0 {
-		for id, count := range c.PodCounts(peersOf(c.Pod.Namespace, services[0].Spec.Selector, true)).All() {
+		for id, count := range c.Cluster.PodCounts(peersOf(c.Pod.Namespace, services[0].Spec.Selector, true)).All() {
 			if c.Feasible.Has(id) {
 				onNode[id] = count
 				all += count

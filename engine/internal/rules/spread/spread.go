@@ -105,7 +105,7 @@ func (k constraint) peers(c *rule.Cycle) nodeset.Counts {
 	if k.Peers.Labels.Empty() {
 		return nodeset.Counts{}
 	}
-	return c.PodCounts(k.query())
+	return c.Cluster.PodCounts(k.query())
 }
 
 // counted lends those of nodes whose pods the constraint's policies count.
