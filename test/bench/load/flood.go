@@ -153,6 +153,9 @@ func (s *pacedScheduler) exchange(req *berthv1.ScheduleRequest) (*berthv1.Schedu
 	req.Id = uint64(s.cycles + 1)
 	_ = s.stream.Send(req) // Recv reports why it failed
 	resp, err := s.stream.Recv()
+	for resp.GetWakeUp() != nil {
+		resp, err = s.stream.Recv()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the stream ended: %w", err)
 	}

@@ -13,8 +13,10 @@ import (
 	"strconv"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -108,6 +110,10 @@ func (s *Server) Apply(change watch.EventType, object kinds.Object) error {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/api/v1/namespaces/default/pods" && r.URL.Query().Has("fieldSelector") {
+		s.serveVersion(w)
+		return
+	}
 	kind, ok := s.kinds[r.URL.Path]
 	if !ok {
 		http.NotFound(w, r)
@@ -127,6 +133,19 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", streamType)
 	// A failed write means that the client has gone.
 	_ = subscriber.stream(w, http.NewResponseController(w).Flush, initial)
+}
+
+// serveVersion answers the list of one name by which the service learns the cluster's
+// resourceVersion before it accepts a scheduler. It reads no item.
+func (s *Server) serveVersion(w http.ResponseWriter) {
+	s.mu.Lock()
+	list := &corev1.PodList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"},
+		ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(s.version)},
+	}
+	s.mu.Unlock()
+	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+	_ = serializer.Encode(list, w) // a failed write means that the client has gone
 }
 
 // subscribe returns the events that lead to the present state, and sends w those that follow.
