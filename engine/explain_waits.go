@@ -26,6 +26,7 @@ const (
 	WaitOtherScheduler WaitReason = "OtherScheduler"
 	WaitProvisioning   WaitReason = "Provisioning"
 	WaitPreemption     WaitReason = "Preemption"
+	WaitNeverStarts    WaitReason = "NeverStarts"
 )
 
 // explainPlaced answers for a pod of the cluster that has its node.
@@ -73,7 +74,7 @@ func (c *cycle) waits() []Wait {
 			add(WaitPreemption, "the pod is nominated to %s, and waits for %s to terminate", node.Name, c.NamePods(leaving))
 		}
 	}
-	return append(waits, c.provisioning()...)
+	return slices.Concat(waits, c.neverStarts(), c.provisioning())
 }
 
 func (c *cycle) provisioning() []Wait {

@@ -119,6 +119,9 @@ func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log 
 	if err != nil {
 		return nil, err
 	}
+	if config.Scheduler == nil {
+		config.Scheduler = stockConfiguration()
+	}
 	config.OneShot = true
 	config.Transport.Insecure = true
 	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))

@@ -45,15 +45,19 @@ type replica struct {
 	refusedAt int
 	summary   string
 	evictable bool
+	// neverStarts is set for a pod that got a node on which it could not start, and says why.
+	neverStarts string
 }
 
 // scheduler places pods one at a time, each counting against the later ones.
 type scheduler struct {
 	*world
-	req           Request
-	groups        []*group
+	req    Request
+	groups []*group
+	// placed counts the pods that got a node, whether or not they could start there.
 	placed, total int
 	used          sets.Set[string]
+	tiesChecked   int
 	// remaining are the nodes that are not drained, if any is.
 	remaining []string
 }
@@ -89,7 +93,8 @@ func (s *scheduler) run(ctx context.Context) error {
 
 // advance retries the group's waiting pods, then goes on with its others.
 func (s *scheduler) advance(ctx context.Context, g *group) error {
-	retries, stuck := g.waiting, false
+	retries := g.waiting
+	stuck := false
 	g.waiting = nil
 	for len(retries) > 0 || g.made < g.size && !stuck {
 		if err := ctx.Err(); err != nil {
@@ -100,7 +105,8 @@ func (s *scheduler) advance(ctx context.Context, g *group) error {
 			r, retries = retries[0], retries[1:]
 		} else {
 			var err error
-			if r, err = s.next(g); err != nil {
+			r, err = s.next(g)
+			if err != nil {
 				return err
 			}
 		}
@@ -108,10 +114,15 @@ func (s *scheduler) advance(ctx context.Context, g *group) error {
 		if err != nil {
 			return fmt.Errorf("pod %s: %w", r.pod.Key, err)
 		}
-		if node != "" {
+		switch {
+		case node == "":
+			g.waiting = append(g.waiting, r)
+			stuck = stuck || r.typical
+		case r.neverStarts != "":
+			// It keeps its room on the node, as it would in the cluster.
+			g.Refusals = append(g.Refusals, Refusal{Pod: r.pod.Name, From: r.from, Reason: r.neverStarts})
+		default:
 			g.Placements = append(g.Placements, Placement{r.pod.Name, node, r.from})
-		} else {
-			g.waiting, stuck = append(g.waiting, r), stuck || r.typical
 		}
 		if s.req.Progress != nil {
 			s.req.Progress(s.placed, s.total)
@@ -125,8 +136,10 @@ func (s *scheduler) next(g *group) (*replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrRequest, g.Ref, err)
 	}
-	g.made, r.refusedAt = g.made+1, -1
-	if r.profile, err = s.req.Profiles(r.pod.SchedulerName); err != nil {
+	g.made++
+	r.refusedAt = -1
+	r.profile, err = s.req.Profiles(r.pod.SchedulerName)
+	if err != nil {
 		return nil, err
 	}
 	s.used.Insert(r.profile.Name)
@@ -148,17 +161,41 @@ func (s *scheduler) place(ctx context.Context, r *replica) (node string, err err
 	// Naming nodes is slow, so it is left for pods that tolerate the cordon.
 	if err == nil && s.drained.Has(placement.Node) {
 		placement = engine.ScheduleResult{Summary: allDrained}
-		if query.Nodes = s.remaining; len(s.remaining) > 0 {
+		query.Nodes = s.remaining
+		if len(s.remaining) > 0 {
 			placement, err = s.engine.Place(ctx, query)
 		}
 	}
 	if err != nil || placement.Node == "" {
-		r.refusedAt, r.summary, r.evictable = s.placed, placement.Summary, placement.Evictable
+		r.refusedAt = s.placed
+		r.summary = placement.Summary
+		r.evictable = placement.Evictable
+		return "", err
+	}
+	if err := s.checkStart(ctx, r, query, placement.Node); err != nil {
 		return "", err
 	}
 	s.engine.Assume(0, r.pod, placement.Node, s.provisionOn(placement.Node, r.pod.Namespace, placement.Volumes))
 	s.placed++
 	return placement.Node, nil
+}
+
+// checkStart notes if the pod could never start on node. kube-scheduler breaks ties at random, so for the first few
+// pods it also warns about the nodes that score the same.
+func (s *scheduler) checkStart(ctx context.Context, r *replica, query engine.Query, node string) (err error) {
+	r.neverStarts, err = s.engine.WhyNeverStarts(ctx, query, node)
+	if err != nil || r.neverStarts != "" || !r.pod.HasVolumes() || s.tiesChecked == maxExplanations {
+		return err
+	}
+	s.tiesChecked++
+	query.Nodes = s.remaining
+	explanation, err := s.engine.Explain(ctx, query, 1)
+	for _, wait := range explanation.Waits {
+		if wait.Reason == engine.WaitNeverStarts {
+			s.warn("pod %s: %s", r.pod.Key, wait.Text)
+		}
+	}
+	return err
 }
 
 const allDrained = "every node is drained"
@@ -198,9 +235,11 @@ func (s *scheduler) explain(ctx context.Context, r *replica, refusal *Refusal, i
 		return err
 	}
 	if x.Pin != nil && s.drained.HasAll(x.Pin.Nodes...) {
-		refusal.Pinned, x.Headline = x.Pin.Storage, x.Pin.String()+", which the drain takes away"
+		refusal.Pinned = x.Pin.Storage
+		x.Headline = x.Pin.String() + ", which the drain takes away"
 	}
-	if refusal.Reason = x.Headline; inFull {
+	refusal.Reason = x.Headline
+	if inFull {
 		refusal.Explained = &Explained{x, r.pod.Key, r.profile.Name}
 	}
 	return nil

@@ -14,12 +14,15 @@ import (
 	"github.com/berth-sched/berth/test/testbed"
 )
 
-const noStorage = "node(s) did not have enough free storage"
+const (
+	noStorage      = "node(s) did not have enough free storage"
+	strictCapacity = "profiles: [{pluginConfig: [{name: VolumeSafety, args: {strictCapacity: true}}]}]"
+)
 
 // newPoolScene has one node per size, with a pool of that size for diskLate. The
 // driver and its pools exist before the scheduler starts: a driver that is not
 // known yet would pass for one that reports no capacity.
-func newPoolScene(t *testing.T, sizes ...string) scene {
+func newPoolScene(t *testing.T, config string, sizes ...string) scene {
 	t.Helper()
 	must(t, cluster.Create(t.Context(), &storagev1.CSIDriver{
 		ObjectMeta: metav1.ObjectMeta{Name: testbed.Provisioner},
@@ -33,7 +36,7 @@ func newPoolScene(t *testing.T, sizes ...string) scene {
 			Capacity:         ptr.To(resource.MustParse(size)),
 		}))
 	}
-	return newScene(t, startBerth(t, testbed.SchedulerOptions{}), len(sizes))
+	return newScene(t, startBerth(t, testbed.SchedulerOptions{Config: config}), len(sizes))
 }
 
 func (s scene) resizePool(node, size string) {
@@ -44,7 +47,7 @@ func (s scene) resizePool(node, size string) {
 }
 
 func TestVolumeWaitsForAPoolWithRoom(t *testing.T) {
-	s := newPoolScene(t, "5Gi", "5Gi")
+	s := newPoolScene(t, "", "5Gi", "5Gi")
 	s.create(testbed.Claim("data", diskLate), testbed.Pod("app", "data"))
 	s.awaitRefused("app", "2 "+noStorage)
 	s.wantSelectedNode("data", "")
@@ -56,7 +59,7 @@ func TestVolumeWaitsForAPoolWithRoom(t *testing.T) {
 // The pool still reports 15Gi while the first volume is being made, so stock's
 // rules alone would order the second from it too.
 func TestVolumeBeingMadeCountsAgainstItsPool(t *testing.T) {
-	s := newPoolScene(t, "15Gi", "5Gi")
+	s := newPoolScene(t, strictCapacity, "15Gi", "5Gi")
 	provisioning := holdProvisioning()
 	s.create(testbed.Claim("first", diskLate), testbed.Pod("first", "first"))
 	provisioning.await(t, 1)
@@ -69,4 +72,21 @@ func TestVolumeBeingMadeCountsAgainstItsPool(t *testing.T) {
 	provisioning.open()
 	s.awaitBoundTo("first", "n1")
 	s.awaitBoundTo("second", "n2")
+}
+
+// By default that is only a hint: with no other node to go to, the pod is placed as kube-scheduler would.
+func TestVolumeBeingMadeLeavesNoPodPending(t *testing.T) {
+	s := newPoolScene(t, "", "1Ti", "5Gi")
+	provisioning := holdProvisioning()
+	large := testbed.Claim("large", diskLate)
+	large.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("1Ti")
+	s.create(large, testbed.Pod("large", "large"))
+	provisioning.await(t, 1)
+	s.create(testbed.Claim("second", diskLate), testbed.Pod("second", "second"))
+	provisioning.await(t, 2)
+	s.wantSelectedNode("second", "n1")
+
+	provisioning.open()
+	s.awaitBoundTo("large", "n1")
+	s.awaitBoundTo("second", "n1")
 }

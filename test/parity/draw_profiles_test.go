@@ -75,13 +75,15 @@ func (g *generator) configuration() *configv1.KubeSchedulerConfiguration {
 	// Each filter also has a profile of its name, where no other hides what it says.
 	for _, name := range everyFilter {
 		alone := configv1.PluginSet{Disabled: plugins("*"), Enabled: plugins(name)}
+		args := own.PluginConfig
 		if name == volumeSafety {
+			args = append(slices.Clip(args), arguments(name, map[string]bool{"strictCapacity": true}))
 			alone.Enabled = plugins(names.VolumeBinding, name) // it judges only what VolumeBinding accepts
 		}
 		profiles = append(profiles, configv1.KubeSchedulerProfile{
 			SchedulerName: &name,
 			Plugins:       &configv1.Plugins{MultiPoint: alone},
-			PluginConfig:  own.PluginConfig,
+			PluginConfig:  args,
 		})
 	}
 	return configuration(profiles...)

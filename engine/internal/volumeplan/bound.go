@@ -15,7 +15,7 @@ import (
 func (p *PVCs) BoundVolumes(c *rule.Cycle) iter.Seq2[*corev1.PersistentVolumeClaim, *cluster.Volume] {
 	return func(yield func(*corev1.PersistentVolumeClaim, *cluster.Volume) bool) {
 		for _, claim := range p.Bound {
-			if c.Context.Err() != nil || !yield(claim, c.Cluster.Volume(claim.Spec.VolumeName)) {
+			if c.Cancelled() || !yield(claim, c.Cluster.Volume(claim.Spec.VolumeName)) {
 				return
 			}
 		}

@@ -83,7 +83,7 @@ func whyUnbound(c *cluster.Cluster, claim *corev1.PersistentVolumeClaim) (text, 
 // ExplainBound names the bound PVCs whose volumes node cannot reach; see Reaching.
 func ExplainBound(c *rule.Cycle, node *cluster.Node, exact bool) (findings []rule.Finding) {
 	for _, use := range c.Pod.PVCs {
-		if len(findings) == MaxFindings || c.Context.Err() != nil {
+		if len(findings) == MaxFindings || c.Cancelled() {
 			break
 		}
 		claim := c.Cluster.PVC(use.Key)

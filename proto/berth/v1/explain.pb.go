@@ -360,7 +360,9 @@ func (x *Explanation) GetObstacles() []*Obstacle {
 // Wait is a reason, other than the lack of a node, for a pod to be pending.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Terminating, SchedulingGated, OtherScheduler, Provisioning or Preemption.
+	// Terminating, SchedulingGated, OtherScheduler, Provisioning, Preemption or
+	// NeverStarts. The last means that a profile without VolumeSafety picks a node
+	// on which the pod's volumes cannot be mounted.
 	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields

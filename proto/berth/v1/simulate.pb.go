@@ -501,17 +501,19 @@ func (x *PlacedPod) GetFrom() string {
 	return ""
 }
 
-// UnplacedPod is a pod that fits nowhere once the others are placed.
+// UnplacedPod is a pod that fits nowhere once the others are placed, or that a
+// profile without VolumeSafety puts on a node where it could never start.
 type UnplacedPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pod   string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	// The drained node that it left.
 	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// Explanation.headline or, past the first 2,000 pods, Explanation.summary.
+	// For a pod that could never start, its node and the cause.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Its volumes can be reached only from drained nodes.
 	Pinned bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
-	// Set for the first such pod of each of the first 20 workloads.
+	// Set for the first pod that fits nowhere, of each of the first 20 workloads.
 	Explanation   *Explanation `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

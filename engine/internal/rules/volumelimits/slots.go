@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
@@ -80,8 +81,13 @@ func lister(
 		if !countAttached {
 			return disks
 		}
-		for _, disk := range attachedDisks(c, node) {
-			if !slices.Contains(disks, disk) {
+		attached := attachedDisks(c, node)
+		if len(attached) == 0 {
+			return disks
+		}
+		listed := sets.New(disks...)
+		for _, disk := range attached {
+			if !listed.Has(disk) {
 				disks = append(disks, cluster.DiskID{Driver: disk.Driver, Handle: "\x01" + disk.Handle})
 			}
 		}
@@ -92,13 +98,15 @@ func lister(
 // attachedDisks lists the distinct disks of node's VolumeAttachments.
 func attachedDisks(c *cluster.Cluster, node *cluster.Node) []cluster.DiskID {
 	var disks []cluster.DiskID
+	seen := sets.New[cluster.DiskID]()
 	for _, attachment := range c.Attachments(node.Name) {
 		volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
 		if volume == nil || volume.Spec.CSI == nil {
 			continue
 		}
 		disk := cluster.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
-		if !slices.Contains(disks, disk) {
+		if !seen.Has(disk) {
+			seen.Insert(disk)
 			disks = append(disks, disk)
 		}
 	}
@@ -114,11 +122,9 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 			return rule.Always("a pod with volumes left its node")
 		}
 		if was, now := e.Pods(); now != nil && now.HasVolumes() && !rule.SamePlace(was, now) {
-			brought := c.DistinctDisks(nil, pick, now)
+			brought := sets.New(c.DistinctDisks(nil, pick, now)...)
 			return rule.When("a pod brought one of the pod's disks to a node", func(pod *cluster.PendingPod) bool {
-				return slices.ContainsFunc(c.DistinctDisks(nil, pick, pod.Pod), func(disk cluster.DiskID) bool {
-					return slices.Contains(brought, disk)
-				})
+				return brought.HasAny(c.DistinctDisks(nil, pick, pod.Pod)...)
 			})
 		}
 	case kinds.PersistentVolumeClaim:

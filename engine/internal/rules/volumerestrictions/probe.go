@@ -9,13 +9,21 @@ import (
 
 // NewProbe implements rule.Prober.
 func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
-	p := &probe{pod: c.Pod.Pod, claims: sets.New[string]()}
+	p := &probe{locks: locksOf(c.Pod.Pod), claims: sets.New[string]()}
+	users := sets.New[*cluster.Pod]()
+	used := sets.New[cluster.PVCRef]() // by users
 	for _, use := range c.Pod.PVCs {
 		if !singlePod(c.Cluster, use) || p.claims.Has(use.Name) {
 			continue
 		}
 		p.claims.Insert(use.Name)
-		if len(usersOf(c.Cluster, use)) > 0 {
+		for user := range c.Cluster.PVCUsers(use.Key) {
+			if !users.Has(user) {
+				users.Insert(user)
+				used.Insert(user.PVCs...)
+			}
+		}
+		if used.Has(use) {
 			p.claimsInUse++
 		}
 	}
@@ -27,8 +35,8 @@ func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
 }
 
 type probe struct {
-	pod *cluster.Pod
-	// claims names pod's ReadWriteOncePod claims, of which other pods use claimsInUse.
+	locks lockSet
+	// claims names the pod's ReadWriteOncePod claims, of which other pods use claimsInUse.
 	claims      sets.Set[string]
 	claimsInUse int32
 
@@ -40,7 +48,7 @@ func (p *probe) Reset(node *cluster.Node) {
 	p.claimConflicts = p.claimsInUse
 	p.diskConflicts = 0
 	for _, pod := range node.Pods {
-		if locksClash(p.pod, pod) {
+		if p.locks.clashes(pod) {
 			p.diskConflicts++
 		}
 	}
@@ -48,7 +56,7 @@ func (p *probe) Reset(node *cluster.Node) {
 
 // Update compares claims by name alone, across namespaces, as kube-scheduler does.
 func (p *probe) Update(pod *cluster.Pod, delta int32) {
-	if locksClash(p.pod, pod) {
+	if p.locks.clashes(pod) {
 		p.diskConflicts += delta
 	}
 	for _, use := range pod.PVCs {

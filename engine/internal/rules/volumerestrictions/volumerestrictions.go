@@ -3,9 +3,11 @@
 package volumerestrictions
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -82,19 +84,38 @@ func namesClaim(pod *cluster.Pod, name string) bool {
 	return slices.ContainsFunc(pod.PVCs, func(use cluster.PVCRef) bool { return !use.Ephemeral && use.Name == name })
 }
 
-func locksClash(a, b *cluster.Pod) bool {
-	for _, x := range a.InlineDisks {
-		for _, y := range b.InlineDisks {
-			for _, lock := range x.Locks {
-				if slices.ContainsFunc(y.Locks, func(other cluster.DiskLock) bool {
-					return lock.DiskID == other.DiskID && (!lock.Shared || !other.Shared)
-				}) {
-					return true
-				}
+// lockSet holds a pod's locks on inline disks.
+type lockSet sets.Set[cluster.DiskLock]
+
+func locksOf(pod *cluster.Pod) lockSet {
+	locks := lockSet{}
+	for _, disk := range pod.InlineDisks {
+		for _, lock := range disk.Locks {
+			locks[lock] = sets.Empty{}
+		}
+	}
+	return locks
+}
+
+// clashes reports whether pod locks one of the same disks, unless both share it.
+func (s lockSet) clashes(pod *cluster.Pod) bool {
+	for _, disk := range pod.InlineDisks {
+		for _, lock := range disk.Locks {
+			_, exclusive := s[cluster.DiskLock{DiskID: lock.DiskID}]
+			_, shared := s[cluster.DiskLock{DiskID: lock.DiskID, Shared: true}]
+			if exclusive || shared && !lock.Shared {
+				return true
 			}
 		}
 	}
 	return false
+}
+
+func locksClash(a, b *cluster.Pod) bool {
+	if len(b.InlineDisks) < len(a.InlineDisks) {
+		a, b = b, a
+	}
+	return len(a.InlineDisks) > 0 && locksOf(a).clashes(b)
 }
 
 // Hint implements rule.QueueingHinter.
@@ -106,12 +127,20 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	if !slices.ContainsFunc(gone, (*cluster.Pod).HasVolumes) {
 		return rule.Either(rule.NodeAdded(e), rule.OwnPVC(e))
 	}
+	locks := lockSet{}
+	claims := sets.New[cluster.Key]()
+	nomineeClaims := sets.New[string]() // kube-scheduler compares these across namespaces
+	for _, other := range gone {
+		maps.Copy(locks, locksOf(other))
+		for _, use := range other.PVCs {
+			claims.Insert(use.Key)
+			if other.NodeName == "" && !use.Ephemeral {
+				nomineeClaims.Insert(use.Name)
+			}
+		}
+	}
+	freed := func(use cluster.PVCRef) bool { return claims.Has(use.Key) || nomineeClaims.Has(use.Name) }
 	return rule.When("a pod that held one of the pod's volumes left", func(pod *cluster.PendingPod) bool {
-		return slices.ContainsFunc(gone, func(other *cluster.Pod) bool {
-			nominee := other.NodeName == ""
-			return locksClash(pod.Pod, other) || slices.ContainsFunc(pod.PVCs, func(use cluster.PVCRef) bool {
-				return other.Mounts(use.Key) || nominee && namesClaim(other, use.Name)
-			})
-		})
+		return locks.clashes(pod.Pod) || slices.ContainsFunc(pod.PVCs, freed)
 	})
 }

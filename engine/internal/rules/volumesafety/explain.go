@@ -24,11 +24,9 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	return r.explainSteering(c, node)
 }
 
-// WhyNeverStarts says why the pod could not start on node, if kube-scheduler put it there and bound its PVCs by plans.
-func WhyNeverStarts(c *rule.Cycle, node *cluster.Node, plans []cluster.ClaimPlan) []rule.Finding {
-	if !c.Pod.HasVolumes() {
-		return nil
-	}
+// WhyNeverStarts says why the pod could not start on node, if kube-scheduler put it there and chose its volumes.
+func WhyNeverStarts(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	plans := volumeplan.NewPlanner(nil, false).Plan(c, node)
 	return slices.Concat(
 		volumeplan.ExplainBound(c, node, true),
 		volumeplan.ExplainPlanned(c, node, plans),

@@ -9,6 +9,9 @@ import (
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 )
 
+// Name is the rule's name in profiles.
+const Name = "VolumeSafety"
+
 // The rule's messages.
 const (
 	pinnedElsewhere   = "node(s) didn't match the node name in a PersistentVolume's node affinity"
@@ -43,7 +46,7 @@ func New(config rule.Config) (rule.Rule, error) {
 }
 
 // Name implements rule.Rule.
-func (Rule) Name() string { return "VolumeSafety" }
+func (Rule) Name() string { return Name }
 
 // Filter implements rule.Filter. It rejects only nodes where the pod is certain not to start.
 func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {

@@ -13,28 +13,33 @@ import (
 
 // Explain implements rule.Explainer.
 func (Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
-	volumes, refusal := boundVolumes(c)
-	if refusal != "" {
+	volumes, rejection := boundVolumes(c)
+	if rejection != "" {
 		return append(volumeplan.ExplainUnusable(c), volumeplan.ExplainBound(c, node, false)...)
 	}
 	for _, volume := range volumes {
 		for _, label := range zoneLabels {
-			if !outside(c, volume, label.key, label.fallback).Has(node.ID) {
-				continue
+			if len(findings) < volumeplan.MaxFindings && zonesOf(volume, label.key) != nil && outside(c, volume, label).Has(node.ID) {
+				findings = append(findings, outsideZone(node, volume, label))
 			}
-			finding := rule.Finding{
-				Text:    fmt.Sprintf("is outside %s=%s, where volume %s of %s is", label.key, volume.Labels[label.key], volume.Name, claimOf(c, volume)),
-				Objects: []rule.Ref{rule.RefTo(volume.PersistentVolume)},
-				Changes: rule.Advise("label %s with its %s", node.Name, label.key),
-			}
-			if zone := cmp.Or(node.Labels[label.key], node.Labels[label.fallback]); zone != "" {
-				text := fmt.Sprintf("replicate volume %s to %s, and add that to its label", volume.Name, zone)
-				finding.Changes = []rule.Change{rule.Update(text, volume.PersistentVolume, func(v *corev1.PersistentVolume) { v.Labels[label.key] += "__" + zone })}
-			}
-			findings = append(findings, finding)
 		}
 	}
 	return findings
+}
+
+func outsideZone(node *cluster.Node, volume boundVolume, label zoneLabel) rule.Finding {
+	finding := rule.Finding{
+		Text: fmt.Sprintf("is outside %s=%s, where volume %s of claim %s is",
+			label.key, volume.Labels[label.key], volume.Name, volume.pvc),
+		Objects: []rule.Ref{rule.RefTo(volume.PersistentVolume)},
+		Changes: rule.Advise("label %s with its %s", node.Name, label.key),
+	}
+	if zone := cmp.Or(node.Labels[label.key], node.Labels[label.fallback]); zone != "" {
+		text := fmt.Sprintf("replicate volume %s to %s, and add that to its label", volume.Name, zone)
+		addZone := func(v *corev1.PersistentVolume) { v.Labels[label.key] += "__" + zone }
+		finding.Changes = []rule.Change{rule.Update(text, volume.PersistentVolume, addZone)}
+	}
+	return finding
 }
 
 // Pins implements rule.Pinner.
@@ -43,18 +48,11 @@ func (Rule) Pins(c *rule.Cycle) (pins []rule.Pin) {
 	for _, volume := range volumes {
 		nodes := c.All()
 		for _, label := range zoneLabels {
-			nodes.Subtract(outside(c, volume, label.key, label.fallback))
+			if zonesOf(volume, label.key) != nil {
+				nodes.Subtract(outside(c, volume, label))
+			}
 		}
-		pins = append(pins, rule.Pin{By: claimOf(c, volume), Nodes: nodes, Storage: true})
+		pins = append(pins, rule.Pin{By: "claim " + volume.pvc, Nodes: nodes, Storage: true})
 	}
 	return pins
-}
-
-func claimOf(c *rule.Cycle, volume *cluster.Volume) (name string) {
-	for _, use := range c.Pod.PVCs {
-		if claim := c.Cluster.PVC(use.Key); claim != nil && claim.Spec.VolumeName == volume.Name {
-			name = use.Name
-		}
-	}
-	return "claim " + name
 }

@@ -21,17 +21,25 @@ type Rule struct{}
 // Name implements rule.Rule.
 func (Rule) Name() string { return "VolumeZone" }
 
-// zoneLabels pairs each label with the one that stands in on a node without it.
-var zoneLabels = [...]struct{ key, fallback string }{
+// zoneLabel is a label of volumes, with the one that stands in for it on a node without it.
+type zoneLabel struct{ key, fallback string }
+
+var zoneLabels = [...]zoneLabel{
 	{corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyZone},
 	{corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyRegion},
 	{corev1.LabelTopologyZone, corev1.LabelTopologyZone},
 	{corev1.LabelTopologyRegion, corev1.LabelTopologyRegion},
 }
 
+// boundVolume is a volume with the name of its PVC.
+type boundVolume struct {
+	*cluster.Volume
+	pvc string
+}
+
 // boundVolumes returns the volumes of the pod's claims, or why it must wait.
 // As in kube-scheduler, ephemeral volumes do not count.
-func boundVolumes(c *rule.Cycle) (volumes []*cluster.Volume, refusal string) {
+func boundVolumes(c *rule.Cycle) (volumes []boundVolume, rejection string) {
 	for _, use := range c.Pod.PVCs {
 		if use.Ephemeral {
 			continue
@@ -45,10 +53,11 @@ func boundVolumes(c *rule.Cycle) (volumes []*cluster.Volume, refusal string) {
 			if volume == nil {
 				return nil, fmt.Sprintf("persistentvolume %q not found", name)
 			}
-			volumes = append(volumes, volume)
+			volumes = append(volumes, boundVolume{volume, use.Name})
 			continue
 		}
-		switch name := storagehelpers.GetPersistentVolumeClaimClass(claim); {
+		name := storagehelpers.GetPersistentVolumeClaimClass(claim)
+		switch {
 		case name == "":
 			return nil, "PersistentVolumeClaim had no pv name and storageClass name"
 		case c.Cluster.Class(name) == nil:
@@ -61,7 +70,7 @@ func boundVolumes(c *rule.Cycle) (volumes []*cluster.Volume, refusal string) {
 }
 
 // zonesOf splits a label such as "a__b". A malformed one names no zones.
-func zonesOf(volume *cluster.Volume, key string) []string {
+func zonesOf(volume boundVolume, key string) []string {
 	value := volume.Labels[key]
 	if value == "" {
 		return nil
@@ -75,28 +84,32 @@ func zonesOf(volume *cluster.Volume, key string) []string {
 
 // PreFilter implements rule.PreFilter.
 func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
-	_, refusal := boundVolumes(c)
-	return nil, refusal
+	_, rejection := boundVolumes(c)
+	return nil, rejection
 }
 
 // Filter implements rule.Filter. Nodes without any zone label always pass.
 func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
-	volumes, refusal := boundVolumes(c)
-	if refusal != "" {
-		v.Refuse(v.Open, rule.Unresolvable, refusal)
+	volumes, rejection := boundVolumes(c)
+	if rejection != "" {
+		v.Refuse(v.Open, rule.Unresolvable, rejection)
 	}
 	for _, volume := range volumes {
+		if v.Open.Empty() || c.Context.Err() != nil {
+			return
+		}
 		for _, label := range zoneLabels {
 			if zonesOf(volume, label.key) != nil {
-				v.Refuse(outside(c, volume, label.key, label.fallback), rule.Unresolvable, "node(s) had no available volume zone")
+				v.Refuse(outside(c, volume, label), rule.Unresolvable, "node(s) had no available volume zone")
 			}
 		}
 	}
 }
 
 // outside lends the set of nodes that one of volume's labels rules out.
-func outside(c *rule.Cycle, volume *cluster.Volume, key, fallback string) nodeset.Set {
-	zones, zoned := zonesOf(volume, key), c.Set()
+func outside(c *rule.Cycle, volume boundVolume, label zoneLabel) nodeset.Set {
+	zones := zonesOf(volume, label.key)
+	zoned := c.Set()
 	if zones == nil {
 		return zoned
 	}
@@ -105,10 +118,10 @@ func outside(c *rule.Cycle, volume *cluster.Volume, key, fallback string) nodese
 	}
 	direct, indirect := c.Set(), c.Set()
 	for _, zone := range zones {
-		direct.Include(c.Cluster.Labelled(key, zone))
-		indirect.Include(c.Cluster.Labelled(fallback, zone))
+		direct.Include(c.Cluster.Labelled(label.key, zone))
+		indirect.Include(c.Cluster.Labelled(label.fallback, zone))
 	}
-	indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(key)))
+	indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(label.key)))
 	return zoned.Subtract(direct).Subtract(indirect)
 }
 
@@ -119,14 +132,16 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		return rule.Always("a node was added or relabelled")
 	}
 	if was, now := e.Old.Volume(), e.New.Volume(); now != nil {
-		if was != nil && !slices.ContainsFunc(zoneLabels[:], func(l struct{ key, fallback string }) bool { return was.Labels[l.key] != now.Labels[l.key] }) {
+		changed := func(label zoneLabel) bool { return was.Labels[label.key] != now.Labels[label.key] }
+		if was != nil && !slices.ContainsFunc(zoneLabels[:], changed) {
 			return nil
 		}
 		return rule.When("the pod's volume was added or changed zones", func(pod *cluster.PendingPod) bool {
 			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name })
 		})
 	}
-	if was, now := rule.Objects[*storagev1.StorageClass](e); cluster.WaitsForConsumer(now) && !cluster.WaitsForConsumer(was) {
+	was, now := rule.Objects[*storagev1.StorageClass](e)
+	if cluster.WaitsForConsumer(now) && !cluster.WaitsForConsumer(was) {
 		return rule.Always("a class that waits for its consumer was added")
 	}
 	return rule.OwnPVC(e)
