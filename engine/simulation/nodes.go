@@ -55,11 +55,13 @@ func (w *world) drain() (displaced []*corev1.Pod) {
 	for name := range w.drained {
 		node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})).DeepCopy()
 		node.Spec.Unschedulable = true
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+		node.Spec.Taints = append(node.Spec.Taints, cordon)
 		w.put(node)
 	}
 	var bare []string
-	for _, record := range w.pods(func(pod *cluster.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }) {
+	evicted := func(pod *cluster.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }
+	for _, record := range w.pods(evicted) {
 		w.delete(record)
 		if pod := record.Object().(*corev1.Pod); pod.DeletionTimestamp == nil {
 			displaced = append(displaced, pod)
@@ -96,8 +98,9 @@ func (w *world) addNodes(count int, like string) (added []string, err error) {
 		return value != like && value != cmp.Or(model.Labels[corev1.LabelHostname], like)
 	})
 	csiNode := cluster.As[*storagev1.CSINode](w.engine.Lookup(kinds.CSINode, cluster.Key{Name: like}))
-	pools := slices.DeleteFunc(sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity), func(pool *storagev1.CSIStorageCapacity) bool {
-		return !isLocal(pool, model, identity)
+	capacities := sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity)
+	capacities = slices.DeleteFunc(capacities, func(capacity *storagev1.CSIStorageCapacity) bool {
+		return !isLocal(capacity, model, identity)
 	})
 
 	for n := 1; len(added) < count; n++ {
@@ -113,29 +116,37 @@ func (w *world) addNodes(count int, like string) (added []string, err error) {
 		w.put(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(model.Labels, own)},
 			Spec:       corev1.NodeSpec{Taints: slices.DeleteFunc(slices.Clone(model.Spec.Taints), taints.ReportsCondition)},
-			Status:     corev1.NodeStatus{Allocatable: model.Status.Allocatable, DeclaredFeatures: model.Status.DeclaredFeatures},
+			Status: corev1.NodeStatus{
+				Allocatable:      model.Status.Allocatable,
+				DeclaredFeatures: model.Status.DeclaredFeatures,
+			},
 		})
 		if csiNode != nil {
-			w.put(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: csiNode.Annotations}, Spec: csiNode.Spec})
+			meta := metav1.ObjectMeta{Name: name, Annotations: csiNode.Annotations}
+			w.put(&storagev1.CSINode{ObjectMeta: meta, Spec: csiNode.Spec})
 		}
-		for _, pool := range pools {
-			copied := *pool
-			copied.Name, copied.NodeTopology = pool.Name+"-"+name, &metav1.LabelSelector{MatchLabels: own}
+		for _, capacity := range capacities {
+			copied := *capacity
+			copied.Name = capacity.Name + "-" + name
+			copied.NodeTopology = &metav1.LabelSelector{MatchLabels: own}
 			w.put(&copied)
 		}
 		for _, daemon := range daemons {
 			copied := *daemon
-			copied.Name, copied.UID, copied.CreationTimestamp = daemon.Name+"-"+name, w.newUID(), youngest
-			copied.Spec.NodeName, copied.Spec.Volumes = name, nil
+			copied.Name = daemon.Name + "-" + name
+			copied.UID = w.newUID()
+			copied.CreationTimestamp = youngest
+			copied.Spec.NodeName = name
+			copied.Spec.Volumes = nil
 			w.put(&copied)
 		}
 	}
 	return added, nil
 }
 
-// isLocal reports whether pool covers node because of the labels that identify it.
-func isLocal(pool *storagev1.CSIStorageCapacity, node *corev1.Node, identity labels.Set) bool {
-	selector, err := metav1.LabelSelectorAsSelector(pool.NodeTopology)
+// isLocal reports whether capacity covers node because of the labels that identify it.
+func isLocal(capacity *storagev1.CSIStorageCapacity, node *corev1.Node, identity labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(capacity.NodeTopology)
 	if err != nil || !selector.Matches(labels.Set(node.Labels)) {
 		return false
 	}

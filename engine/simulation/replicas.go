@@ -47,7 +47,8 @@ func (w *world) apply(m *Manifests) {
 	priorities := manifest.NewPriorities(m.priorities)
 	for _, load := range m.workloads {
 		if !priorities.Resolve(load.pod) {
-			w.warn("PriorityClass %q is not among the manifests, so its pods have priority 0", load.pod.Spec.PriorityClassName)
+			w.warn("PriorityClass %q is not among the manifests, so its pods have priority 0",
+				load.pod.Spec.PriorityClassName)
 		}
 		if load.pod.Spec.RuntimeClassName != nil && !manifest.Stored(load.pod) {
 			w.warn("the overhead and scheduling of RuntimeClass %q are not applied", *load.pod.Spec.RuntimeClassName)
@@ -83,7 +84,8 @@ func (w *world) groupOf(load *workload, replicas *int32) (*group, error) {
 		ordinal = load.firstOrdinal
 	}
 	g.make = func(int) (*replica, error) {
-		pod, typical := *load.pod, true // shallow, since pods are never changed once made
+		pod := *load.pod // shallow, since pods are never changed once made
+		typical := true
 		pod.Name, ordinal = w.freeName(load.Namespace, load.Name, ordinal)
 		if load.Kind == kindStatefulSet {
 			typical = w.giveIdentity(&pod, load, ordinal)
@@ -96,7 +98,8 @@ func (w *world) groupOf(load *workload, replicas *int32) (*group, error) {
 // freeName takes the first name prefix-N, from ordinal on, that no pod has.
 func (w *world) freeName(namespace, prefix string, ordinal int) (string, int) {
 	for ; ; ordinal++ {
-		if key := (cluster.Key{Namespace: namespace, Name: prefix + "-" + strconv.Itoa(ordinal)}); !w.has(kinds.Pod, key) && !w.names.Has(key) {
+		key := cluster.Key{Namespace: namespace, Name: prefix + "-" + strconv.Itoa(ordinal)}
+		if !w.has(kinds.Pod, key) && !w.names.Has(key) {
 			w.names.Insert(key)
 			return key.Name, ordinal
 		}
@@ -106,13 +109,19 @@ func (w *world) freeName(namespace, prefix string, ordinal int) (string, int) {
 // giveIdentity gives a StatefulSet's pod its labels and claims, and reports
 // whether all of those claims are new.
 func (w *world) giveIdentity(pod *corev1.Pod, load *workload, ordinal int) (fresh bool) {
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
-	pod.Spec.Volumes, fresh = slices.Clone(pod.Spec.Volumes), true
+	pod.Labels = labels.Merge(pod.Labels, labels.Set{
+		appsv1.StatefulSetPodNameLabel: pod.Name,
+		appsv1.PodIndexLabel:           strconv.Itoa(ordinal),
+	})
+	pod.Spec.Volumes = slices.Clone(pod.Spec.Volumes)
+	fresh = true
 	for _, claim := range load.claims {
 		volume := corev1.Volume{Name: claim.Name}
-		claim.Namespace, claim.Name = pod.Namespace, claim.Name+"-"+pod.Name
+		claim.Namespace = pod.Namespace
+		claim.Name = claim.Name + "-" + pod.Name
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
-		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }), volume)
+		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name })
+		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 		if w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(&claim)) {
 			fresh = false
 		} else {
@@ -145,15 +154,18 @@ func (w *world) planDaemons(g *group, load *workload) error {
 			w.forget(record.Key())
 		}
 	}
-	g.size, g.daemon = len(nodes), true
+	g.size = len(nodes)
+	g.daemon = true
 	g.make = func(i int) (*replica, error) {
-		pod, affinity := *load.pod, ptr.Deref(load.pod.Spec.Affinity, corev1.Affinity{})
+		pod := *load.pod
+		affinity := ptr.Deref(load.pod.Spec.Affinity, corev1.Affinity{})
 		affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
 				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{nodes[i]}},
 			}}},
 		}}
-		pod.Name, pod.Spec.Affinity = load.Name+"-"+nodes[i], &affinity
+		pod.Name = load.Name + "-" + nodes[i]
+		pod.Spec.Affinity = &affinity
 		return w.create(&pod, false)
 	}
 	return nil
@@ -161,10 +173,12 @@ func (w *world) planDaemons(g *group, load *workload) error {
 
 // create makes pod a new one, with claims for its ephemeral volumes.
 func (w *world) create(pod *corev1.Pod, typical bool) (*replica, error) {
-	pod.UID, pod.ResourceVersion, pod.CreationTimestamp = w.newUID(), "", youngest
+	pod.UID = w.newUID()
+	pod.ResourceVersion = ""
+	pod.CreationTimestamp = youngest
 	w.createEphemeralClaims(pod)
-	candidate, err := cluster.NewPendingPod(pod)
-	return &replica{pod: candidate, typical: typical}, err
+	pending, err := cluster.NewPendingPod(pod)
+	return &replica{pod: pending, typical: typical}, err
 }
 
 // ownerOf names the workload that pod counts under: its controller, or itself.

@@ -102,7 +102,8 @@ func (s *scheduler) advance(ctx context.Context, g *group) error {
 		}
 		var r *replica
 		if len(retries) > 0 {
-			r, retries = retries[0], retries[1:]
+			r = retries[0]
+			retries = retries[1:]
 		} else {
 			var err error
 			r, err = s.next(g)

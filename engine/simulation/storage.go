@@ -42,10 +42,12 @@ func (w *world) class(name string) *storagev1.StorageClass {
 func (w *world) createEphemeralClaims(pod *corev1.Pod) {
 	for i := range pod.Spec.Volumes {
 		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
+			owner := metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind(kindPod))
 			w.createClaim(&corev1.PersistentVolumeClaim{
 				ObjectMeta: metav1.ObjectMeta{
-					Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume),
-					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind(kindPod))},
+					Namespace:       pod.Namespace,
+					Name:            ephemeral.VolumeClaimName(pod, volume),
+					OwnerReferences: []metav1.OwnerReference{*owner},
 				},
 				Spec: volume.Ephemeral.VolumeClaimTemplate.Spec,
 			})
@@ -60,7 +62,8 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 		w.readStorage()
 	}
 	claim := template.DeepCopy()
-	claim.UID, claim.ResourceVersion = w.newUID(), ""
+	claim.UID = w.newUID()
+	claim.ResourceVersion = ""
 	if w.storage.defaultClass != nil && !storagehelpers.PersistentVolumeClaimHasClass(claim) {
 		claim.Spec.StorageClassName = new(w.storage.defaultClass.Name)
 	}
@@ -72,14 +75,17 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 	}
 
 	offered := slices.DeleteFunc(slices.Clone(w.storage.unbound[className]), func(volume *corev1.PersistentVolume) bool {
-		return !storagehelpers.CheckAccessModes(claim, volume) || claim.Spec.VolumeName != "" && claim.Spec.VolumeName != volume.Name
+		namesAnother := claim.Spec.VolumeName != "" && claim.Spec.VolumeName != volume.Name
+		return namesAnother || !storagehelpers.CheckAccessModes(claim, volume)
 	})
 	// Its only error is a bad selector, which matches nothing.
 	if volume, _ := storagehelpers.FindMatchingVolume(claim, offered, nil, nil, false, true); volume != nil {
-		w.storage.unbound[className] = slices.DeleteFunc(w.storage.unbound[className], func(v *corev1.PersistentVolume) bool { return v == volume })
+		chosen := func(v *corev1.PersistentVolume) bool { return v == volume }
+		w.storage.unbound[className] = slices.DeleteFunc(w.storage.unbound[className], chosen)
 		w.bind(claim, volume.DeepCopy())
 	} else if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
-		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; Berth assumes that every allowed node reaches it", class.Name)
+		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; "+
+			"Berth assumes that every allowed node reaches it", class.Name)
 		w.provision(claim, class, cluster.NodeSelectorOf(class.AllowedTopologies))
 	}
 }
@@ -131,7 +137,8 @@ func (w *world) bind(claim *corev1.PersistentVolumeClaim, volume *corev1.Persist
 	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	volume.Status.Phase = corev1.VolumeBound
 	w.put(volume)
-	claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
+	claim.Spec.VolumeName = volume.Name
+	claim.Status.Phase = corev1.ClaimBound
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagehelpers.AnnBindCompleted, "yes")
 	w.put(claim)
 }

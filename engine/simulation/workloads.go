@@ -62,7 +62,7 @@ var workloadKinds = []workloadKind{
 	{kindStatefulSet, "apps/v1", "spec.template.", decodeWith((*workload).fromStatefulSet)},
 	{kindDaemonSet, "apps/v1", "spec.template.", decodeWith((*workload).fromDaemonSet)},
 	{"Job", "batch/v1", "spec.template.", decodeWith(func(w *workload, job *batchv1.Job) { w.fromJob(&job.Spec) })},
-	{"CronJob", "batch/v1", "spec.jobTemplate.spec.template.", decodeWith(func(w *workload, cron *batchv1.CronJob) { w.fromJob(&cron.Spec.JobTemplate.Spec) })},
+	{"CronJob", "batch/v1", "spec.jobTemplate.spec.template.", decodeWith((*workload).fromCronJob)},
 }
 
 func decodeWith[T any](from func(*workload, *T)) func(*workload, []byte) error {
@@ -88,7 +88,8 @@ func workloadKindOf(meta metav1.TypeMeta) (workloadKind, bool) {
 }
 
 func (k workloadKind) read(header *metav1.PartialObjectMetadata, namespace string, data []byte) (*workload, error) {
-	w := &workload{Ref: Ref{k.name, namespace, cmp.Or(header.Name, strings.TrimSuffix(header.GenerateName, "-"))}, generated: header.Name == ""}
+	name := cmp.Or(header.Name, strings.TrimSuffix(header.GenerateName, "-"))
+	w := &workload{Ref: Ref{k.name, namespace, name}, generated: header.Name == ""}
 	switch {
 	case header.Kind != k.name:
 		return nil, field.NotSupported(field.NewPath("kind"), header.Kind, []string{k.name})
@@ -119,7 +120,8 @@ func (k workloadKind) read(header *metav1.PartialObjectMetadata, namespace strin
 	}
 	w.controller.SetNamespace(namespace)
 	manifest.Default(w.controller)
-	w.pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(w.controller, w.controller.GetObjectKind().GroupVersionKind())}
+	owner := metav1.NewControllerRef(w.controller, w.controller.GetObjectKind().GroupVersionKind())
+	w.pod.OwnerReferences = []metav1.OwnerReference{*owner}
 	return w, validate("", w.controller)
 }
 
@@ -127,8 +129,10 @@ func (w *workload) fromPod(pod *corev1.Pod) {
 	if manifest.Stored(pod) { // a scheduler wrote this, not the pod's author
 		pod.Spec.NodeName = ""
 	}
-	pod.Status, pod.DeletionTimestamp = corev1.PodStatus{}, nil
-	w.pod, w.replicas = pod, 1
+	pod.Status = corev1.PodStatus{}
+	pod.DeletionTimestamp = nil
+	w.pod = pod
+	w.replicas = 1
 }
 
 func (w *workload) fromTemplate(template corev1.PodTemplateSpec, replicas *int32, added labels.Set) {
@@ -141,7 +145,10 @@ func (w *workload) fromDeployment(d *appsv1.Deployment) {
 	w.fromTemplate(d.Spec.Template, d.Spec.Replicas, revision)
 	selector := ptr.Deref(d.Spec.Selector, metav1.LabelSelector{MatchLabels: d.Spec.Template.Labels})
 	selector.MatchLabels = labels.Merge(selector.MatchLabels, revision)
-	w.controller = &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: w.Name + "-" + newRevision}, Spec: appsv1.ReplicaSetSpec{Selector: &selector}}
+	w.controller = &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: w.Name + "-" + newRevision},
+		Spec:       appsv1.ReplicaSetSpec{Selector: &selector},
+	}
 }
 
 func (w *workload) fromReplicaSet(set *appsv1.ReplicaSet) {
@@ -156,9 +163,12 @@ func (w *workload) fromReplicationController(rc *corev1.ReplicationController) {
 
 func (w *workload) fromStatefulSet(set *appsv1.StatefulSet) {
 	w.fromTemplate(set.Spec.Template, set.Spec.Replicas, labels.Set{appsv1.StatefulSetRevisionLabel: newRevision})
-	w.controller, w.claims = set, set.Spec.VolumeClaimTemplates
+	w.controller = set
+	w.claims = set.Spec.VolumeClaimTemplates
 	w.firstOrdinal = int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 }
+
+func (w *workload) fromCronJob(cron *batchv1.CronJob) { w.fromJob(&cron.Spec.JobTemplate.Spec) }
 
 // fromJob counts the pods that run at once.
 func (w *workload) fromJob(job *batchv1.JobSpec) {
@@ -171,16 +181,18 @@ func (w *workload) fromDaemonSet(set *appsv1.DaemonSet) {
 	w.fromTemplate(set.Spec.Template, nil, nil)
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
-			w.pod.Spec.Tolerations = append(w.pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
+			w.pod.Spec.Tolerations = append(w.pod.Spec.Tolerations, toleration)
 		}
 	}
 	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	tolerate(corev1.TaintEffectNoSchedule,
-		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure,
+		corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
 	if w.pod.Spec.HostNetwork {
 		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
 	}
-	w.pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kindDaemonSet, Name: w.Name, Controller: new(true)}}
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: kindDaemonSet, Name: w.Name, Controller: new(true)}
+	w.pod.OwnerReferences = []metav1.OwnerReference{owner}
 }
 
 func (w *workload) count(override *int32) int { return int(ptr.Deref(override, int32(w.replicas))) }

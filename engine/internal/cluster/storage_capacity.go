@@ -53,7 +53,8 @@ func (c *Cluster) indexStorageCapacity(object *storagev1.CSIStorageCapacity, add
 	byName := func(a StorageCapacity, b *storagev1.CSIStorageCapacity) int {
 		return cmp.Or(cmp.Compare(a.Object.Name, b.Name), cmp.Compare(a.Object.Namespace, b.Namespace))
 	}
-	c.editSegment(object.StorageClassName, selector.ParseNodeLabels(object.NodeTopology), MatchAlways, func(s *TopologySegment) {
+	topology := selector.ParseNodeLabels(object.NodeTopology)
+	c.editSegment(object.StorageClassName, topology, MatchAlways, func(s *TopologySegment) {
 		at, _ := slices.BinarySearchFunc(s.Capacities, object, byName)
 		if add {
 			s.Capacities = slices.Insert(s.Capacities, at, NewStorageCapacity(object))

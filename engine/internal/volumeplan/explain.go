@@ -64,7 +64,8 @@ func whyUnbound(c *cluster.Cluster, claim *corev1.PersistentVolumeClaim) (text, 
 		return subject + " names volume " + volume + ", which does not exist",
 			"create volume " + volume
 	case volume != "":
-		return subject + " is not bound to its volume " + volume + " yet", "look for the volume controller's error in the claim's events"
+		return subject + " is not bound to its volume " + volume + " yet",
+			"look for the volume controller's error in the claim's events"
 	case className == "":
 		return subject + " has no storage class, and no volume is bound to it",
 			"give " + subject + " a storageClassName, or create a volume for it"

@@ -128,7 +128,8 @@ func unusable(pod *cluster.PendingPod, use cluster.PVCRef, claim *corev1.Persist
 	case claim == nil:
 		return rule.PVCNotFound(use.Name)
 	case claim.Status.Phase == corev1.ClaimLost:
-		return fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", use.Name, claim.Spec.VolumeName)
+		return fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q",
+			use.Name, claim.Spec.VolumeName)
 	case claim.DeletionTimestamp != nil:
 		return fmt.Sprintf("persistentvolumeclaim %q is being deleted", use.Name)
 	case use.Ephemeral:

@@ -19,7 +19,10 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding)
 	}
 	for _, volume := range volumes {
 		for _, label := range zoneLabels {
-			if len(findings) < volumeplan.MaxFindings && zonesOf(volume, label.key) != nil && outside(c, volume, label).Has(node.ID) {
+			if len(findings) == volumeplan.MaxFindings {
+				return findings
+			}
+			if zonesOf(volume, label.key) != nil && outside(c, volume, label).Has(node.ID) {
 				findings = append(findings, outsideZone(node, volume, label))
 			}
 		}

@@ -137,7 +137,9 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 			return nil
 		}
 		return rule.When("the pod's volume was added or changed zones", func(pod *cluster.PendingPod) bool {
-			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name })
+			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
+				return claim.Spec.VolumeName == name
+			})
 		})
 	}
 	was, now := rule.Objects[*storagev1.StorageClass](e)
