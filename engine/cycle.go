@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -100,7 +101,7 @@ func (c *cycle) checkModelled() error {
 		return fmt.Errorf("spec.schedulingGroup: pod groups are %w", ErrNotModelled)
 	}
 	for _, request := range c.Pod.Requests {
-		if cluster.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
+		if object.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
 			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/stockanswers"
 )
@@ -54,8 +54,8 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 	}
 	// Each of these gives the pod one more term or constraint.
 	lists := map[string]func(*PendingPod, *selector.Pod, string){
-		"required anti-affinity": addTerm(cluster.RequiredAntiAffinity),
-		"preferred affinity":     addTerm(cluster.PreferredAffinity),
+		"required anti-affinity": addTerm(object.RequiredAntiAffinity),
+		"preferred affinity":     addTerm(object.PreferredAffinity),
 		"hard spread":            addConstraint(corev1.DoNotSchedule),
 		"soft spread":            addConstraint(corev1.ScheduleAnyway),
 	}
@@ -83,16 +83,16 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func addTerm(role cluster.Role) func(*PendingPod, *selector.Pod, string) {
+func addTerm(role object.Role) func(*PendingPod, *selector.Pod, string) {
 	return func(pod *PendingPod, pods *selector.Pod, key string) {
-		pod.Terms = append(pod.Terms, &cluster.Term{Pods: pods, TopologyKey: key, Role: role, Weight: 1})
+		pod.Terms = append(pod.Terms, &object.Term{Pods: pods, TopologyKey: key, Role: role, Weight: 1})
 	}
 }
 
 func addConstraint(action corev1.UnsatisfiableConstraintAction) func(*PendingPod, *selector.Pod, string) {
 	return func(pod *PendingPod, pods *selector.Pod, key string) {
 		constraint := &corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: action}
-		pod.Spread = append(pod.Spread, cluster.SpreadConstraint{TopologySpreadConstraint: constraint, Peers: pods})
+		pod.Spread = append(pod.Spread, object.SpreadConstraint{TopologySpreadConstraint: constraint, Peers: pods})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -116,7 +117,7 @@ func (e *Engine) Select(kind kinds.Kind, test func(Record) bool) []Record {
 
 // PendingPod returns a pod of the cluster as one to decide on. A version that is
 // not empty must be the pod's resourceVersion.
-func (e *Engine) PendingPod(key cluster.Key, version string) (*cluster.PendingPod, error) {
+func (e *Engine) PendingPod(key cluster.Key, version string) (*object.PendingPod, error) {
 	record := e.Lookup(kinds.Pod, key)
 	switch {
 	case !record.Exists():
@@ -124,5 +125,5 @@ func (e *Engine) PendingPod(key cluster.Key, version string) (*cluster.PendingPo
 	case version != "" && version != record.Version():
 		return nil, fmt.Errorf("version %q of pod %q: %w", version, key, ErrNotFound)
 	}
-	return record.Pod().PendingPod()
+	return record.Pod().PendingPod(), nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
@@ -67,7 +67,7 @@ func (c *cycle) waits() []Wait {
 			"it waits unless such a scheduler runs", c.Pod.SchedulerName)
 	}
 	if node := c.Cluster.NodeNamed(c.Pod.NominatedNode); node != nil {
-		leaving := c.Occupants(node, func(pod *cluster.Pod) bool {
+		leaving := c.Occupants(node, func(pod *object.Pod) bool {
 			return pod.Terminating && pod.Priority < c.Pod.Priority
 		})
 		if len(leaving) > 0 {

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -14,10 +15,10 @@ type hints struct {
 	rejecters []string
 	event     rule.Event
 	// updated is the new form of the pod, if the event updates one.
-	updated *cluster.Pod
+	updated *object.Pod
 	// versions parses both forms of that pod. It runs on demand, since most
 	// updates are bindings, whose pod nobody asks about.
-	versions func() (was, now *cluster.PendingPod)
+	versions func() (was, now *object.PendingPod)
 
 	cluster *cluster.Cluster
 	// These hold each rule's answer on cluster: for other pods, and for the updated one.
@@ -25,7 +26,7 @@ type hints struct {
 	forItself map[string]string
 }
 
-func newHints(p *Profile, was, now cluster.Record) *hints {
+func newHints(p *Profile, was, now object.Record) *hints {
 	h := &hints{
 		profile:   p.orDefault(),
 		rejecters: p.orDefault().Rejecters(),
@@ -36,9 +37,9 @@ func newHints(p *Profile, was, now cluster.Record) *hints {
 	before, after := h.event.Old.Pod(), h.event.New.Pod()
 	if before != nil && after != nil {
 		h.updated = after
-		h.versions = sync.OnceValues(func() (was, now *cluster.PendingPod) {
-			was, _ = before.PendingPod()
-			now, _ = after.PendingPod()
+		h.versions = sync.OnceValues(func() (was, now *object.PendingPod) {
+			was = before.PendingPod()
+			now = after.PendingPod()
 			return was, now
 		})
 	}
@@ -92,7 +93,7 @@ func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
 }
 
 // judge says whether the event wakes one pod that these rules rejected.
-func (h *hints) judge(pod *cluster.PendingPod, rejectedBy []string) Wake {
+func (h *hints) judge(pod *object.PendingPod, rejectedBy []string) Wake {
 	for _, name := range h.orAll(rejectedBy) {
 		var reason string
 		if h.updates(pod.Key) && h.profile.Rule(name) != nil {

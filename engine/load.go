@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -34,7 +34,7 @@ func (e *Engine) Load(objects ...Object) error {
 
 // NewRecord trims and parses an object that an API server has stored. The caller
 // must not change it afterwards. For other objects, use [Engine.Load].
-func NewRecord(object Object) Record { return cluster.NewRecord(object) }
+func NewRecord(obj Object) Record { return object.NewRecord(obj) }
 
 // NewPendingPod prepares pod for decisions. A pod that no API server has stored
 // gets an API server's defaults. The caller must not change it afterwards.
@@ -42,7 +42,7 @@ func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) {
 	if !manifest.Stored(pod) {
 		pod = withDefaults(pod)
 	}
-	return cluster.NewPendingPod(pod)
+	return object.NewPendingPod(pod), nil
 }
 
 func withDefaults[T Object](object T) T {

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/spread"
 	"github.com/berth-sched/berth/engine/internal/rules/volumerestrictions"
@@ -139,9 +139,9 @@ func (trial *probeTrial) compare(probes map[string]rule.Probe, node string) map[
 func countsLikeStock(c *cycle, filter rule.Filter) bool {
 	switch filter.(type) {
 	case *spread.Rule:
-		return slices.ContainsFunc(c.Pod.Spread, func(k cluster.SpreadConstraint) bool { return k.Peers.Labels.Empty() })
+		return slices.ContainsFunc(c.Pod.Spread, func(k object.SpreadConstraint) bool { return k.Peers.Labels.Empty() })
 	case volumerestrictions.Rule:
-		return slices.ContainsFunc(c.Pod.PVCs, func(use cluster.PVCRef) bool {
+		return slices.ContainsFunc(c.Pod.PVCs, func(use object.PVCRef) bool {
 			claim := c.Cluster.PVC(use.Key)
 			return claim != nil && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
 		})

@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Refused is a pod that fitted nowhere when it was last tried.
 type Refused struct {
-	Pod *cluster.PendingPod
+	Pod *object.PendingPod
 	// RejectedBy names the rules that rejected it. Empty means any of them.
 	RejectedBy []string
 }

@@ -10,25 +10,22 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 func TestANegativeWeightReversesARule(t *testing.T) {
 	e := engine.New()
 	for name, cpu := range map[string]string{"small": "2", "large": "4"} {
-		e.Put(cluster.NewRecord(&corev1.Node{
+		e.Put(object.NewRecord(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Status: corev1.NodeStatus{
 				Allocatable: corev1.ResourceList{"cpu": resource.MustParse(cpu), "pods": resource.MustParse("9")},
 			},
 		}))
 	}
-	pod, err := cluster.NewPendingPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
+	pod := object.NewPendingPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
 		{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}},
 	}}})
-	if err != nil {
-		t.Fatal(err)
-	}
 	profiles, err := engine.NewProfiles(&configv1.KubeSchedulerConfiguration{Profiles: []configv1.KubeSchedulerProfile{{
 		Plugins: &configv1.Plugins{Score: configv1.PluginSet{
 			Disabled: []configv1.Plugin{{Name: "*"}},

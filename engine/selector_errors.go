@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -33,13 +33,13 @@ func (c *cycle) checkScoredSelectors() error {
 	return nil
 }
 
-func reads(r rule.Rule, broken *cluster.SelectorError) bool {
+func reads(r rule.Rule, broken *object.SelectorError) bool {
 	reader, ok := r.(rule.SelectorReader)
 	return ok && reader.SelectorField() == broken.Field
 }
 
 // unparsable wraps ErrNotModelled, so that a scheduler leaves the pod to its own
 // plugins, which report the fault as users know it.
-func unparsable(r rule.Rule, broken *cluster.SelectorError) error {
+func unparsable(r rule.Rule, broken *object.SelectorError) error {
 	return fmt.Errorf("a selector that %s cannot parse is %w: %w", r.Name(), ErrNotModelled, broken)
 }

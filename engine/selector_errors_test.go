@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 func TestAPodWithAnUnparsableSelectorFaresAsInKubeScheduler(t *testing.T) {
@@ -51,15 +51,12 @@ func TestAPodWithAnUnparsableSelectorFaresAsInKubeScheduler(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := engine.New()
 			for _, node := range []string{"a", "b"} {
-				e.Put(cluster.NewRecord(&corev1.Node{
+				e.Put(object.NewRecord(&corev1.Node{
 					ObjectMeta: metav1.ObjectMeta{Name: node},
 					Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"pods": resource.MustParse("1")}},
 				}))
 			}
-			pod, err := cluster.NewPendingPod(&corev1.Pod{Spec: test.spec})
-			if err != nil {
-				t.Fatal(err)
-			}
+			pod := object.NewPendingPod(&corev1.Pod{Spec: test.spec})
 			query := engine.Query{Pod: pod, Profile: profiles[corev1.DefaultSchedulerName]}
 			_, err = e.Place(t.Context(), query)
 			if !errors.Is(err, engine.ErrNotModelled) || !strings.Contains(err.Error(), test.field) {
@@ -68,7 +65,7 @@ func TestAPodWithAnUnparsableSelectorFaresAsInKubeScheduler(t *testing.T) {
 
 			twin := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "twin"}, Spec: test.spec}
 			twin.Spec.NodeName = "a"
-			e.Put(cluster.NewRecord(twin))
+			e.Put(object.NewRecord(twin))
 			result, err := e.Place(t.Context(), query)
 			if (result.Node == "b") != test.fitsOnOneNode || (err == nil) != test.fitsOnOneNode {
 				t.Errorf("With one free node: got %q and %v, want it placed: %t", result.Node, err, test.fitsOnOneNode)

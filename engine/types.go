@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -10,9 +11,9 @@ type (
 	// Object is a Kubernetes API object.
 	Object = kinds.Object
 	// Record is an object, trimmed and parsed; see NewRecord. It is immutable.
-	Record = cluster.Record
+	Record = object.Record
 	// PendingPod is a pod to decide on; see NewPendingPod. It is immutable.
-	PendingPod = cluster.PendingPod
+	PendingPod = object.PendingPod
 	// ClaimPlan says what must happen to one unbound PVC.
 	ClaimPlan = cluster.ClaimPlan
 	// Owner identifies a scheduler's connection.

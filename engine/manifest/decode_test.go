@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -183,7 +183,7 @@ func FuzzDecode(f *testing.F) {
 		if diff := cmp.Diff(obj, again); diff != "" {
 			t.Errorf("a second Default changed the object:\n%s", diff)
 		}
-		if record := cluster.NewRecord(obj); record.Name() != obj.GetName() {
+		if record := engine.NewRecord(obj); record.Name() != obj.GetName() {
 			t.Errorf("record is named %q, object %q", record.Name(), obj.GetName())
 		}
 	})

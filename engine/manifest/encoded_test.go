@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/randfill"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -97,7 +97,7 @@ func FuzzDecodeEncoded(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if record := cluster.NewRecord(obj); string(record.Kind()) != kind {
+		if record := engine.NewRecord(obj); string(record.Kind()) != kind {
 			t.Errorf("a %s became a %s", kind, record.Kind())
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -46,14 +47,14 @@ func newCapacityIndex(capacities []*storagev1.CSIStorageCapacity) capacityIndex 
 
 // capacityFor returns the largest capacity from which class can make a volume of size on node, or nil.
 func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName string) *storagev1.CSIStorageCapacity {
-	driver := cluster.As[*storagev1.CSIDriver](w.engine.Lookup(kinds.CSIDriver, cluster.Key{Name: class.Provisioner}))
+	driver := object.As[*storagev1.CSIDriver](w.engine.Lookup(kinds.CSIDriver, cluster.Key{Name: class.Provisioner}))
 	if !volumeplan.PublishesCapacity(driver) {
 		return nil
 	}
 	if w.storage.capacities == nil {
 		w.storage.capacities = newCapacityIndex(sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity))
 	}
-	node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: nodeName}))
+	node := object.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: nodeName}))
 	candidates := slices.Clone(w.storage.capacities[classAndLabel{class: class.Name}])
 	for key, value := range node.Labels {
 		candidates = append(candidates, w.storage.capacities[classAndLabel{class.Name, key, value}]...)
@@ -62,8 +63,8 @@ func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName 
 
 	var best cluster.StorageCapacity
 	for _, candidate := range candidates {
-		object := cluster.As[*storagev1.CSIStorageCapacity](w.engine.Lookup(kinds.CSIStorageCapacity, candidate.key))
-		capacity := cluster.NewStorageCapacity(object)
+		obj := object.As[*storagev1.CSIStorageCapacity](w.engine.Lookup(kinds.CSIStorageCapacity, candidate.key))
+		capacity := cluster.NewStorageCapacity(obj)
 		usable := capacity.MaxVolumeSize >= size && candidate.topology.Matches(labels.Set(node.Labels))
 		if usable && (best.Object == nil || capacity.Scored > best.Scored) {
 			best = capacity

@@ -14,13 +14,14 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
 func (w *world) node(name string) (*corev1.Node, error) {
-	if node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})); node != nil {
+	if node := object.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})); node != nil {
 		return node, nil
 	}
 	return nil, fmt.Errorf("node %q: %w", name, engine.ErrNotFound)
@@ -53,14 +54,14 @@ func (w *world) chooseDrained(names []string, selector labels.Selector) error {
 // drain does what kubectl drain does, and returns the pods that must find another node.
 func (w *world) drain() (displaced []*corev1.Pod) {
 	for name := range w.drained {
-		node := cluster.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})).DeepCopy()
+		node := object.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: name})).DeepCopy()
 		node.Spec.Unschedulable = true
 		cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 		node.Spec.Taints = append(node.Spec.Taints, cordon)
 		w.put(node)
 	}
 	var bare []string
-	evicted := func(pod *cluster.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }
+	evicted := func(pod *object.Pod) bool { return w.drained.Has(pod.NodeName) && !pod.BelongsToNode() }
 	for _, record := range w.pods(evicted) {
 		w.delete(record)
 		if pod := record.Object().(*corev1.Pod); pod.DeletionTimestamp == nil {
@@ -84,8 +85,8 @@ func (w *world) addNodes(count int, like string) (added []string, err error) {
 		return nil, err
 	}
 	var daemons []*corev1.Pod
-	for _, record := range w.pods(func(pod *cluster.Pod) bool { return pod.NodeName == like && !pod.Terminating }) {
-		if pod := record.Object().(*corev1.Pod); cluster.IsDaemon(pod) {
+	for _, record := range w.pods(func(pod *object.Pod) bool { return pod.NodeName == like && !pod.Terminating }) {
+		if pod := record.Object().(*corev1.Pod); object.IsDaemon(pod) {
 			daemons = append(daemons, pod)
 		}
 	}
@@ -97,7 +98,7 @@ func (w *world) addNodes(count int, like string) (added []string, err error) {
 	maps.DeleteFunc(identity, func(_, value string) bool {
 		return value != like && value != cmp.Or(model.Labels[corev1.LabelHostname], like)
 	})
-	csiNode := cluster.As[*storagev1.CSINode](w.engine.Lookup(kinds.CSINode, cluster.Key{Name: like}))
+	csiNode := object.As[*storagev1.CSINode](w.engine.Lookup(kinds.CSINode, cluster.Key{Name: like}))
 	capacities := sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity)
 	capacities = slices.DeleteFunc(capacities, func(capacity *storagev1.CSIStorageCapacity) bool {
 		return !isLocal(capacity, model, identity)

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -133,10 +133,7 @@ func (w *world) giveIdentity(pod *corev1.Pod, load *workload, ordinal int) (fres
 
 // planDaemons ties one pod to each node that the DaemonSet selects and does not run on yet.
 func (w *world) planDaemons(g *group, load *workload) error {
-	daemon, err := cluster.NewPendingPod(load.pod)
-	if err != nil {
-		return fmt.Errorf("%s: %w", load.Ref, err)
-	}
+	daemon := object.NewPendingPod(load.pod)
 	var nodes []string
 	for _, node := range sorted[*corev1.Node](w, kinds.Node) {
 		named := daemon.NodeName == "" || daemon.NodeName == node.Name
@@ -146,7 +143,7 @@ func (w *world) planDaemons(g *group, load *workload) error {
 	}
 	// A node has one pod of a DaemonSet, so the new one replaces the old.
 	prefix := load.Name + "-"
-	namedAlike := func(pod *cluster.Pod) bool {
+	namedAlike := func(pod *object.Pod) bool {
 		return pod.Namespace == load.Namespace && strings.HasPrefix(pod.Name, prefix)
 	}
 	for _, record := range w.pods(namedAlike) {
@@ -177,8 +174,8 @@ func (w *world) create(pod *corev1.Pod, typical bool) (*replica, error) {
 	pod.ResourceVersion = ""
 	pod.CreationTimestamp = youngest
 	w.createEphemeralClaims(pod)
-	pending, err := cluster.NewPendingPod(pod)
-	return &replica{pod: pending, typical: typical}, err
+	pending := object.NewPendingPod(pod)
+	return &replica{pod: pending, typical: typical}, nil
 }
 
 // ownerOf names the workload that pod counts under: its controller, or itself.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -35,7 +35,7 @@ type group struct {
 }
 
 type replica struct {
-	pod  *cluster.PendingPod
+	pod  *object.PendingPod
 	from string
 	// typical says that if this pod does not fit, nor would the group's later ones.
 	typical bool

@@ -18,6 +18,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
@@ -190,7 +191,7 @@ func (w *world) recreate(pod *corev1.Pod) (*replica, error) {
 func (w *world) pendingGroups(ctx context.Context, req Request) []*group {
 	var pods []*corev1.Pod
 	var skipped []string
-	records := w.pods(func(pod *cluster.Pod) bool { return pod.NodeName == "" && !pod.Terminating })
+	records := w.pods(func(pod *object.Pod) bool { return pod.NodeName == "" && !pod.Terminating })
 	if !req.Pending {
 		if len(records) > 0 {
 			w.warn("pending pods (%d) may take some of the room; --pending places them too", len(records))
@@ -209,16 +210,13 @@ func (w *world) pendingGroups(ctx context.Context, req Request) []*group {
 	}
 	return byOwner(pods, func(pod *corev1.Pod) (*replica, error) {
 		w.engine.Forget(pod.UID) // a scheduler may be binding it, and it must not count twice
-		candidate, err := cluster.NewPendingPod(pod)
-		return &replica{pod: candidate}, err
+		candidate := object.NewPendingPod(pod)
+		return &replica{pod: candidate}, nil
 	})
 }
 
-func (w *world) modelled(ctx context.Context, pod *cluster.Pod, profiles Profiles) bool {
-	candidate, err := pod.PendingPod()
-	if err != nil {
-		return false
-	}
+func (w *world) modelled(ctx context.Context, pod *object.Pod, profiles Profiles) bool {
+	candidate := pod.PendingPod()
 	profile, err := profiles(pod.SchedulerName)
 	if err == nil {
 		_, err = w.engine.Score(ctx, engine.Query{Pod: candidate, Profile: profile}, 1, false)
@@ -233,7 +231,7 @@ func byOwner(pods []*corev1.Pod, prepare func(*corev1.Pod) (*replica, error)) (g
 		owner := ownerOf(pod)
 		if members[owner] = append(members[owner], pod); len(members[owner]) == 1 {
 			groups = append(groups, &group{
-				Outcome: Outcome{Ref: owner}, priority: corev1helpers.PodPriority(pod), daemon: cluster.IsDaemon(pod),
+				Outcome: Outcome{Ref: owner}, priority: corev1helpers.PodPriority(pod), daemon: object.IsDaemon(pod),
 				make: func(i int) (*replica, error) { return prepare(members[owner][i]) },
 			})
 		}
@@ -246,7 +244,7 @@ func byOwner(pods []*corev1.Pod, prepare func(*corev1.Pod) (*replica, error)) (g
 
 // Prepare applies manifests to fork, and makes the next pod of the
 // named workload, or of the only one. It places nothing.
-func Prepare(fork *engine.Engine, manifests Manifests, name string) (pod *cluster.PendingPod, warnings []string, err error) {
+func Prepare(fork *engine.Engine, manifests Manifests, name string) (pod *object.PendingPod, warnings []string, err error) {
 	var all []string
 	var chosen []*workload
 	for _, load := range manifests.workloads {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server/files"
 )
@@ -83,8 +83,8 @@ var localClass = class("local", "kubernetes.io/no-provisioner", waits)
 func prepare(t testing.TB, state, manifests []string, req Request) (*engine.Engine, Request) {
 	t.Helper()
 	live := engine.New()
-	for _, object := range must(files.Load(files.Stdin, yaml(state...))).Objects {
-		live.Put(cluster.NewRecord(object))
+	for _, obj := range must(files.Load(files.Stdin, yaml(state...))).Objects {
+		live.Put(object.NewRecord(obj))
 	}
 	for _, document := range must(files.Read(files.Stdin, yaml(manifests...))) {
 		must(req.Manifests.Add(document.TypeMeta, document.JSON))

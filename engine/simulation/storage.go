@@ -10,6 +10,8 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -36,7 +38,7 @@ func (w *world) readStorage() {
 }
 
 func (w *world) class(name string) *storagev1.StorageClass {
-	return cluster.As[*storagev1.StorageClass](w.engine.Lookup(kinds.StorageClass, cluster.Key{Name: name}))
+	return object.As[*storagev1.StorageClass](w.engine.Lookup(kinds.StorageClass, cluster.Key{Name: name}))
 }
 
 func (w *world) createEphemeralClaims(pod *corev1.Pod) {
@@ -86,7 +88,7 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 	} else if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
 		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; "+
 			"Berth assumes that every allowed node reaches it", class.Name)
-		w.provision(claim, class, cluster.NodeSelectorOf(class.AllowedTopologies))
+		w.provision(claim, class, selector.ConvertTopologies(class.AllowedTopologies))
 	}
 }
 
@@ -98,7 +100,7 @@ func (w *world) provisionOn(node, namespace string, plans []cluster.ClaimPlan) (
 			continue
 		}
 		key := cluster.Key{Namespace: namespace, Name: plan.Claim}
-		claim := cluster.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, key))
+		claim := object.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, key))
 		class := w.class(storagehelpers.GetPersistentVolumeClaimClass(claim))
 		size := claim.Spec.Resources.Requests.Storage().Value()
 		capacity := w.capacityFor(class, size, node)
@@ -106,9 +108,9 @@ func (w *world) provisionOn(node, namespace string, plans []cluster.ClaimPlan) (
 		case capacity != nil:
 			w.useUp(capacity, size)
 			w.provision(claim.DeepCopy(), class, nodeSelectorOf(capacity.NodeTopology))
-		case cluster.TraitsOf(claim).Modes&(cluster.ReadWriteMany|cluster.ReadOnlyMany) != 0:
+		case object.TraitsOf(claim).Modes&(object.ReadWriteMany|object.ReadOnlyMany) != 0:
 			// Left with its selected node, the claim would tie all its pods to that one.
-			w.provision(claim.DeepCopy(), class, cluster.NodeSelectorOf(class.AllowedTopologies))
+			w.provision(claim.DeepCopy(), class, selector.ConvertTopologies(class.AllowedTopologies))
 		default:
 			rest = append(rest, plan)
 		}
@@ -127,7 +129,7 @@ func (w *world) provision(claim *corev1.PersistentVolumeClaim, class *storagev1.
 			AccessModes:      claim.Spec.AccessModes,
 			NodeAffinity:     &corev1.VolumeNodeAffinity{Required: nodes},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
-				CSI: &corev1.CSIPersistentVolumeSource{Driver: cluster.DriverOf(class).Name, VolumeHandle: name},
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: object.DriverOf(class).Name, VolumeHandle: name},
 			},
 		},
 	})

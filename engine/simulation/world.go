@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -34,9 +35,9 @@ func (w *world) has(kind kinds.Kind, key cluster.Key) bool {
 	return w.engine.Lookup(kind, key).Exists()
 }
 
-func (w *world) put(object kinds.Object) { w.engine.Put(cluster.NewRecord(object)) }
+func (w *world) put(obj kinds.Object) { w.engine.Put(object.NewRecord(obj)) }
 
-func (w *world) delete(record cluster.Record) { w.engine.Delete(record) }
+func (w *world) delete(record object.Record) { w.engine.Delete(record) }
 
 // forget deletes a pod, if there is one of that name.
 func (w *world) forget(key cluster.Key) {
@@ -61,13 +62,13 @@ func (w *world) warn(format string, args ...any) {
 	}
 }
 
-func byKey(a, b cluster.Record) int {
+func byKey(a, b object.Record) int {
 	return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 }
 
 // all returns the objects of a kind, in no order.
-func (w *world) all(kind kinds.Kind) []cluster.Record {
-	return w.engine.Select(kind, func(cluster.Record) bool { return true })
+func (w *world) all(kind kinds.Kind) []object.Record {
+	return w.engine.Select(kind, func(object.Record) bool { return true })
 }
 
 // sorted returns the objects of a kind other than Pod by name, so that runs repeat.
@@ -76,14 +77,14 @@ func sorted[T kinds.Object](w *world, kind kinds.Kind) []T {
 	slices.SortFunc(records, byKey)
 	objects := make([]T, len(records))
 	for i, record := range records {
-		objects[i] = cluster.As[T](record)
+		objects[i] = object.As[T](record)
 	}
 	return objects
 }
 
 // pods returns the records of the pods for which test holds, by name.
-func (w *world) pods(test func(*cluster.Pod) bool) []cluster.Record {
-	records := w.engine.Select(kinds.Pod, func(record cluster.Record) bool { return test(record.Pod()) })
+func (w *world) pods(test func(*object.Pod) bool) []object.Record {
+	records := w.engine.Select(kinds.Pod, func(record object.Record) bool { return test(record.Pod()) })
 	slices.SortFunc(records, byKey)
 	return records
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -27,7 +28,7 @@ type assumeCache struct {
 	assumed   map[types.UID]intention
 	nominated map[types.UID]intention
 	// nominees holds every pod that now counts as nominated, by report or by status.
-	nominees map[types.UID]*Pod
+	nominees map[types.UID]*object.Pod
 
 	// Holds outlive their pod's assumption until the volume's or claim's own
 	// watch shows the outcome: the pod's watch may be ahead of it.
@@ -38,7 +39,7 @@ type assumeCache struct {
 
 type intention struct {
 	owner   Owner
-	pod     *Pod
+	pod     *object.Pod
 	version string // of the pod when it was reported
 }
 
@@ -56,7 +57,7 @@ func newAssumeCache() assumeCache {
 	return assumeCache{
 		assumed:     map[types.UID]intention{},
 		nominated:   map[types.UID]intention{},
-		nominees:    map[types.UID]*Pod{},
+		nominees:    map[types.UID]*object.Pod{},
 		heldVolumes: map[string]*hold{},
 		heldClaims:  map[Key]*hold{},
 		holdsByPod:  map[types.UID][]*hold{},
@@ -64,7 +65,7 @@ func newAssumeCache() assumeCache {
 }
 
 // Assume counts pod as placed on node, and its planned volumes as taken.
-func (c *Cluster) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) {
+func (c *Cluster) Assume(owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan) {
 	c.Forget(pod.UID)
 	defer c.notifyIfReleased(c.unboundPod(pod.UID))
 	for _, plan := range volumes {
@@ -79,7 +80,7 @@ func (c *Cluster) Assume(owner Owner, pod *PendingPod, node string, volumes []Cl
 			c.addHold(h)
 		}
 	}
-	if assumption := (intention{owner, pod.on(node), pod.Version}); !c.overtaken(assumption) {
+	if assumption := (intention{owner, pod.PlacedOn(node), pod.Version}); !c.overtaken(assumption) {
 		c.assumed[pod.UID] = assumption
 		c.place(assumption.pod)
 		delete(c.nominated, pod.UID)
@@ -88,7 +89,7 @@ func (c *Cluster) Assume(owner Owner, pod *PendingPod, node string, volumes []Cl
 }
 
 // AssumeTentatively is Assume, if Forget could undo that without a trace. It reports whether it could.
-func (c *Cluster) AssumeTentatively(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) bool {
+func (c *Cluster) AssumeTentatively(owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan) bool {
 	_, assumed := c.assumed[pod.UID]
 	_, nominated := c.nominated[pod.UID]
 	if assumed || nominated || len(c.holdsByPod[pod.UID]) > 0 {
@@ -102,7 +103,6 @@ func (c *Cluster) AssumeTentatively(owner Owner, pod *PendingPod, node string, v
 	c.Assume(owner, pod, node, volumes)
 	return true
 }
-
 
 // Forget withdraws a pod's assumption and frees its planned volumes.
 func (c *Cluster) Forget(uid types.UID) {
@@ -125,8 +125,8 @@ func (c *Cluster) AssumedBy(owner Owner, uid types.UID) bool {
 }
 
 // Nominate overrides the nominated node in pod's status. Empty means none.
-func (c *Cluster) Nominate(owner Owner, pod *PendingPod, node string) {
-	if nomination := (intention{owner, pod.nominatedTo(node), pod.Version}); !c.overtaken(nomination) {
+func (c *Cluster) Nominate(owner Owner, pod *object.PendingPod, node string) {
+	if nomination := (intention{owner, pod.NominatedTo(node), pod.Version}); !c.overtaken(nomination) {
 		c.nominated[pod.UID] = nomination
 		c.refreshNominee(pod.Key, pod.UID)
 	}
@@ -166,16 +166,16 @@ func (c *Cluster) dropIntentions(ended func(intention) bool, released func(*hold
 func (c *Cluster) Assumptions() int { return len(c.assumed) + len(c.heldVolumes) + len(c.heldClaims) }
 
 // Nominees yields the pods that wait for room on their NominatedNode.
-func (c *Cluster) Nominees() iter.Seq[*Pod] { return maps.Values(c.nominees) }
+func (c *Cluster) Nominees() iter.Seq[*object.Pod] { return maps.Values(c.nominees) }
 
 // Observed reports whether the watch has already shown pod bound or gone.
-func (c *Cluster) Observed(pod *PendingPod) bool {
+func (c *Cluster) Observed(pod *object.PendingPod) bool {
 	return c.overtaken(intention{pod: pod.Pod, version: pod.Version})
 }
 
 // overtaken reports whether the watch has already shown the pod bound or gone.
 func (c *Cluster) overtaken(i intention) bool {
-	if stored := c.records[kinds.Pod][i.pod.Key].pod; stored != nil && stored.UID == i.pod.UID {
+	if stored := c.records[kinds.Pod][i.pod.Key].Pod(); stored != nil && stored.UID == i.pod.UID {
 		return stored.NodeName != ""
 	}
 	return c.Reflects(kinds.Pod, i.version)
@@ -194,13 +194,13 @@ func (c *Cluster) settle(uid types.UID) {
 
 func (c *Cluster) refreshNominee(key Key, uid types.UID) {
 	defer c.notifyIfReleased(c.nominees[uid])
-	pod := c.records[kinds.Pod][key].pod
+	pod := c.records[kinds.Pod][key].Pod()
 	if nomination, reported := c.nominated[uid]; reported {
 		// The report says where. The rest is the watch's, which goes on after the report.
 		if pod == nil || pod.UID != uid {
 			pod = nomination.pod
 		}
-		pod = pod.nominatedTo(nomination.pod.NominatedNode)
+		pod = pod.NominatedTo(nomination.pod.NominatedNode)
 	}
 	if _, assumed := c.assumed[uid]; pod == nil || pod.UID != uid || pod.NominatedNode == "" || assumed {
 		delete(c.nominees, uid)
@@ -217,7 +217,7 @@ func (c *Cluster) holdOvertaken(h *hold) bool {
 		kind, key = kinds.PersistentVolume, Key{Name: h.volume}
 	}
 	if stored := c.Lookup(kind, key); stored.Exists() {
-		order, err := resourceversion.CompareResourceVersion(stored.version, h.version)
+		order, err := resourceversion.CompareResourceVersion(stored.Version(), h.version)
 		// A volume that names a claim needs no hold, and no write may come to end one.
 		return err == nil && order > 0 || h.volume != "" && stored.Volume().Spec.ClaimRef != nil
 	}
@@ -241,7 +241,7 @@ func (c *Cluster) dropHold(h *hold) {
 }
 
 func (c *Cluster) indexHold(h *hold, add bool) {
-	link(c.holdsByPod, h.pod, h, add)
+	putInList(c.holdsByPod, h.pod, h, add)
 	if h.volume == "" {
 		claim := c.PVC(h.claim)
 		c.indexPVC(claim, false)

@@ -17,9 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
+
+// Key names an object within its kind.
+type Key = kinds.Key
 
 // Cluster is the state behind decisions. Any number of goroutines may read it
 // at once; a write needs it alone.
@@ -32,12 +36,12 @@ type Cluster struct {
 	LabelChanges Journal
 	// LoadChanges notes nodes whose allocatable or requested resources changed.
 	LoadChanges Journal
-	// SupplyChanges notes nodes whose free volumes or pools changed.
+	// SupplyChanges notes nodes whose free volumes or storage capacities changed.
 	SupplyChanges Journal
 	// diskChanges notes nodes whose pods' disks may have changed.
 	diskChanges Journal
 
-	records  map[kinds.Kind]map[Key]Record
+	records  map[kinds.Kind]map[Key]object.Record
 	versions map[kinds.Kind]string
 	views    viewCache
 	scratch  nodeset.Scratch // for writes
@@ -55,7 +59,7 @@ type Cluster struct {
 // New returns an empty cluster.
 func New() *Cluster {
 	c := &Cluster{
-		records:      map[kinds.Kind]map[Key]Record{},
+		records:      map[kinds.Kind]map[Key]object.Record{},
 		versions:     map[kinds.Kind]string{},
 		nodeIndex:    newNodeIndex(),
 		podIndex:     newPodIndex(),
@@ -64,33 +68,33 @@ func New() *Cluster {
 		services:     selector.NewPodIndex[*corev1.Service](),
 	}
 	for _, info := range kinds.All {
-		c.records[info.Kind] = map[Key]Record{}
+		c.records[info.Kind] = map[Key]object.Record{}
 	}
 	c.grow()
 	return c
 }
 
 // Put adds or updates an object.
-func (c *Cluster) Put(r Record) {
-	c.set(r.kind, r.Key(), r)
-	c.Advance(r.kind, r.version)
+func (c *Cluster) Put(r object.Record) {
+	c.set(r.Kind(), r.Key(), r)
+	c.Advance(r.Kind(), r.Version())
 }
 
 // Delete removes an object.
-func (c *Cluster) Delete(r Record) {
-	c.set(r.kind, r.Key(), Record{version: r.version})
-	c.Advance(r.kind, r.version)
+func (c *Cluster) Delete(r object.Record) {
+	c.set(r.Kind(), r.Key(), object.Deleted(r.Version()))
+	c.Advance(r.Kind(), r.Version())
 }
 
 // Replace makes records, as listed at version, the only objects of their kind.
-func (c *Cluster) Replace(kind kinds.Kind, records []Record, version string) {
+func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version string) {
 	gone := maps.Clone(c.records[kind])
 	for _, r := range records {
 		delete(gone, r.Key())
 		c.set(kind, r.Key(), r)
 	}
 	for key := range gone {
-		c.set(kind, key, Record{})
+		c.set(kind, key, object.Record{})
 	}
 	c.versions[kind] = version
 	c.dropOvertakenIntentions()
@@ -113,59 +117,57 @@ func (c *Cluster) Reflects(kind kinds.Kind, version string) bool {
 }
 
 // Lookup returns the named object's record, or the zero Record.
-func (c *Cluster) Lookup(kind kinds.Kind, key Key) Record { return c.records[kind][key] }
+func (c *Cluster) Lookup(kind kinds.Kind, key Key) object.Record { return c.records[kind][key] }
 
 // Records yields every object of kind, in no order.
-func (c *Cluster) Records(kind kinds.Kind) iter.Seq[Record] { return maps.Values(c.records[kind]) }
+func (c *Cluster) Records(kind kinds.Kind) iter.Seq[object.Record] {
+	return maps.Values(c.records[kind])
+}
 
 // Count says how many objects of kind there are.
 func (c *Cluster) Count(kind kinds.Kind) int { return len(c.records[kind]) }
 
 // set is the one path by which an object's change reaches the indexes.
-func (c *Cluster) set(kind kinds.Kind, key Key, now Record) {
+func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 	records, watched := c.records[kind]
 	was := records[key]
-	version := now.version
+	version := now.Version()
 	switch {
 	case !watched:
 		return
 	case now.Exists():
-		if was.pod != nil && was.pod.wire == now.pod.wire {
-			now.pod = was.pod // the indexes hold this pointer
-		}
+		now = now.Replacing(was)
 		records[key] = now
 	case was.Exists():
-		now = Record{}
+		now = object.Record{}
 		delete(records, key)
 	default:
 		return
 	}
 	c.logChange(kind, key)
-	if kind != kinds.Pod || was.pod != now.pod {
+	if kind != kinds.Pod || was.Pod() != now.Pod() {
 		c.notify(Change{Old: was, New: now, Version: version})
 	}
 
 	switch kind {
 	case kinds.Node:
-		c.setNode(key.Name, As[*corev1.Node](now))
+		c.setNode(key.Name, object.As[*corev1.Node](now))
 	case kinds.Pod:
-		c.setPod(was.pod, now.pod)
+		c.setPod(was.Pod(), now.Pod())
 	case kinds.Namespace:
-		if before, after := As[*corev1.Namespace](was), As[*corev1.Namespace](now); before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
-			c.namespaceEpoch++
-		}
+		c.setNamespace(object.As[*corev1.Namespace](was), object.As[*corev1.Namespace](now))
 	case kinds.Service:
-		c.setService(As[*corev1.Service](was), As[*corev1.Service](now))
+		c.setService(object.As[*corev1.Service](was), object.As[*corev1.Service](now))
 	case kinds.PersistentVolume:
-		c.setVolume(key.Name, was.volume, now.volume)
+		c.setVolume(key.Name, was.Volume(), now.Volume())
 	case kinds.PersistentVolumeClaim:
-		c.setPVC(key, As[*corev1.PersistentVolumeClaim](was), As[*corev1.PersistentVolumeClaim](now))
+		c.setPVC(key, object.As[*corev1.PersistentVolumeClaim](was), object.As[*corev1.PersistentVolumeClaim](now))
 	case kinds.CSINode:
-		c.setCSINode(key.Name, As[*storagev1.CSINode](was), As[*storagev1.CSINode](now))
+		c.setCSINode(key.Name, object.As[*storagev1.CSINode](was), object.As[*storagev1.CSINode](now))
 	case kinds.CSIStorageCapacity:
-		c.setStorageCapacity(As[*storagev1.CSIStorageCapacity](was), As[*storagev1.CSIStorageCapacity](now))
+		c.setStorageCapacity(object.As[*storagev1.CSIStorageCapacity](was), object.As[*storagev1.CSIStorageCapacity](now))
 	case kinds.VolumeAttachment:
-		c.setAttachment(As[*storagev1.VolumeAttachment](was), As[*storagev1.VolumeAttachment](now))
+		c.setAttachment(object.As[*storagev1.VolumeAttachment](was), object.As[*storagev1.VolumeAttachment](now))
 	case kinds.StorageClass, kinds.CSIDriver:
 		// Rare, and any storage view may depend on them.
 		c.views.Clear()
@@ -174,10 +176,16 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now Record) {
 	}
 }
 
+func (c *Cluster) setNamespace(was, now *corev1.Namespace) {
+	if was == nil || now == nil || !maps.Equal(was.Labels, now.Labels) {
+		c.namespaceEpoch++
+	}
+}
+
 // BackedByDevices reports whether a DeviceClass offers the extended resource.
 func (c *Cluster) BackedByDevices(name corev1.ResourceName) bool {
 	for _, r := range c.records[kinds.DeviceClass] {
-		class := As[*resourcev1.DeviceClass](r)
+		class := object.As[*resourcev1.DeviceClass](r)
 		explicit := class.Spec.ExtendedResourceName
 		if string(name) == resourcev1.ResourceDeviceClassPrefix+class.Name || explicit != nil && *explicit == string(name) {
 			return true

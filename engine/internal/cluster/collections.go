@@ -13,8 +13,8 @@ func sign(add bool) int32 {
 	return -1
 }
 
-// link appends item to the list under key or removes it, and keeps no empty list.
-func link[K, T comparable](lists map[K][]T, key K, item T, add bool) {
+// putInList appends item to the list under key or removes it, and keeps no empty list.
+func putInList[K, T comparable](lists map[K][]T, key K, item T, add bool) {
 	if add {
 		lists[key] = append(lists[key], item)
 		return

@@ -3,101 +3,14 @@ package cluster
 import (
 	"iter"
 	"slices"
-	"strconv"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/component-helpers/storage/ephemeral"
-	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/csi-translation-lib/plugins"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
-
-// DiskID identifies a disk to one CSI driver or in-tree plugin. The zero value
-// means that there is no such identity.
-type DiskID struct{ Driver, Handle string }
-
-// Disk is what lies behind a pod's volume, under each identity that rules count by.
-type Disk struct {
-	// CSI is the disk to its CSI driver, after migration if it has InTree too.
-	CSI DiskID
-	// InTree is the disk to the in-tree plugin that it was written for.
-	InTree DiskID
-	// SingleNode is set if the disk can be attached to only one node at a time.
-	SingleNode DiskID
-}
-
-// Migrated reports whether the disk was written for an in-tree plugin and is served by a CSI driver.
-func (d Disk) Migrated() bool { return d.InTree != (DiskID{}) && d.CSI != (DiskID{}) }
-
-// DriverRef names a CSI driver, and the in-tree plugin whose volumes it serves on migrated nodes, if any.
-type DriverRef struct{ Name, InTreePlugin string }
-
-// Driver returns the disk's CSI driver. The name is empty without one.
-func (d Disk) Driver() DriverRef { return DriverRef{d.CSI.Driver, d.InTree.Driver} }
-
-// PVCRef is a pod's reference to a claim.
-type PVCRef struct {
-	Key
-	// Ephemeral says that the claim is made for the pod from a template.
-	Ephemeral bool
-}
-
-// InlineDisk is a disk named in a pod's spec.
-type InlineDisk struct {
-	Disk
-	// Locks conflict with other pods' on the same node, unless both are shared.
-	Locks []DiskLock
-}
-
-// DiskLock is a pod's use of an inline disk.
-type DiskLock struct {
-	DiskID
-	Shared bool
-}
-
-// HasVolumes reports whether the pod lists PVCs or inline disks.
-func (p *Pod) HasVolumes() bool { return len(p.PVCs)+len(p.InlineDisks) > 0 }
-
-// Mounts reports whether the pod lists the named PVC among its volumes.
-func (p *Pod) Mounts(claim Key) bool {
-	return slices.ContainsFunc(p.PVCs, func(use PVCRef) bool { return use.Key == claim })
-}
-
-// WithMountedVolumes returns the pod with only those PVCs and inline disks that a container mounts or uses as a
-// device. The kubelet does not wait for the others.
-func (p *PendingPod) WithMountedVolumes() *Pod {
-	mounted := sets.New[string]()
-	for container := range p.Containers() {
-		for _, mount := range container.VolumeMounts {
-			mounted.Insert(mount.Name)
-		}
-		for _, device := range container.VolumeDevices {
-			mounted.Insert(device.Name)
-		}
-	}
-	object := *p.Object
-	object.Spec.Volumes = slices.DeleteFunc(slices.Clone(object.Spec.Volumes), func(volume corev1.Volume) bool {
-		return !mounted.Has(volume.Name)
-	})
-	pod := *p.Pod
-	pod.PVCs, pod.InlineDisks = volumesOf(&object)
-	return &pod
-}
-
-// DriverOf names the CSI driver, or other provisioner, that makes the volumes of class.
-func DriverOf(class *storagev1.StorageClass) DriverRef {
-	if !translator.IsMigratableIntreePluginByName(class.Provisioner) {
-		return DriverRef{Name: class.Provisioner}
-	}
-	driver, _ := translator.GetCSINameFromInTreeName(class.Provisioner) // it fails only for other names
-	return DriverRef{driver, class.Provisioner}
-}
-
-var translator = csitranslation.New()
 
 // migratedPlugins are the in-tree plugins whose disks count as their CSI driver's.
 var migratedPlugins = []string{
@@ -105,107 +18,13 @@ var migratedPlugins = []string{
 	plugins.CinderInTreePluginName, plugins.PortworxVolumePluginName,
 }
 
-func volumesOf(pod *corev1.Pod) (claims []PVCRef, disks []InlineDisk) {
-	for i := range pod.Spec.Volumes {
-		volume := &pod.Spec.Volumes[i]
-		switch {
-		case volume.PersistentVolumeClaim != nil:
-			key := Key{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}
-			claims = append(claims, PVCRef{Key: key})
-		case volume.Ephemeral != nil:
-			key := Key{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, volume)}
-			claims = append(claims, PVCRef{Key: key, Ephemeral: true})
-		case volume.Image == nil && volume.CSI == nil:
-			disks = append(disks, inlineDiskOf(pod.Namespace, volume))
-		}
-	}
-	return claims, disks
-}
-
-func inlineDiskOf(namespace string, v *corev1.Volume) InlineDisk {
-	var disk InlineDisk
-	multiAttach := false
-	switch {
-	case v.AWSElasticBlockStore != nil:
-		disk.InTree = DiskID{plugins.AWSEBSInTreePluginName, v.AWSElasticBlockStore.VolumeID}
-		disk.Locks = []DiskLock{{DiskID: disk.InTree}}
-	case v.GCEPersistentDisk != nil:
-		disk.InTree = DiskID{plugins.GCEPDInTreePluginName, v.GCEPersistentDisk.PDName}
-		multiAttach = v.GCEPersistentDisk.ReadOnly
-		disk.Locks = []DiskLock{{disk.InTree, multiAttach}}
-	case v.AzureDisk != nil:
-		disk.InTree = DiskID{plugins.AzureDiskInTreePluginName, v.AzureDisk.DiskName}
-	case v.Cinder != nil:
-		disk.InTree = DiskID{plugins.CinderInTreePluginName, v.Cinder.VolumeID}
-	case v.PortworxVolume != nil:
-		disk.InTree = DiskID{plugins.PortworxVolumePluginName, v.PortworxVolume.VolumeID}
-		multiAttach = true
-	case v.ISCSI != nil:
-		disk.Locks = []DiskLock{{DiskID{"iscsi", v.ISCSI.IQN}, v.ISCSI.ReadOnly}}
-	case v.RBD != nil:
-		// Any monitor in common means the same Ceph cluster.
-		image := strconv.Quote(v.RBD.RBDPool) + v.RBD.RBDImage
-		for _, monitor := range v.RBD.CephMonitors {
-			disk.Locks = append(disk.Locks, DiskLock{DiskID{"rbd " + monitor, image}, v.RBD.ReadOnly})
-		}
-	}
-	if disk.InTree != (DiskID{}) {
-		if migrated, err := translator.TranslateInTreeInlineVolumeToCSI(logr.Discard(), v, namespace); err == nil {
-			disk.CSI = csiID(migrated)
-		}
-		if !multiAttach {
-			disk.SingleNode = disk.InTree
-		}
-	}
-	return disk
-}
-
-// diskOf identifies a PersistentVolume's disk as if it were for a single node.
-// For an in-tree volume it also returns the CSI form.
-func diskOf(volume *corev1.PersistentVolume) (disk Disk, migrated *corev1.PersistentVolume) {
-	switch spec := &volume.Spec; {
-	case spec.CSI != nil:
-		return Disk{CSI: csiID(volume), SingleNode: csiID(volume)}, nil
-	case spec.AWSElasticBlockStore != nil:
-		disk.InTree = DiskID{plugins.AWSEBSInTreePluginName, spec.AWSElasticBlockStore.VolumeID}
-	case spec.GCEPersistentDisk != nil:
-		disk.InTree = DiskID{plugins.GCEPDInTreePluginName, spec.GCEPersistentDisk.PDName}
-	case spec.AzureDisk != nil:
-		disk.InTree = DiskID{plugins.AzureDiskInTreePluginName, spec.AzureDisk.DiskName}
-	case spec.Cinder != nil:
-		disk.InTree = DiskID{plugins.CinderInTreePluginName, spec.Cinder.VolumeID}
-	case spec.PortworxVolume != nil:
-		disk.InTree = DiskID{plugins.PortworxVolumePluginName, spec.PortworxVolume.VolumeID}
-	case spec.ISCSI != nil, spec.FC != nil, spec.VsphereVolume != nil:
-		return Disk{SingleNode: DiskID{"volume", volume.Name}}, nil
-	default:
-		return Disk{}, nil
-	}
-	if volume.Spec.PortworxVolume == nil {
-		disk.SingleNode = disk.InTree
-	}
-	migrated, err := translator.TranslateInTreePVToCSI(logr.Discard(), volume)
-	if err != nil {
-		return disk, nil
-	}
-	disk.CSI = csiID(migrated)
-	return disk, migrated
-}
-
-func csiID(volume *corev1.PersistentVolume) DiskID {
-	if volume == nil || volume.Spec.CSI == nil || volume.Spec.CSI.VolumeHandle == "" {
-		return DiskID{}
-	}
-	return DiskID{volume.Spec.CSI.Driver, volume.Spec.CSI.VolumeHandle}
-}
-
 // DiskOf returns the disk behind claim. Until there is one, the claim stands
 // for the disk that its class would provision.
-func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) Disk {
+func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) object.Disk {
 	if volume := c.Volume(claim.Spec.VolumeName); volume != nil {
 		return volume.Disk
 	}
-	var disk Disk
+	var disk object.Disk
 	if preBound := c.PreBoundVolumes(claim); len(preBound) > 0 {
 		disk.SingleNode = preBound[0].Disk.SingleNode
 	}
@@ -213,19 +32,19 @@ func (c *Cluster) DiskOf(claim *corev1.PersistentVolumeClaim) Disk {
 	if class == nil || class.Provisioner == "" {
 		return disk
 	}
-	future := DiskID{class.Provisioner, "\x00" + claim.Namespace + "/" + claim.Name}
-	if driver := DriverOf(class); driver.InTreePlugin == "" {
+	future := object.DiskID{Driver: class.Provisioner, Handle: "\x00" + claim.Namespace + "/" + claim.Name}
+	if driver := object.DriverOf(class); driver.InTreePlugin == "" {
 		disk.CSI = future
 	} else if slices.Contains(migratedPlugins, class.Provisioner) {
 		disk.InTree = future
-		disk.CSI = DiskID{driver.Name, future.Handle}
+		disk.CSI = object.DiskID{Driver: driver.Name, Handle: future.Handle}
 	}
 	return disk
 }
 
 // DisksOf yields the disk behind each of pod's volumes, but for missing claims.
-func (c *Cluster) DisksOf(pod *Pod) iter.Seq[Disk] {
-	return func(yield func(Disk) bool) {
+func (c *Cluster) DisksOf(pod *object.Pod) iter.Seq[object.Disk] {
+	return func(yield func(object.Disk) bool) {
 		for _, inline := range pod.InlineDisks {
 			if !yield(inline.Disk) {
 				return
@@ -242,9 +61,9 @@ func (c *Cluster) DisksOf(pod *Pod) iter.Seq[Disk] {
 // Inventory knows which disks each node holds, by some rule's way of counting.
 type Inventory struct {
 	cluster *Cluster
-	list    func(*Node) []DiskID
-	held    [][]DiskID
-	holders nodeset.Postings[DiskID]
+	list    func(*Node) []object.DiskID
+	held    [][]object.DiskID
+	holders nodeset.Postings[object.DiskID]
 	counts  nodeset.Columns[string, int32]
 }
 
@@ -252,11 +71,11 @@ type inventoryKey string
 
 // Inventory returns the inventory with the given name. list returns a node's
 // distinct disks, reading only its pods, CSINode, attachments and what they name.
-func (c *Cluster) Inventory(name string, list func(*Node) []DiskID) *Inventory {
+func (c *Cluster) Inventory(name string, list func(*Node) []object.DiskID) *Inventory {
 	return Derive(c, inventoryKey(name), c.diskChanges.now, func() *Inventory {
 		return &Inventory{
-			cluster: c, list: list, held: make([][]DiskID, c.Capacity()),
-			holders: nodeset.Postings[DiskID]{}, counts: nodeset.Columns[string, int32]{},
+			cluster: c, list: list, held: make([][]object.DiskID, c.Capacity()),
+			holders: nodeset.Postings[object.DiskID]{}, counts: nodeset.Columns[string, int32]{},
 		}
 	})
 }
@@ -264,7 +83,7 @@ func (c *Cluster) Inventory(name string, list func(*Node) []DiskID) *Inventory {
 // CatchUp lists the disks of the changed nodes again.
 func (inv *Inventory) CatchUp(seen Revision) {
 	for id := range inv.cluster.diskChanges.Since(seen) {
-		var now []DiskID
+		var now []object.DiskID
 		if node := inv.cluster.nodes[id]; node != nil {
 			now = inv.list(node)
 		}
@@ -279,7 +98,7 @@ func (inv *Inventory) CatchUp(seen Revision) {
 	}
 }
 
-func (inv *Inventory) index(id nodeset.ID, disks []DiskID, add bool) {
+func (inv *Inventory) index(id nodeset.ID, disks []object.DiskID, add bool) {
 	for _, disk := range disks {
 		inv.holders.Put(disk, id, add)
 		inv.counts.Set(disk.Driver, id, inv.counts.At(disk.Driver, id)+sign(add))
@@ -287,7 +106,7 @@ func (inv *Inventory) index(id nodeset.ID, disks []DiskID, add bool) {
 }
 
 // Holders returns the nodes that hold disk.
-func (inv *Inventory) Holders(disk DiskID) *nodeset.Posting { return inv.holders[disk] }
+func (inv *Inventory) Holders(disk object.DiskID) *nodeset.Posting { return inv.holders[disk] }
 
 // Counts is a column of how many of driver's disks each node holds.
 func (inv *Inventory) Counts(driver string) *nodeset.Column[int32] { return inv.counts[driver] }
@@ -298,16 +117,18 @@ func (inv *Inventory) Bytes() int { return 24 * len(inv.held) }
 
 // DistinctDisks appends to ids each identity that pick finds among pods' disks
 // and that ids lacks.
-func (c *Cluster) DistinctDisks(ids []DiskID, pick func(*Pod, Disk) DiskID, pods ...*Pod) []DiskID {
+func (c *Cluster) DistinctDisks(
+	ids []object.DiskID, pick func(*object.Pod, object.Disk) object.DiskID, pods ...*object.Pod,
+) []object.DiskID {
 	const short = 32 // a list up to this length is quicker to search than to index
-	var index sets.Set[DiskID]
+	var index sets.Set[object.DiskID]
 	for _, pod := range pods {
 		for disk := range c.DisksOf(pod) {
 			if index == nil && len(ids) > short {
 				index = sets.New(ids...)
 			}
 			id := pick(pod, disk)
-			if id == (DiskID{}) || index.Has(id) || index == nil && slices.Contains(ids, id) {
+			if id == (object.DiskID{}) || index.Has(id) || index == nil && slices.Contains(ids, id) {
 				continue
 			}
 			ids = append(ids, id)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
@@ -16,21 +17,21 @@ import (
 type Node struct {
 	*corev1.Node
 	ID   nodeset.ID
-	Pods []*Pod
+	Pods []*object.Pod
 	// Segments are the free volumes and storage capacities that the node reaches.
 	Segments []*TopologySegment
 }
 
-// Trait is a fact about a node other than a label or taint.
-type Trait struct {
-	kind traitKind
+// NodeProperty is a fact about a node other than a label or taint.
+type NodeProperty struct {
+	kind propertyKind
 	name string
 }
 
-type traitKind uint8
+type propertyKind uint8
 
 const (
-	cordoned traitKind = iota
+	cordoned propertyKind = iota
 	declaresFeature
 	hasCSINode
 	hasDriver
@@ -39,10 +40,10 @@ const (
 )
 
 // Cordoned marks nodes with spec.unschedulable.
-func Cordoned() Trait { return Trait{kind: cordoned} }
+func Cordoned() NodeProperty { return NodeProperty{kind: cordoned} }
 
 // DeclaresFeature marks nodes that list feature in status.declaredFeatures.
-func DeclaresFeature(feature string) Trait { return Trait{declaresFeature, feature} }
+func DeclaresFeature(feature string) NodeProperty { return NodeProperty{declaresFeature, feature} }
 
 // Taint identifies a taint.
 type Taint struct {
@@ -59,7 +60,7 @@ type nodeIndex struct {
 
 	nodeLabels selector.LabelIndex
 	taints     nodeset.Postings[Taint]
-	traits     nodeset.Postings[Trait]
+	properties nodeset.Postings[NodeProperty]
 	images     map[string]*Image
 	resources  nodeset.Columns[corev1.ResourceName, Load]
 }
@@ -69,7 +70,7 @@ func newNodeIndex() nodeIndex {
 		nodesByName: map[string]*Node{},
 		nodeLabels:  selector.LabelIndex{},
 		taints:      nodeset.Postings[Taint]{},
-		traits:      nodeset.Postings[Trait]{},
+		properties:  nodeset.Postings[NodeProperty]{},
 		images:      map[string]*Image{},
 		resources:   nodeset.Columns[corev1.ResourceName, Load]{},
 	}
@@ -106,16 +107,16 @@ func (c *Cluster) Select(scratch *nodeset.Scratch, s selector.Node) nodeset.Set 
 // NameHashes is a column of Hash of each node's name.
 func (c *Cluster) NameHashes() []uint64 { return c.nameHashes }
 
-// Labelled returns the nodes that have the label key with value.
-func (c *Cluster) Labelled(key, value string) *nodeset.Posting {
+// WithLabel returns the nodes that have the label key with value.
+func (c *Cluster) WithLabel(key, value string) *nodeset.Posting {
 	return c.nodeLabels.ByValue(key)[value]
 }
 
 // WithLabelKey returns the nodes that have the label key.
 func (c *Cluster) WithLabelKey(key string) *nodeset.Posting { return c.nodeLabels.WithKey(key) }
 
-// WithTrait returns the nodes that have trait.
-func (c *Cluster) WithTrait(trait Trait) *nodeset.Posting { return c.traits[trait] }
+// WithProperty returns the nodes that have property.
+func (c *Cluster) WithProperty(property NodeProperty) *nodeset.Posting { return c.properties[property] }
 
 // Taints maps each taint to the nodes that carry it.
 func (c *Cluster) Taints() nodeset.Postings[Taint] { return c.taints }
@@ -177,7 +178,7 @@ func sameSpec(a, b *corev1.Node) bool { return equality.Semantic.DeepEqual(a.Spe
 // sameAllocatable compares integers, since comparing quantities takes time in
 // proportion to their exponents.
 func sameAllocatable(a, b *corev1.Node) bool {
-	return slices.Equal(AmountsOf(a.Status.Allocatable), AmountsOf(b.Status.Allocatable))
+	return slices.Equal(object.AmountsOf(a.Status.Allocatable), object.AmountsOf(b.Status.Allocatable))
 }
 
 func sameImages(a, b *corev1.Node) bool {
@@ -255,7 +256,7 @@ func (c *Cluster) indexLabels(node *Node, add bool) {
 }
 
 func (c *Cluster) indexSpec(node *Node, add bool) {
-	c.traits.Put(Cordoned(), node.ID, add && node.Spec.Unschedulable)
+	c.properties.Put(Cordoned(), node.ID, add && node.Spec.Unschedulable)
 	for _, taint := range node.Spec.Taints {
 		c.taints.Put(Taint{taint.Key, taint.Value, taint.Effect}, node.ID, add)
 	}
@@ -263,7 +264,7 @@ func (c *Cluster) indexSpec(node *Node, add bool) {
 
 func (c *Cluster) indexFeatures(node *Node, add bool) {
 	for _, feature := range node.Status.DeclaredFeatures {
-		c.traits.Put(DeclaresFeature(feature), node.ID, add)
+		c.properties.Put(DeclaresFeature(feature), node.ID, add)
 	}
 }
 

@@ -3,13 +3,14 @@ package cluster
 import (
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Change is something that could let a rejected pod fit.
 type Change struct {
 	// Old and New are an object before and after. A side that does not exist is the zero Record.
-	Old, New Record
+	Old, New object.Record
 	// Version is the resourceVersion of the event behind the change, if it has one.
 	Version string
 	// Released says that no watch shows the change: a scheduler gave up the room of
@@ -23,11 +24,8 @@ func (c *Cluster) notify(change Change) {
 	}
 }
 
-// Record returns the pod as a Record, without a version.
-func (p *Pod) Record() Record { return Record{kind: kinds.Pod, pod: p} }
-
 // unboundPod returns a pod as it takes up room without being bound: assumed, nominated, or else nil.
-func (c *Cluster) unboundPod(uid types.UID) *Pod {
+func (c *Cluster) unboundPod(uid types.UID) *object.Pod {
 	if assumption, ok := c.assumed[uid]; ok {
 		return assumption.pod
 	}
@@ -35,7 +33,7 @@ func (c *Cluster) unboundPod(uid types.UID) *Pod {
 }
 
 // notifyIfReleased reports the room of was, an earlier result of unboundPod, unless the pod still has it.
-func (c *Cluster) notifyIfReleased(was *Pod) {
+func (c *Cluster) notifyIfReleased(was *object.Pod) {
 	if was == nil || c.Observer == nil {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
@@ -11,49 +12,49 @@ import (
 type podIndex struct {
 	// podsOnMissingNodes holds pods by the name of a node that does not exist.
 	// As in kube-scheduler, they count for nothing until it does.
-	podsOnMissingNodes map[string][]*Pod
+	podsOnMissingNodes map[string][]*object.Pod
 
 	// Placed pods have dense ids, as nodes do, so that their selectors are set algebra too.
 	placed          []placedPod // by id; zero where the id is free
-	podIDs          map[*Pod]nodeset.ID
+	podIDs          map[*object.Pod]nodeset.ID
 	freePodIDs      []nodeset.ID
 	podsByNamespace nodeset.Postings[string]
 	podsByLabel     selector.LabelIndex
 	terminatingPods nodeset.Posting
 	podLog          podLog
 
-	podsByPVC      map[Key]map[*Pod]nodeset.ID
+	podsByPVC      map[Key]map[*object.Pod]nodeset.ID
 	lowestPriority []int32 // by node; valid for nodes with pods
 
-	ports      nodeset.Counters[Port] // on whatever address
-	hostPorts  nodeset.Counters[HostPort]
-	diskLocks  nodeset.Counters[DiskLock]
-	heldTerms  map[termKey]*HeldTerm
-	termsByPod selector.PodIndex[*HeldTerm]
+	ports       nodeset.Counters[object.Port] // on whatever address
+	hostPorts   nodeset.Counters[object.HostPort]
+	diskLocks   nodeset.Counters[object.DiskLock]
+	placedTerms map[termKey]*PlacedTerm
+	termsByPod  selector.PodIndex[*PlacedTerm]
 }
 
 type placedPod struct {
-	pod  *Pod
+	pod  *object.Pod
 	node nodeset.ID
 }
 
 func newPodIndex() podIndex {
 	return podIndex{
-		podsOnMissingNodes: map[string][]*Pod{},
-		podIDs:             map[*Pod]nodeset.ID{},
+		podsOnMissingNodes: map[string][]*object.Pod{},
+		podIDs:             map[*object.Pod]nodeset.ID{},
 		podsByNamespace:    nodeset.Postings[string]{},
 		podsByLabel:        selector.LabelIndex{},
-		podsByPVC:          map[Key]map[*Pod]nodeset.ID{},
-		ports:              nodeset.Counters[Port]{},
-		hostPorts:          nodeset.Counters[HostPort]{},
-		diskLocks:          nodeset.Counters[DiskLock]{},
-		heldTerms:          map[termKey]*HeldTerm{},
-		termsByPod:         selector.NewPodIndex[*HeldTerm](),
+		podsByPVC:          map[Key]map[*object.Pod]nodeset.ID{},
+		ports:              nodeset.Counters[object.Port]{},
+		hostPorts:          nodeset.Counters[object.HostPort]{},
+		diskLocks:          nodeset.Counters[object.DiskLock]{},
+		placedTerms:        map[termKey]*PlacedTerm{},
+		termsByPod:         selector.NewPodIndex[*PlacedTerm](),
 	}
 }
 
 // PodsOn returns the pods bound to or assumed on the named node, even if it is gone.
-func (c *Cluster) PodsOn(name string) []*Pod {
+func (c *Cluster) PodsOn(name string) []*object.Pod {
 	if node := c.nodesByName[name]; node != nil {
 		return node.Pods
 	}
@@ -61,16 +62,16 @@ func (c *Cluster) PodsOn(name string) []*Pod {
 }
 
 // PVCUsers returns the placed pods that mount a claim, with their nodes.
-func (c *Cluster) PVCUsers(claim Key) map[*Pod]nodeset.ID { return c.podsByPVC[claim] }
+func (c *Cluster) PVCUsers(claim Key) map[*object.Pod]nodeset.ID { return c.podsByPVC[claim] }
 
 // PortUsers returns the nodes where port is open on any address.
-func (c *Cluster) PortUsers(port Port) []nodeset.ID { return c.ports[port].IDs() }
+func (c *Cluster) PortUsers(port object.Port) []nodeset.ID { return c.ports[port].IDs() }
 
 // HostPortUsers returns the nodes where exactly this address and port is open.
-func (c *Cluster) HostPortUsers(port HostPort) []nodeset.ID { return c.hostPorts[port].IDs() }
+func (c *Cluster) HostPortUsers(port object.HostPort) []nodeset.ID { return c.hostPorts[port].IDs() }
 
 // LockHolders returns the nodes where a pod holds exactly this lock.
-func (c *Cluster) LockHolders(lock DiskLock) []nodeset.ID { return c.diskLocks[lock].IDs() }
+func (c *Cluster) LockHolders(lock object.DiskLock) []nodeset.ID { return c.diskLocks[lock].IDs() }
 
 // HasPodBelow reports whether any node in set holds a pod of lower priority.
 func (c *Cluster) HasPodBelow(set nodeset.Set, priority int32) bool {
@@ -82,7 +83,7 @@ func (c *Cluster) HasPodBelow(set nodeset.Set, priority int32) bool {
 	return false
 }
 
-func (c *Cluster) setPod(was, now *Pod) {
+func (c *Cluster) setPod(was, now *object.Pod) {
 	if was == now {
 		return
 	}
@@ -104,7 +105,7 @@ func (c *Cluster) setPod(was, now *Pod) {
 	}
 }
 
-func (c *Cluster) place(pod *Pod) {
+func (c *Cluster) place(pod *object.Pod) {
 	node := c.nodesByName[pod.NodeName]
 	if node == nil {
 		c.podsOnMissingNodes[pod.NodeName] = append(c.podsOnMissingNodes[pod.NodeName], pod)
@@ -117,10 +118,10 @@ func (c *Cluster) place(pod *Pod) {
 	c.indexPod(node, pod, true)
 }
 
-func (c *Cluster) unplace(pod *Pod) {
+func (c *Cluster) unplace(pod *object.Pod) {
 	node := c.nodesByName[pod.NodeName]
 	if node == nil {
-		link(c.podsOnMissingNodes, pod.NodeName, pod, false)
+		putInList(c.podsOnMissingNodes, pod.NodeName, pod, false)
 		return
 	}
 	node.Pods = without(node.Pods, pod)
@@ -131,7 +132,7 @@ func (c *Cluster) unplace(pod *Pod) {
 	c.indexPod(node, pod, false)
 }
 
-func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
+func (c *Cluster) indexPod(node *Node, pod *object.Pod, add bool) {
 	c.indexUsage(node, pod, add)
 	c.indexPodMeta(node, pod, add)
 	for _, port := range pod.Ports {
@@ -155,7 +156,7 @@ func (c *Cluster) indexPod(node *Node, pod *Pod, add bool) {
 }
 
 // indexPodMeta indexes what selectors read.
-func (c *Cluster) indexPodMeta(node *Node, pod *Pod, add bool) {
+func (c *Cluster) indexPodMeta(node *Node, pod *object.Pod, add bool) {
 	var id nodeset.ID
 	if add {
 		id = c.takePodID()
@@ -186,10 +187,10 @@ func (c *Cluster) takePodID() nodeset.ID {
 	return id
 }
 
-func (c *Cluster) indexPVCUser(pvc Key, pod *Pod, node nodeset.ID, add bool) {
+func (c *Cluster) indexPVCUser(pvc Key, pod *object.Pod, node nodeset.ID, add bool) {
 	users := c.podsByPVC[pvc]
 	if users == nil {
-		users = map[*Pod]nodeset.ID{}
+		users = map[*object.Pod]nodeset.ID{}
 		c.podsByPVC[pvc] = users
 	}
 	put(users, pod, node, add)

@@ -4,49 +4,50 @@ import (
 	"iter"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
-// HeldTerm is a term that placed pods carry. Replicas share one.
-type HeldTerm struct {
-	*Term
+// PlacedTerm is a term that placed pods carry. Replicas share one.
+type PlacedTerm struct {
+	*object.Term
 	// Holders counts the copies of the term on each node.
 	Holders nodeset.Counts
 }
 
 type termKey struct {
 	pods, topology string
-	role           Role
+	role           object.Role
 	weight         int32
 }
 
-// TermsAbout yields the placed pods' terms that match pod, in no order.
-func (c *Cluster) TermsAbout(pod *Pod) iter.Seq[*HeldTerm] {
-	return func(yield func(*HeldTerm) bool) {
-		for held := range c.TermsNear(pod) {
-			if c.PicksIncoming(held.Pods, pod) && !yield(held) {
+// TermsMatching yields the placed pods' terms that match pod, in no order.
+func (c *Cluster) TermsMatching(pod *object.Pod) iter.Seq[*PlacedTerm] {
+	return func(yield func(*PlacedTerm) bool) {
+		for placed := range c.CandidateTerms(pod) {
+			if c.MatchesIncoming(placed.Pods, pod) && !yield(placed) {
 				return
 			}
 		}
 	}
 }
 
-// TermsNear yields the placed pods' terms that could match pod, whatever the
+// CandidateTerms yields the placed pods' terms that could match pod, whatever the
 // labels of its namespace, and some that could not.
-func (c *Cluster) TermsNear(pod *Pod) iter.Seq[*HeldTerm] {
+func (c *Cluster) CandidateTerms(pod *object.Pod) iter.Seq[*PlacedTerm] {
 	return c.termsByPod.Candidates(pod.Namespace, pod.Labels)
 }
 
-func (c *Cluster) indexTerm(term *Term, node nodeset.ID, add bool) {
+func (c *Cluster) indexTerm(term *object.Term, node nodeset.ID, add bool) {
 	key := termKey{term.Pods.Key(), term.TopologyKey, term.Role, term.Weight}
-	held := c.heldTerms[key]
-	if held == nil {
-		held = &HeldTerm{Term: term}
-		c.heldTerms[key] = held
-		c.termsByPod.Add(held, term.Pods)
+	placed := c.placedTerms[key]
+	if placed == nil {
+		placed = &PlacedTerm{Term: term}
+		c.placedTerms[key] = placed
+		c.termsByPod.Add(placed, term.Pods)
 	}
-	held.Holders.Add(node, sign(add))
-	if len(held.Holders.IDs()) == 0 {
-		delete(c.heldTerms, key)
-		c.termsByPod.Remove(held)
+	placed.Holders.Add(node, sign(add))
+	if len(placed.Holders.IDs()) == 0 {
+		delete(c.placedTerms, key)
+		c.termsByPod.Remove(placed)
 	}
 }

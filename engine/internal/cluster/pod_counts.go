@@ -20,7 +20,7 @@ type podCountsKey struct {
 }
 
 func (c *Cluster) podCountsKey(q PodQuery) podCountsKey {
-	key := podCountsKey{live: q.Live}
+	key := podCountsKey{live: q.SkipTerminating}
 	selectors := make([]string, 0, 4)
 	for _, s := range q.Selectors {
 		selectors = append(selectors, s.Key())
@@ -72,7 +72,7 @@ func (v *podCounts) recount() {
 	var nodes []nodeset.ID
 	var byNode []int32 // takes over from nodes when sorting them would cost more
 	matches := 0
-	for _, node := range v.cluster.Find(v.query) {
+	for _, node := range v.cluster.MatchingPods(v.query) {
 		matches++
 		if matches <= maxTestedPods {
 			nodes = append(nodes, node)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -21,7 +22,7 @@ const testNodes = 20
 func clusterWithNodes() *Cluster {
 	c := New()
 	for i := range testNodes {
-		c.Put(NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}}))
+		c.Put(object.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}}))
 	}
 	return c
 }
@@ -45,8 +46,8 @@ func parseLabels(t *testing.T, text string) labels.Selector {
 // The cluster is large enough for set algebra, which the parity test's seldom are.
 func TestPodCountsAgreeWithTestingEveryPod(t *testing.T) {
 	c := clusterWithNodes()
-	c.Put(NewRecord(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "n0", Labels: map[string]string{"a": "0"}}}))
-	c.Put(NewRecord(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "n1"}}))
+	c.Put(object.NewRecord(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "n0", Labels: map[string]string{"a": "0"}}}))
+	c.Put(object.NewRecord(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "n1"}}))
 
 	var selectors []*selector.Pod
 	for _, text := range []string{"", "a", "!a", "a=0", "a in (0,1)", "a notin (0,2)", "a notin (1),b", "b=7", "!b,a notin (9)"} {
@@ -76,22 +77,22 @@ func TestPodCountsAgreeWithTestingEveryPod(t *testing.T) {
 			pod := runningPod(fmt.Sprint("n", random.IntN(3)), random.IntN(600), podLabels)
 			switch random.IntN(5) {
 			case 0:
-				c.Delete(NewRecord(pod))
+				c.Delete(object.NewRecord(pod))
 			case 1:
 				pod.DeletionTimestamp = new(metav1.Unix(1, 0))
 				fallthrough
 			default:
-				c.Put(NewRecord(pod))
+				c.Put(object.NewRecord(pod))
 			}
 		}
 		for i, s := range selectors {
 			for _, q := range []PodQuery{
 				{Selectors: []*selector.Pod{s}},
-				{Selectors: []*selector.Pod{s, selectors[i*7%len(selectors)]}, Live: true},
+				{Selectors: []*selector.Pod{s, selectors[i*7%len(selectors)]}, SkipTerminating: true},
 			} {
 				want := map[nodeset.ID]int32{}
 				for record := range c.Records(kinds.Pod) {
-					if c.Answers(q, record.Pod()) {
+					if c.MatchesQuery(q, record.Pod()) {
 						want[c.NodeNamed(record.Pod().NodeName).ID]++
 					}
 				}
@@ -118,7 +119,7 @@ func TestANegativeSelectorDoesNotTestEveryPod(t *testing.T) {
 	const pods = 5000
 	c := clusterWithNodes()
 	for i := range pods {
-		c.Put(NewRecord(runningPod("team", i, map[string]string{"app": "web"})))
+		c.Put(object.NewRecord(runningPod("team", i, map[string]string{"app": "web"})))
 	}
 	tests := 0
 	notIn := selector.InNamespace("team", countingSelector{parseLabels(t, "app notin (db)"), &tests})
@@ -134,11 +135,11 @@ func TestANegativeSelectorDoesNotTestEveryPod(t *testing.T) {
 func TestThePodLogIsBoundedInBytes(t *testing.T) {
 	c := clusterWithNodes()
 	q := PodQuery{Selectors: []*selector.Pod{selector.InNamespace("team", labels.Everything())}}
-	c.Put(NewRecord(runningPod("team", 0, nil)))
+	c.Put(object.NewRecord(runningPod("team", 0, nil)))
 	c.PodCounts(q)
 
-	c.Put(NewRecord(runningPod("team", 1, nil)))
-	large := NewRecord(runningPod("team", 2, map[string]string{"text": strings.Repeat("x", maxPodLogBytes/10)}))
+	c.Put(object.NewRecord(runningPod("team", 1, nil)))
+	large := object.NewRecord(runningPod("team", 2, map[string]string{"text": strings.Repeat("x", maxPodLogBytes/10)}))
 	for range 20 {
 		c.Put(large)
 		c.Delete(large)

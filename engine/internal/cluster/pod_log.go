@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
@@ -31,7 +32,7 @@ type podChange struct {
 
 func (l *podLog) at(revision Revision) *podChange { return &l.ring[revision%maxPodLogChanges] }
 
-func (l *podLog) record(pod *Pod, node nodeset.ID, delta int32) {
+func (l *podLog) record(pod *object.Pod, node nodeset.ID, delta int32) {
 	const bytesPerLabel = 64
 	change := podChange{bloom: anyPod, node: node, delta: delta, pod: metaOf(pod)}
 	for key, value := range pod.Labels {

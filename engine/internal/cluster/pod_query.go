@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -21,27 +22,27 @@ const maxTestedPods = 128
 type PodQuery struct {
 	// Selectors must not be empty.
 	Selectors []*selector.Pod
-	// Live leaves out terminating pods.
-	Live bool
+	// SkipTerminating leaves out terminating pods.
+	SkipTerminating bool
 }
 
 // Namespace returns the named namespace, or nil.
 func (c *Cluster) Namespace(name string) *corev1.Namespace {
-	return As[*corev1.Namespace](c.Lookup(kinds.Namespace, Key{Name: name}))
+	return object.As[*corev1.Namespace](c.Lookup(kinds.Namespace, Key{Name: name}))
 }
 
-// Picks reports whether a selector of the pod being scheduled matches pod.
-func (c *Cluster) Picks(s *selector.Pod, pod *Pod) bool {
+// Matches reports whether a selector of the pod being scheduled matches pod.
+func (c *Cluster) Matches(s *selector.Pod, pod *object.Pod) bool {
 	return s.Labels.Matches(pod.Labels) && c.matchesNamespace(s, pod.Namespace)
 }
 
-// PicksIncoming reports whether a selector of a running pod matches the pod being
+// MatchesIncoming reports whether a selector of a running pod matches the pod being
 // scheduled. In this direction, kube-scheduler takes a missing namespace for one without labels.
-func (c *Cluster) PicksIncoming(s *selector.Pod, pod *Pod) bool {
+func (c *Cluster) MatchesIncoming(s *selector.Pod, pod *object.Pod) bool {
 	if s.ReadsNamespaceLabels() && c.Namespace(pod.Namespace) == nil && s.NamespaceLabels.Matches(labels.Set{}) {
 		return s.Labels.Matches(pod.Labels)
 	}
-	return c.Picks(s, pod)
+	return c.Matches(s, pod)
 }
 
 // matchesNamespace follows kube-scheduler: a namespace selector that is not
@@ -57,8 +58,10 @@ func (c *Cluster) matchesNamespace(s *selector.Pod, name string) bool {
 	return namespace != nil && s.NamespaceLabels.Matches(labels.Set(namespace.Labels))
 }
 
-// Answers reports whether pod is one that q describes.
-func (c *Cluster) Answers(q PodQuery, pod *Pod) bool { return c.matchesMeta(q, metaOf(pod)) }
+// MatchesQuery reports whether pod is one that q describes.
+func (c *Cluster) MatchesQuery(q PodQuery, pod *object.Pod) bool {
+	return c.matchesMeta(q, metaOf(pod))
+}
 
 // podMeta is all that a query reads of a pod.
 type podMeta struct {
@@ -67,7 +70,7 @@ type podMeta struct {
 	terminating bool
 }
 
-func metaOf(pod *Pod) podMeta { return podMeta{pod.Namespace, pod.Labels, pod.Terminating} }
+func metaOf(pod *object.Pod) podMeta { return podMeta{pod.Namespace, pod.Labels, pod.Terminating} }
 
 func (c *Cluster) matchesMeta(q PodQuery, pod podMeta) bool {
 	for _, s := range q.Selectors {
@@ -75,12 +78,12 @@ func (c *Cluster) matchesMeta(q PodQuery, pod podMeta) bool {
 			return false
 		}
 	}
-	return !q.Live || !pod.terminating
+	return !q.SkipTerminating || !pod.terminating
 }
 
-// Find yields the pods that q describes with their nodes, in no order.
-func (c *Cluster) Find(q PodQuery) iter.Seq2[*Pod, nodeset.ID] {
-	return func(yield func(*Pod, nodeset.ID) bool) {
+// MatchingPods yields the pods that q describes with their nodes, in no order.
+func (c *Cluster) MatchingPods(q PodQuery) iter.Seq2[*object.Pod, nodeset.ID] {
+	return func(yield func(*object.Pod, nodeset.ID) bool) {
 		postings, size := c.candidatePods(q)
 		if size > maxTestedPods {
 			for id := range c.selectPods(q).All() {
@@ -92,7 +95,7 @@ func (c *Cluster) Find(q PodQuery) iter.Seq2[*Pod, nodeset.ID] {
 		}
 		for _, posting := range postings {
 			for id := range posting.All() {
-				if c.Answers(q, c.placed[id].pod) && !yield(c.placed[id].pod, c.placed[id].node) {
+				if c.MatchesQuery(q, c.placed[id].pod) && !yield(c.placed[id].pod, c.placed[id].node) {
 					return
 				}
 			}
@@ -149,7 +152,7 @@ func (c *Cluster) selectPods(q PodQuery) nodeset.Set {
 		requirements, _ := s.Labels.Requirements()
 		c.podsByLabel.Narrow(selected, requirements, spare)
 	}
-	if q.Live {
+	if q.SkipTerminating {
 		selected.Exclude(&c.terminatingPods)
 	}
 	return selected

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // Load is how much of one resource a node has, and how much its pods request.
@@ -42,14 +43,14 @@ func (c *Cluster) addLoad(node *Node, name corev1.ResourceName, change Load, add
 }
 
 func (c *Cluster) indexAllocatable(node *Node, add bool) {
-	for _, amount := range AmountsOf(node.Status.Allocatable) {
+	for _, amount := range object.AmountsOf(node.Status.Allocatable) {
 		c.addLoad(node, amount.Name, Load{Allocatable: amount.Value}, add)
 	}
 	c.LoadChanges.touch(node.ID)
 }
 
-func (c *Cluster) indexUsage(node *Node, pod *Pod, add bool) {
-	if slices.Equal(pod.Usage, pod.nonZeroUsage) {
+func (c *Cluster) indexUsage(node *Node, pod *object.Pod, add bool) {
+	if slices.Equal(pod.Usage, pod.NonZeroUsage) {
 		for _, amount := range pod.Usage {
 			c.addLoad(node, amount.Name, Load{Requested: amount.Value, NonZeroRequested: amount.Value}, add)
 		}
@@ -57,7 +58,7 @@ func (c *Cluster) indexUsage(node *Node, pod *Pod, add bool) {
 		for _, amount := range pod.Usage {
 			c.addLoad(node, amount.Name, Load{Requested: amount.Value}, add)
 		}
-		for _, amount := range pod.nonZeroUsage {
+		for _, amount := range pod.NonZeroUsage {
 			c.addLoad(node, amount.Name, Load{NonZeroRequested: amount.Value}, add)
 		}
 	}

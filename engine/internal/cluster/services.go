@@ -10,11 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // ServicesOf returns the Services that select pod, by name.
-func (c *Cluster) ServicesOf(pod *Pod) []*corev1.Service {
+func (c *Cluster) ServicesOf(pod *object.Pod) []*corev1.Service {
 	var services []*corev1.Service
 	for service := range c.services.Candidates(pod.Namespace, pod.Labels) {
 		if ServiceSelects(service, pod) {
@@ -26,7 +27,7 @@ func (c *Cluster) ServicesOf(pod *Pod) []*corev1.Service {
 }
 
 // ServiceSelects reports whether service, which may be nil, selects pod.
-func ServiceSelects(service *corev1.Service, pod *Pod) bool {
+func ServiceSelects(service *corev1.Service, pod *object.Pod) bool {
 	return service != nil && service.Namespace == pod.Namespace && len(service.Spec.Selector) > 0 &&
 		labels.ValidatedSetSelector(service.Spec.Selector).Matches(pod.Labels)
 }
@@ -38,9 +39,9 @@ func (c *Cluster) setService(was, now *corev1.Service) {
 	}
 }
 
-// Siblings returns the selector of default spread constraints: all that pod's
+// DefaultSpreadSelector returns the selector of default spread constraints: all that pod's
 // Services and its controller select. It is nil if there are none.
-func (c *Cluster) Siblings(pod *PendingPod) *selector.Pod {
+func (c *Cluster) DefaultSpreadSelector(pod *object.PendingPod) *selector.Pod {
 	set := labels.Set{}
 	for _, service := range c.ServicesOf(pod.Pod) {
 		maps.Copy(set, service.Spec.Selector)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -16,7 +17,7 @@ import (
 // change: first with AddRecord, unless the copy has the records already, then
 // with AddChanges until the log is empty, and in that last step with Finish.
 type Snapshot struct {
-	records []Record
+	records []object.Record
 	// changes override records, and later ones override earlier ones.
 	changes []change
 
@@ -28,7 +29,7 @@ type Snapshot struct {
 // change is an object's record, which is the zero Record if it is gone.
 type change struct {
 	objectKey
-	record Record
+	record object.Record
 }
 
 // Grow makes room for more records and changes, so that no step has to allocate.
@@ -38,7 +39,7 @@ func (s *Snapshot) Grow(records, changes int) {
 }
 
 // AddRecord adds an object.
-func (s *Snapshot) AddRecord(r Record) { s.records = append(s.records, r) }
+func (s *Snapshot) AddRecord(r object.Record) { s.records = append(s.records, r) }
 
 // Finish adds c's versions, and what schedulers have reported to it.
 func (s *Snapshot) Finish(c *Cluster) {
@@ -53,17 +54,17 @@ func (s *Snapshot) Finish(c *Cluster) {
 }
 
 // Records lists the snapshot's objects, kind by kind.
-func (s *Snapshot) Records() []Record {
+func (s *Snapshot) Records() []object.Record {
 	if len(s.changes) == 0 {
 		return s.records
 	}
-	latest := make(map[objectKey]Record, len(s.changes))
+	latest := make(map[objectKey]object.Record, len(s.changes))
 	for _, change := range s.changes {
 		latest[change.objectKey] = change.record
 	}
-	records := make([]Record, 0, len(s.records))
+	records := make([]object.Record, 0, len(s.records))
 	for _, r := range s.records {
-		if _, changed := latest[objectKey{r.kind, r.Key()}]; !changed {
+		if _, changed := latest[objectKey{r.Kind(), r.Key()}]; !changed {
 			records = append(records, r)
 		}
 	}
@@ -76,7 +77,7 @@ func (s *Snapshot) Records() []Record {
 	for i, info := range kinds.All {
 		position[info.Kind] = i
 	}
-	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(position[a.kind], position[b.kind]) })
+	slices.SortStableFunc(records, func(a, b object.Record) int { return cmp.Compare(position[a.Kind()], position[b.Kind()]) })
 	return records
 }
 
@@ -88,7 +89,7 @@ func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		c.set(r.kind, r.Key(), r)
+		c.set(r.Kind(), r.Key(), r)
 	}
 	for _, change := range s.changes {
 		if err := ctx.Err(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -19,7 +20,7 @@ type storageIndex struct {
 	segmentsByNode selector.NodeIndex[*TopologySegment]
 	lastSegmentID  uint64
 	// preBound lists the volumes set aside for each PVC, by claimRef or by an assumed binding.
-	preBound map[Key][]*Volume
+	preBound map[Key][]*object.Volume
 	// provisioningByNode lists the unbound PVCs by their selected node.
 	provisioningByNode map[string][]provisioningPVC
 	// migratedVolumes counts the in-tree volumes by the CSI driver that serves them.
@@ -35,7 +36,7 @@ func newStorageIndex() storageIndex {
 	return storageIndex{
 		segments:            map[segmentKey]*TopologySegment{},
 		segmentsByNode:      selector.NewNodeIndex[*TopologySegment](),
-		preBound:            map[Key][]*Volume{},
+		preBound:            map[Key][]*object.Volume{},
 		provisioningByNode:  map[string][]provisioningPVC{},
 		migratedVolumes:     map[string]int32{},
 		pvcsByVolume:        map[string][]Key{},
@@ -47,17 +48,17 @@ func newStorageIndex() storageIndex {
 
 // PVC returns the named PersistentVolumeClaim, or nil.
 func (c *Cluster) PVC(key Key) *corev1.PersistentVolumeClaim {
-	return As[*corev1.PersistentVolumeClaim](c.Lookup(kinds.PersistentVolumeClaim, key))
+	return object.As[*corev1.PersistentVolumeClaim](c.Lookup(kinds.PersistentVolumeClaim, key))
 }
 
 // Volume returns the named volume, or nil.
-func (c *Cluster) Volume(name string) *Volume {
-	return c.Lookup(kinds.PersistentVolume, Key{Name: name}).volume
+func (c *Cluster) Volume(name string) *object.Volume {
+	return c.Lookup(kinds.PersistentVolume, Key{Name: name}).Volume()
 }
 
 // Class returns the named StorageClass, or nil.
 func (c *Cluster) Class(name string) *storagev1.StorageClass {
-	return As[*storagev1.StorageClass](c.Lookup(kinds.StorageClass, Key{Name: name}))
+	return object.As[*storagev1.StorageClass](c.Lookup(kinds.StorageClass, Key{Name: name}))
 }
 
 // ClassOf returns claim's StorageClass, or nil.
@@ -72,12 +73,12 @@ func WaitsForConsumer(class *storagev1.StorageClass) bool {
 
 // Driver returns the named CSIDriver, or nil.
 func (c *Cluster) Driver(name string) *storagev1.CSIDriver {
-	return As[*storagev1.CSIDriver](c.Lookup(kinds.CSIDriver, Key{Name: name}))
+	return object.As[*storagev1.CSIDriver](c.Lookup(kinds.CSIDriver, Key{Name: name}))
 }
 
 // CSINode returns the named node's CSINode, or nil.
 func (c *Cluster) CSINode(name string) *storagev1.CSINode {
-	return As[*storagev1.CSINode](c.Lookup(kinds.CSINode, Key{Name: name}))
+	return object.As[*storagev1.CSINode](c.Lookup(kinds.CSINode, Key{Name: name}))
 }
 
 // SelectedNode names the node that claim is being provisioned for.
@@ -90,8 +91,8 @@ func (c *Cluster) SelectedNode(claim *corev1.PersistentVolumeClaim) (string, boo
 }
 
 // PreBoundVolumes returns the volumes of claim's class that are set aside for it, by name.
-func (c *Cluster) PreBoundVolumes(claim *corev1.PersistentVolumeClaim) []*Volume {
-	var volumes []*Volume
+func (c *Cluster) PreBoundVolumes(claim *corev1.PersistentVolumeClaim) []*object.Volume {
+	var volumes []*object.Volume
 	for _, v := range c.preBound[kinds.KeyOf(claim)] {
 		forThisClaim := storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
 		if v.Spec.ClaimRef == nil {
@@ -102,7 +103,7 @@ func (c *Cluster) PreBoundVolumes(claim *corev1.PersistentVolumeClaim) []*Volume
 			volumes = append(volumes, v)
 		}
 	}
-	slices.SortFunc(volumes, func(a, b *Volume) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(volumes, func(a, b *object.Volume) int { return strings.Compare(a.Name, b.Name) })
 	return volumes
 }
 
@@ -120,10 +121,10 @@ func (c *Cluster) Attachments(node string) []*storagev1.VolumeAttachment {
 	return c.attachmentsByNode[node]
 }
 
-func (c *Cluster) setVolume(name string, was, now *Volume) {
+func (c *Cluster) setVolume(name string, was, now *object.Volume) {
 	c.indexVolume(was, false)
 	if h := c.heldVolumes[name]; h != nil && (now == nil || c.holdOvertaken(h)) {
-		link(c.holdsByPod, h.pod, h, false)
+		putInList(c.holdsByPod, h.pod, h, false)
 		delete(c.heldVolumes, name)
 	}
 	c.indexVolume(now, true)
@@ -136,7 +137,7 @@ func (c *Cluster) setVolume(name string, was, now *Volume) {
 	}
 }
 
-func (c *Cluster) indexVolume(v *Volume, add bool) {
+func (c *Cluster) indexVolume(v *object.Volume, add bool) {
 	if v == nil {
 		return
 	}
@@ -149,7 +150,7 @@ func (c *Cluster) indexVolume(v *Volume, add bool) {
 	}
 	switch {
 	case reserved:
-		link(c.preBound, claim, v, add)
+		putInList(c.preBound, claim, v, add)
 		c.touchUsers(claim)
 	case !v.Free():
 	case v.Affinity.HasFields:
@@ -163,7 +164,7 @@ func (c *Cluster) indexVolume(v *Volume, add bool) {
 func (c *Cluster) setPVC(key Key, was, now *corev1.PersistentVolumeClaim) {
 	c.indexPVC(was, false)
 	if h := c.heldClaims[key]; h != nil && (now == nil || c.holdOvertaken(h)) {
-		link(c.holdsByPod, h.pod, h, false)
+		putInList(c.holdsByPod, h.pod, h, false)
 		delete(c.heldClaims, key)
 	}
 	c.indexPVC(now, true)
@@ -175,7 +176,7 @@ func (c *Cluster) indexPVC(claim *corev1.PersistentVolumeClaim, add bool) {
 		return
 	}
 	if claim.Spec.VolumeName != "" {
-		link(c.pvcsByVolume, claim.Spec.VolumeName, kinds.KeyOf(claim), add)
+		putInList(c.pvcsByVolume, claim.Spec.VolumeName, kinds.KeyOf(claim), add)
 	} else if node, selected := c.SelectedNode(claim); selected {
 		c.indexProvisioning(node, provisioningPVC{
 			key:   kinds.KeyOf(claim),
@@ -188,8 +189,8 @@ func (c *Cluster) indexPVC(claim *corev1.PersistentVolumeClaim, add bool) {
 func (c *Cluster) setAttachment(was, now *storagev1.VolumeAttachment) {
 	index := func(attachment *storagev1.VolumeAttachment, add bool) {
 		if attachment != nil && attachment.Spec.Source.PersistentVolumeName != nil {
-			link(c.attachmentsByNode, attachment.Spec.NodeName, attachment, add)
-			link(c.attachmentsByVolume, *attachment.Spec.Source.PersistentVolumeName, attachment, add)
+			putInList(c.attachmentsByNode, attachment.Spec.NodeName, attachment, add)
+			putInList(c.attachmentsByVolume, *attachment.Spec.Source.PersistentVolumeName, attachment, add)
 			c.touchDisks(attachment.Spec.NodeName)
 		}
 	}
@@ -210,17 +211,17 @@ func (c *Cluster) touchDisks(name string) {
 }
 
 // HasCSINode marks nodes that have a CSINode.
-func HasCSINode() Trait { return Trait{kind: hasCSINode} }
+func HasCSINode() NodeProperty { return NodeProperty{kind: hasCSINode} }
 
 // HasDriver marks nodes whose CSINode lists driver.
-func HasDriver(driver string) Trait { return Trait{hasDriver, driver} }
+func HasDriver(driver string) NodeProperty { return NodeProperty{hasDriver, driver} }
 
 // HasMigrated marks nodes whose CSINode lists the in-tree plugin as migrated.
-func HasMigrated(plugin string) Trait { return Trait{migratedPlugin, plugin} }
+func HasMigrated(plugin string) NodeProperty { return NodeProperty{migratedPlugin, plugin} }
 
 // AttachLimits returns the nodes that limit driver's volumes, and a column of the limits.
 func (c *Cluster) AttachLimits(driver string) (*nodeset.Posting, *nodeset.Column[int32]) {
-	return c.traits[Trait{limitsDriver, driver}], c.attachLimits[driver]
+	return c.properties[NodeProperty{limitsDriver, driver}], c.attachLimits[driver]
 }
 
 // MigratedPlugins lists the in-tree plugins that csiNode, which may be nil, has moved to CSI.
@@ -244,16 +245,16 @@ func (c *Cluster) indexCSINode(node *Node, csiNode *storagev1.CSINode, add bool)
 	if csiNode == nil {
 		return
 	}
-	c.traits.Put(HasCSINode(), node.ID, add)
+	c.properties.Put(HasCSINode(), node.ID, add)
 	for _, plugin := range MigratedPlugins(csiNode) {
-		c.traits.Put(HasMigrated(plugin), node.ID, add)
+		c.properties.Put(HasMigrated(plugin), node.ID, add)
 	}
 	for _, driver := range csiNode.Spec.Drivers {
-		c.traits.Put(HasDriver(driver.Name), node.ID, add)
+		c.properties.Put(HasDriver(driver.Name), node.ID, add)
 		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
 			continue
 		}
-		c.traits.Put(Trait{limitsDriver, driver.Name}, node.ID, add)
+		c.properties.Put(NodeProperty{limitsDriver, driver.Name}, node.ID, add)
 		if add {
 			c.attachLimits.Set(driver.Name, node.ID, *driver.Allocatable.Count)
 		} else {

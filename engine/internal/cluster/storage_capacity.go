@@ -75,7 +75,7 @@ type provisioningPVC struct {
 }
 
 func (c *Cluster) indexProvisioning(nodeName string, pvc provisioningPVC, add bool) {
-	link(c.provisioningByNode, nodeName, pvc, add)
+	putInList(c.provisioningByNode, nodeName, pvc, add)
 	node := c.nodesByName[nodeName]
 	if node == nil {
 		return

@@ -13,10 +13,10 @@ type Topology struct {
 	Members []*nodeset.Posting
 	// Nodes are those that have the label.
 	Nodes nodeset.Set
-	// Blank is the domain of the empty value, or NoDomain.
-	Blank int32
-	// Solitary says that each domain is one node, as with hostnames.
-	Solitary bool
+	// EmptyValue is the domain of the empty value, or NoDomain.
+	EmptyValue int32
+	// OneNodePerDomain says that each domain is one node, as with hostnames.
+	OneNodePerDomain bool
 
 	cluster *Cluster
 	key     string
@@ -35,8 +35,8 @@ func (c *Cluster) Topology(key string) *Topology {
 	})
 }
 
-// Undivided returns a topology in which no node has a domain.
-func (c *Cluster) Undivided() *Topology { return c.Topology(noLabel) }
+// NoTopology returns a topology in which no node has a domain.
+func (c *Cluster) NoTopology() *Topology { return c.Topology(noLabel) }
 
 // noLabel is not valid UTF-8, and so no label's key.
 const noLabel = "\xff"
@@ -49,7 +49,7 @@ func (t *Topology) CatchUp(Revision) {
 	clear(t.Nodes)
 	t.Nodes.Include(t.cluster.WithLabelKey(t.key))
 	t.Members = t.Members[:0]
-	t.Blank = NoDomain
+	t.EmptyValue = NoDomain
 	for value, nodes := range t.cluster.nodeLabels.ByValue(t.key) {
 		domain := int32(len(t.Members))
 		t.Members = append(t.Members, nodes)
@@ -57,19 +57,19 @@ func (t *Topology) CatchUp(Revision) {
 			t.Domain[id] = domain
 		}
 		if value == "" {
-			t.Blank = domain
+			t.EmptyValue = domain
 		}
 	}
-	t.Solitary = len(t.Members) == t.Nodes.Len()
+	t.OneNodePerDomain = len(t.Members) == t.Nodes.Len()
 }
 
-// Around returns every node that shares a domain with one of ids.
-func (t *Topology) Around(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Set {
+// SameDomain returns every node that shares a domain with one of ids.
+func (t *Topology) SameDomain(scratch *nodeset.Scratch, ids []nodeset.ID) nodeset.Set {
 	around := scratch.Set()
 	for _, id := range ids {
 		switch domain := t.Domain[id]; {
 		case domain == NoDomain || around.Has(id):
-		case t.Solitary:
+		case t.OneNodePerDomain:
 			around.Add(id)
 		default:
 			around.Include(t.Members[domain])

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
@@ -16,7 +17,7 @@ type TopologySegment struct {
 	Class string
 	Match AffinityMatch
 	// Volumes are ordered by size, then name.
-	Volumes []*Volume
+	Volumes []*object.Volume
 	// Capacities are ordered by name.
 	Capacities []StorageCapacity
 
@@ -117,7 +118,7 @@ func (c *Cluster) countProvisioningOn(node *Node, segment *TopologySegment, add 
 }
 
 // CompareVolumes is the order in which free volumes are chosen.
-func CompareVolumes(a, b *Volume) int {
+func CompareVolumes(a, b *object.Volume) int {
 	if a.Size != b.Size {
 		return cmp.Compare(a.Size, b.Size)
 	}
@@ -125,7 +126,7 @@ func CompareVolumes(a, b *Volume) int {
 }
 
 // indexFreeVolume adds a volume to its segment or takes it out.
-func (c *Cluster) indexFreeVolume(v *Volume, nodes selector.Node, match AffinityMatch, add bool) {
+func (c *Cluster) indexFreeVolume(v *object.Volume, nodes selector.Node, match AffinityMatch, add bool) {
 	c.editSegment(v.Class, nodes, match, func(segment *TopologySegment) {
 		at, _ := slices.BinarySearchFunc(segment.Volumes, v, CompareVolumes)
 		if add {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // Cycle is one decision about one pod. Sets and columns that it lends live
@@ -15,7 +17,7 @@ type Cycle struct {
 	// Context ends when the caller gives up; see Cancelled.
 	Context context.Context
 	Cluster *cluster.Cluster
-	Pod     *cluster.PendingPod
+	Pod     *object.PendingPod
 
 	// Feasible is set for scoring.
 	Feasible nodeset.Set
@@ -24,13 +26,13 @@ type Cycle struct {
 	Shared map[string]Note
 
 	// nominees are the pods that Pod must leave room for, by their nominated node.
-	nominees map[nodeset.ID][]*cluster.Pod
+	nominees map[nodeset.ID][]*object.Pod
 	scales   scaleCache
 }
 
 // Begin starts a decision about pod, and takes back all that the last one lent.
 // As in kube-scheduler, only nominated pods with one of schedulerNames count.
-func (c *Cycle) Begin(ctx context.Context, state *cluster.Cluster, pod *cluster.PendingPod, schedulerNames []string) {
+func (c *Cycle) Begin(ctx context.Context, state *cluster.Cluster, pod *object.PendingPod, schedulerNames []string) {
 	c.Reset(state.Capacity())
 	c.Context = ctx
 	c.Cluster = state
@@ -38,7 +40,7 @@ func (c *Cycle) Begin(ctx context.Context, state *cluster.Cluster, pod *cluster.
 	c.Feasible = nil
 	if c.nominees == nil {
 		c.Shared = map[string]Note{}
-		c.nominees = map[nodeset.ID][]*cluster.Pod{}
+		c.nominees = map[nodeset.ID][]*object.Pod{}
 	}
 	clear(c.Shared)
 	clear(c.nominees)
@@ -60,7 +62,7 @@ func (c *Cycle) Begin(ctx context.Context, state *cluster.Cluster, pod *cluster.
 func (c *Cycle) Cancelled() bool { return c.Context.Err() != nil }
 
 // NomineesOf returns the nominated pods that the pod must leave room for on node.
-func (c *Cycle) NomineesOf(node *cluster.Node) []*cluster.Pod { return c.nominees[node.ID] }
+func (c *Cycle) NomineesOf(node *cluster.Node) []*object.Pod { return c.nominees[node.ID] }
 
 // NewStatuses returns statuses in which all of nodes are open.
 func (c *Cycle) NewStatuses(nodes nodeset.Set) NodeStatuses {
@@ -104,7 +106,7 @@ func (c *Cycle) filterNominatedNodes(filters []Filter, statuses *NodeStatuses) {
 func (c *Cycle) All() nodeset.Set { return c.Copy(c.Cluster.Nodes()) }
 
 // Select lends the set of nodes that selector matches.
-func (c *Cycle) Select(selector cluster.NodeSelector) nodeset.Set {
+func (c *Cycle) Select(selector selector.Node) nodeset.Set {
 	return c.Cluster.Select(&c.Scratch, selector)
 }
 

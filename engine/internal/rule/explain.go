@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -103,13 +104,13 @@ const MaxMoves = 20
 
 // Move is the change that takes pods away. There is none if they are too many,
 // or if one of them would come straight back.
-func (c *Cycle) Move(pods []*cluster.Pod) []Change { return c.remove("move %s away", pods) }
+func (c *Cycle) Move(pods []*object.Pod) []Change { return c.remove("move %s away", pods) }
 
 // Stop is Move for pods that would be in the way anywhere.
-func (c *Cycle) Stop(pods []*cluster.Pod) []Change { return c.remove("stop %s", pods) }
+func (c *Cycle) Stop(pods []*object.Pod) []Change { return c.remove("stop %s", pods) }
 
-func (c *Cycle) remove(format string, pods []*cluster.Pod) []Change {
-	if len(pods) == 0 || len(pods) > MaxMoves || slices.ContainsFunc(pods, (*cluster.Pod).BelongsToNode) {
+func (c *Cycle) remove(format string, pods []*object.Pod) []Change {
+	if len(pods) == 0 || len(pods) > MaxMoves || slices.ContainsFunc(pods, (*object.Pod).BelongsToNode) {
 		return nil
 	}
 	change := Change{Text: fmt.Sprintf(format, c.NamePods(pods))}
@@ -122,15 +123,15 @@ func (c *Cycle) remove(format string, pods []*cluster.Pod) []Change {
 
 // CanSpare reports whether other can move, and without taking away a companion
 // or an attached disk that the pod needs.
-func (c *Cycle) CanSpare(other *cluster.Pod) bool {
-	companion := slices.ContainsFunc(c.Pod.Terms, func(t *cluster.Term) bool {
-		return t.Role == cluster.RequiredAffinity && c.Cluster.Picks(t.Pods, other)
+func (c *Cycle) CanSpare(other *object.Pod) bool {
+	companion := slices.ContainsFunc(c.Pod.Terms, func(t *object.Term) bool {
+		return t.Role == object.RequiredAffinity && c.Cluster.Matches(t.Pods, other)
 	})
 	disks := slices.Collect(c.Cluster.DisksOf(c.Pod.Pod))
 	for disk := range c.Cluster.DisksOf(other) {
-		companion = companion || disk != (cluster.Disk{}) && slices.Contains(disks, disk)
+		companion = companion || disk != (object.Disk{}) && slices.Contains(disks, disk)
 	}
-	pinned := slices.ContainsFunc(other.PVCs, func(use cluster.PVCRef) bool {
+	pinned := slices.ContainsFunc(other.PVCs, func(use object.PVCRef) bool {
 		claim := c.Cluster.PVC(use.Key)
 		if claim == nil {
 			return false
@@ -142,7 +143,7 @@ func (c *Cycle) CanSpare(other *cluster.Pod) bool {
 }
 
 // PodRefs names the first MaxMoves of pods, in order of name.
-func PodRefs(pods []*cluster.Pod) []Ref {
+func PodRefs(pods []*object.Pod) []Ref {
 	refs := make([]Ref, len(pods))
 	for i, pod := range pods {
 		refs[i] = Ref{kinds.Pod, pod.Key}
@@ -153,7 +154,7 @@ func PodRefs(pods []*cluster.Pod) []Ref {
 }
 
 // NamePods writes "pod a" or "pods a and other/b", leaving out the cycle's namespace.
-func (c *Cycle) NamePods(pods []*cluster.Pod) string {
+func (c *Cycle) NamePods(pods []*object.Pod) string {
 	names := make([]string, len(pods))
 	for i, pod := range pods {
 		names[i] = strings.TrimPrefix(pod.String(), c.Pod.Namespace+"/")
@@ -170,8 +171,8 @@ func (c *Cycle) NamePods(pods []*cluster.Pod) string {
 }
 
 // Occupants returns those of node's pods and nominees for which test holds.
-func (c *Cycle) Occupants(node *cluster.Node, test func(*cluster.Pod) bool) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Concat(node.Pods, c.NomineesOf(node)), func(pod *cluster.Pod) bool {
+func (c *Cycle) Occupants(node *cluster.Node, test func(*object.Pod) bool) []*object.Pod {
+	return slices.DeleteFunc(slices.Concat(node.Pods, c.NomineesOf(node)), func(pod *object.Pod) bool {
 		return !test(pod)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // Hint lists the ways in which one event may help a rejected pod.
@@ -13,11 +14,11 @@ type Hint []chance
 
 type chance struct {
 	reason string
-	test   func(*cluster.PendingPod) bool // nil holds for every pod
+	test   func(*object.PendingPod) bool // nil holds for every pod
 }
 
 // Reason says why the event is worth another try for pod, or "" if it is not.
-func (h Hint) Reason(pod *cluster.PendingPod) string {
+func (h Hint) Reason(pod *object.PendingPod) string {
 	for _, c := range h {
 		if c.test == nil || c.test(pod) {
 			return c.reason
@@ -35,7 +36,7 @@ func (h Hint) WakesAll() bool {
 func Always(reason string) Hint { return Hint{{reason: reason}} }
 
 // When is a hint that wakes the pods for which test holds.
-func When(reason string, test func(*cluster.PendingPod) bool) Hint { return Hint{{reason, test}} }
+func When(reason string, test func(*object.PendingPod) bool) Hint { return Hint{{reason, test}} }
 
 // Either joins hints, any of which may be nil.
 func Either(hints ...Hint) Hint { return slices.Concat(hints...) }
@@ -50,25 +51,25 @@ func NodeAdded(e Event) Hint {
 
 // NodeAdmits is the hint of rules that read only the node: it wakes the pods
 // that the node admits now and did not before.
-func NodeAdmits(e Event, reason string, admits func(*corev1.Node, *cluster.PendingPod) bool) Hint {
+func NodeAdmits(e Event, reason string, admits func(*corev1.Node, *object.PendingPod) bool) Hint {
 	was, now := e.Nodes()
 	if now == nil {
 		return nil
 	}
-	return When(reason, func(pod *cluster.PendingPod) bool { return admits(now, pod) && (was == nil || !admits(was, pod)) })
+	return When(reason, func(pod *object.PendingPod) bool { return admits(now, pod) && (was == nil || !admits(was, pod)) })
 }
 
 // OwnPVC is the hint for an add or update of a claim that the pod mounts.
 func OwnPVC(e Event) Hint {
 	if _, now := Objects[*corev1.PersistentVolumeClaim](e); now != nil {
 		key := e.Key()
-		return When("the pod's claim was added or changed", func(pod *cluster.PendingPod) bool { return pod.Mounts(key) })
+		return When("the pod's claim was added or changed", func(pod *object.PendingPod) bool { return pod.Mounts(key) })
 	}
 	return nil
 }
 
 // AnyPVC reports whether test holds for one of pod's claims that exist.
-func AnyPVC(c *cluster.Cluster, pod *cluster.PendingPod, test func(*corev1.PersistentVolumeClaim) bool) bool {
+func AnyPVC(c *cluster.Cluster, pod *object.PendingPod, test func(*corev1.PersistentVolumeClaim) bool) bool {
 	for _, use := range pod.PVCs {
 		if claim := c.PVC(use.Key); claim != nil && test(claim) {
 			return true

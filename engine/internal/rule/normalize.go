@@ -46,7 +46,7 @@ func (c *Cycle) NormalizeAlike(
 		return c.Normalize(nodes, measure(nodes), scale)
 	}
 	ordinary := c.Copy(nodes).Subtract(alike.Special)
-	topology := c.Cluster.Undivided()
+	topology := c.Cluster.NoTopology()
 	if len(alike.Within) == 1 {
 		topology = alike.Within[0]
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // Prober is a filter whose answer for a node depends on other pods.
@@ -22,7 +23,7 @@ type Probe interface {
 	Reset(node *cluster.Node)
 	// Update adds pod to the node if delta is 1, and removes it if delta is -1.
 	// Only a pod that is there may be removed.
-	Update(pod *cluster.Pod, delta int32)
+	Update(pod *object.Pod, delta int32)
 	// Status is what Filter would say of the node. Its reasons last until the next call.
 	Status() Status
 }
@@ -77,12 +78,12 @@ func (d *DryRun) Reset(node *cluster.Node) {
 }
 
 // AddPod counts pod as running on the node.
-func (d *DryRun) AddPod(pod *cluster.Pod) { d.update(1, pod) }
+func (d *DryRun) AddPod(pod *object.Pod) { d.update(1, pod) }
 
 // RemovePod takes off the node one of its pods, or one that was added.
-func (d *DryRun) RemovePod(pod *cluster.Pod) { d.update(-1, pod) }
+func (d *DryRun) RemovePod(pod *object.Pod) { d.update(-1, pod) }
 
-func (d *DryRun) update(delta int32, pods ...*cluster.Pod) {
+func (d *DryRun) update(delta int32, pods ...*object.Pod) {
 	for _, probe := range d.probes[:d.reached] {
 		if probe == nil {
 			continue

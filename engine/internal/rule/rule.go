@@ -7,6 +7,7 @@ import (
 	sigsjson "sigs.k8s.io/json"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // KubernetesVersion is the minor version of kube-scheduler whose answers rules give.
@@ -44,7 +45,7 @@ type Scorer interface {
 // SelectorReader is a rule that cannot judge a pod if one field has a selector that does not parse.
 type SelectorReader interface {
 	Rule
-	SelectorField() cluster.SelectorField
+	SelectorField() object.SelectorField
 }
 
 // VolumePlanner is a filter that chooses volumes for the pod's unbound claims.
@@ -67,7 +68,7 @@ type QueueingHinter interface {
 type SelfHinter interface {
 	Rule
 	// SelfHint says why the change is worth another try, or "" if it is not.
-	SelfHint(c *cluster.Cluster, was, now *cluster.PendingPod) string
+	SelfHint(c *cluster.Cluster, was, now *object.PendingPod) string
 }
 
 // Config is what a profile tells a rule.

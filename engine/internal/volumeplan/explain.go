@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
@@ -36,7 +37,7 @@ func ExplainUnusable(c *rule.Cycle) (findings []rule.Finding) {
 	return findings
 }
 
-func whyUnusable(c *rule.Cycle, use cluster.PVCRef) (text, advice string) {
+func whyUnusable(c *rule.Cycle, use object.PVCRef) (text, advice string) {
 	claim := c.Cluster.PVC(use.Key)
 	rejection := unusable(c.Pod, use, claim)
 	switch {
@@ -120,7 +121,7 @@ func ExplainPlanned(c *rule.Cycle, node *cluster.Node, plans []cluster.ClaimPlan
 }
 
 func outOfReach(
-	c *rule.Cycle, node *cluster.Node, claim *corev1.PersistentVolumeClaim, volume *cluster.Volume,
+	c *rule.Cycle, node *cluster.Node, claim *corev1.PersistentVolumeClaim, volume *object.Volume,
 ) rule.Finding {
 	reached := c.Cluster.Names(Reaching(c, volume, true))
 	finding := rule.Finding{

@@ -14,6 +14,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
@@ -58,7 +59,7 @@ func (p *Planner) ExplainUnbound(c *rule.Cycle, node *cluster.Node, heedCapacity
 }
 
 // preBoundVolume returns the volume that is set aside for the PVC and that it will take, if any.
-func (p *UnboundPVC) preBoundVolume() *cluster.Volume {
+func (p *UnboundPVC) preBoundVolume() *object.Volume {
 	if at := slices.IndexFunc(p.preBound, p.acceptsPreBound); at >= 0 && !p.Selected {
 		return p.preBound[at]
 	}
@@ -131,7 +132,7 @@ func noVolume(node *cluster.Node, pvc *UnboundPVC) rule.Finding {
 	return finding
 }
 
-func largestFreeVolume(node *cluster.Node, class string) (largest *cluster.Volume) {
+func largestFreeVolume(node *cluster.Node, class string) (largest *object.Volume) {
 	for _, segment := range node.Segments {
 		if segment.Class != class || segment.Match == cluster.MatchLabelsOnly || len(segment.Volumes) == 0 {
 			continue

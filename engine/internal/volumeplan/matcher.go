@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // matcher hands out the existing volumes that one node reaches.
@@ -15,7 +16,7 @@ type matcher struct {
 	node  *cluster.Node
 	exact bool
 
-	taken map[*cluster.Volume]bool
+	taken map[*object.Volume]bool
 	// cursors say where in a segment the last search by each filter stopped. What lies before is taken, unsuitable, or
 	// too small for a PVC of that size.
 	cursors map[search]cursor
@@ -47,9 +48,9 @@ func (m *matcher) start(node *cluster.Node, exact bool) {
 }
 
 // take returns the volume for pvc, or nil. Later calls do not get the same one.
-func (m *matcher) take(pvc *UnboundPVC) *cluster.Volume {
+func (m *matcher) take(pvc *UnboundPVC) *object.Volume {
 	if m.taken == nil && !m.alone {
-		m.taken = map[*cluster.Volume]bool{}
+		m.taken = map[*object.Volume]bool{}
 		m.cursors = map[search]cursor{}
 	}
 	volume := m.find(pvc)
@@ -59,7 +60,7 @@ func (m *matcher) take(pvc *UnboundPVC) *cluster.Volume {
 	return volume
 }
 
-func (m *matcher) find(pvc *UnboundPVC) (best *cluster.Volume) {
+func (m *matcher) find(pvc *UnboundPVC) (best *object.Volume) {
 	for _, volume := range pvc.preBound {
 		if !pvc.acceptsPreBound(volume) || m.taken[volume] {
 			continue
@@ -87,7 +88,7 @@ func (m *matcher) find(pvc *UnboundPVC) (best *cluster.Volume) {
 }
 
 // smallestIn returns the first of segment's volumes that suits pvc and is not taken.
-func (m *matcher) smallestIn(segment *cluster.TopologySegment, pvc *UnboundPVC) *cluster.Volume {
+func (m *matcher) smallestIn(segment *cluster.TopologySegment, pvc *UnboundPVC) *object.Volume {
 	volumes := segment.Volumes
 	key := search{pvc.volumeFilter, segment}
 	at := sort.Search(len(volumes), func(i int) bool { return volumes[i].Size >= pvc.size })

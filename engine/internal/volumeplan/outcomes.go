@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -20,7 +21,7 @@ type Outcomes struct {
 	Nodes  [resultCount]nodeset.Set
 	Scores []uint8
 	// Drivers holds, for each CSI driver, the nodes on which a PVC would get one of its volumes.
-	Drivers map[cluster.DriverRef]nodeset.Set
+	Drivers map[object.DriverRef]nodeset.Set
 
 	cluster *cluster.Cluster
 	planner *Planner
@@ -67,7 +68,7 @@ func (p *Planner) Outcomes(c *rule.Cycle) *Outcomes {
 func (p *Planner) newOutcomes(c *cluster.Cluster, pvcs []UnboundPVC) *Outcomes {
 	o := &Outcomes{
 		Scores:  make([]uint8, c.Capacity()),
-		Drivers: map[cluster.DriverRef]nodeset.Set{},
+		Drivers: map[object.DriverRef]nodeset.Set{},
 		cluster: c,
 		planner: p,
 		pvcs:    pvcs,
@@ -121,7 +122,7 @@ func (o *Outcomes) CatchUp(seen cluster.Revision) {
 type outcome struct {
 	result  Result
 	score   uint8
-	drivers []cluster.DriverRef
+	drivers []object.DriverRef
 }
 
 // solveStale reports whether it finished before ctx ended.

@@ -16,7 +16,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // PVCs are a pod's PersistentVolumeClaims, sorted by what they need.
@@ -41,7 +43,7 @@ type UnboundPVC struct {
 
 	size int64
 	// preBound are the volumes that are set aside for this very PVC.
-	preBound    []*cluster.Volume
+	preBound    []*object.Volume
 	provisioner *provisioner
 	// needsCapacity says that a new volume must fit a CSIStorageCapacity.
 	needsCapacity bool
@@ -55,8 +57,8 @@ type UnboundPVC struct {
 // provisioner is how a StorageClass makes volumes. The PVCs of a class share one.
 type provisioner struct {
 	// driver has no name if the class makes none.
-	driver            cluster.DriverRef
-	allowedTopologies cluster.NodeSelector
+	driver            object.DriverRef
+	allowedTopologies selector.Node
 }
 
 // volumeFilter is what a PVC asks of a free volume, apart from its size. PVCs that ask the same share one.
@@ -67,7 +69,7 @@ type volumeFilter struct {
 
 type filterKey struct {
 	class        string
-	traits       cluster.VolumeTraits
+	traits       object.VolumeTraits
 	selectorText string
 }
 
@@ -79,7 +81,7 @@ func Of(c *rule.Cycle) *PVCs {
 	return rule.Once(c, "pvcs", func() *PVCs { return sortPVCs(c.Cluster, c.Pod) })
 }
 
-func sortPVCs(c *cluster.Cluster, pod *cluster.PendingPod) *PVCs {
+func sortPVCs(c *cluster.Cluster, pod *object.PendingPod) *PVCs {
 	sorted := &PVCs{}
 	parser := pvcParser{
 		cluster:      c,
@@ -121,7 +123,7 @@ func IsBound(claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, storagehelpers.AnnBindCompleted)
 }
 
-func unusable(pod *cluster.PendingPod, use cluster.PVCRef, claim *corev1.PersistentVolumeClaim) string {
+func unusable(pod *object.PendingPod, use object.PVCRef, claim *corev1.PersistentVolumeClaim) string {
 	switch {
 	case claim == nil && use.Ephemeral:
 		return fmt.Sprintf("waiting for ephemeral volume controller to create the persistentvolumeclaim %q", use.Name)
@@ -173,26 +175,26 @@ func (p pvcParser) provisionerOf(class *storagev1.StorageClass) *provisioner {
 	if known := p.provisioners[class.Name]; known != nil {
 		return known
 	}
-	parsed := &provisioner{allowedTopologies: cluster.TopologySelector(class.AllowedTopologies)}
+	parsed := &provisioner{allowedTopologies: selector.ParseTopologies(class.AllowedTopologies)}
 	if class.Provisioner != storagehelpers.NotSupportedProvisioner {
-		parsed.driver = cluster.DriverOf(class)
+		parsed.driver = object.DriverOf(class)
 	}
 	p.provisioners[class.Name] = parsed
 	return parsed
 }
 
 func (p pvcParser) filterOf(claim *corev1.PersistentVolumeClaim, class string) *volumeFilter {
-	selector := labels.Everything()
+	sel := labels.Everything()
 	if claim.Spec.Selector != nil {
 		var err error
-		selector, err = metav1.LabelSelectorAsSelector(claim.Spec.Selector)
+		sel, err = metav1.LabelSelectorAsSelector(claim.Spec.Selector)
 		if err != nil {
-			selector = labels.Nothing()
+			sel = labels.Nothing()
 		}
 	}
-	key := filterKey{class, cluster.TraitsOf(claim), cluster.SelectorKey(selector)}
+	key := filterKey{class, object.TraitsOf(claim), selector.Key(sel)}
 	if p.filters[key] == nil {
-		p.filters[key] = &volumeFilter{key, selector}
+		p.filters[key] = &volumeFilter{key, sel}
 	}
 	return p.filters[key]
 }
@@ -203,16 +205,16 @@ func PublishesCapacity(driver *storagev1.CSIDriver) bool {
 }
 
 // sameKind reports whether volume has the right volume mode and VolumeAttributesClass.
-func (f *volumeFilter) sameKind(volume *cluster.Volume) bool {
+func (f *volumeFilter) sameKind(volume *object.Volume) bool {
 	return volume.Traits.Block == f.traits.Block && volume.Traits.AttributesClass == f.traits.AttributesClass
 }
 
 // matches reports whether a free volume of the right class and size will do.
-func (f *volumeFilter) matches(volume *cluster.Volume) bool {
+func (f *volumeFilter) matches(volume *object.Volume) bool {
 	return f.sameKind(volume) && f.traits.Modes&^volume.Traits.Modes == 0 && f.selector.Matches(labels.Set(volume.Labels))
 }
 
 // acceptsPreBound reports whether the PVC takes a volume that is set aside for it. Modes and labels do not count.
-func (p *UnboundPVC) acceptsPreBound(volume *cluster.Volume) bool {
+func (p *UnboundPVC) acceptsPreBound(volume *object.Volume) bool {
 	return volume.Size >= p.size && p.sameKind(volume)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -35,7 +36,7 @@ func (r Result) bindable() bool { return r != NoVolume && r != NoSpace && r != P
 
 // choice is where one PVC's volume comes from. With neither field, it is provisioned whatever the capacity.
 type choice struct {
-	volume   *cluster.Volume
+	volume   *object.Volume
 	capacity *cluster.StorageCapacity
 }
 
@@ -52,7 +53,7 @@ type solver struct {
 
 	// Buffers that are kept from one node to the next.
 	usage   map[string]usage
-	drivers []cluster.DriverRef
+	drivers []object.DriverRef
 }
 
 func newSolver(ctx context.Context, pvcs []UnboundPVC, exact bool) *solver {
@@ -150,7 +151,7 @@ func findCapacity(pvc *UnboundPVC, node *cluster.Node) (best *cluster.StorageCap
 }
 
 // chosenDrivers lists the CSI drivers behind the last choices. A driver may come more than once.
-func (s *solver) chosenDrivers() []cluster.DriverRef {
+func (s *solver) chosenDrivers() []object.DriverRef {
 	s.drivers = s.drivers[:0]
 	for i, chosen := range s.choices {
 		driver := s.pvcs[i].provisioner.driver

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -39,7 +40,7 @@ func newFixture(nodes int) *fixture {
 	return f
 }
 
-func (f *fixture) put(object kinds.Object) { f.Put(cluster.NewRecord(object)) }
+func (f *fixture) put(obj kinds.Object) { f.Put(object.NewRecord(obj)) }
 
 func (f *fixture) meta(kind kinds.Kind) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: fmt.Sprint("object-", f.Count(kind))}
@@ -89,10 +90,7 @@ func (s *countingSelector) Matches(labels.Labels) bool {
 
 func (f *fixture) outcomes(t *testing.T) (*Outcomes, *countingSelector) {
 	t.Helper()
-	pod, err := cluster.NewPendingPod(&f.pod)
-	if err != nil {
-		t.Fatal(err)
-	}
+	pod := object.NewPendingPod(&f.pod)
 	pvcs := sortPVCs(f.Cluster, pod).Unbound
 	counter := &countingSelector{}
 	for _, pvc := range pvcs {

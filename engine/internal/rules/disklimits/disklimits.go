@@ -13,6 +13,7 @@ import (
 	"k8s.io/csi-translation-lib/plugins"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/volumelimits"
 )
@@ -75,9 +76,9 @@ func (r Rule) New(config rule.Config) (rule.Rule, error) {
 // Name implements rule.Rule.
 func (r *Rule) Name() string { return r.name }
 
-func (r *Rule) pick(_ *cluster.Pod, disk cluster.Disk) cluster.DiskID {
+func (r *Rule) pick(_ *object.Pod, disk object.Disk) object.DiskID {
 	if disk.InTree.Driver != r.plugin {
-		return cluster.DiskID{}
+		return object.DiskID{}
 	}
 	return disk.InTree
 }
@@ -112,7 +113,7 @@ func (r *Rule) NewProbe(c *rule.Cycle) rule.Probe {
 }
 
 // disks lists the pod's disks of the rule's type.
-func (r *Rule) disks(c *rule.Cycle) []cluster.DiskID {
+func (r *Rule) disks(c *rule.Cycle) []object.DiskID {
 	return c.Cluster.DistinctDisks(nil, r.pick, c.Pod.Pod)
 }
 
@@ -122,7 +123,7 @@ func (r *Rule) slots(c *rule.Cycle) volumelimits.Slots {
 		return &limits{r, state, make([]int32, state.Capacity())}
 	})
 	// Where the plugin has moved to CSI, the driver's own limit counts instead.
-	limited := c.All().Subtract(c.Expand(state.WithTrait(cluster.HasMigrated(r.plugin))))
+	limited := c.All().Subtract(c.Expand(state.WithProperty(cluster.HasMigrated(r.plugin))))
 	return volumelimits.Slots{Rule: r.name, Identify: r.pick, Driver: r.plugin, Limits: limits.column, Limited: limited}
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -22,7 +23,7 @@ func (Rule) Name() string { return "NodeDeclaredFeatures" }
 var schedulerVersion = version.MustParse(rule.KubernetesVersion)
 
 // Needs lists the features that a node must declare to run pod.
-func Needs(pod *cluster.PendingPod) []string {
+func Needs(pod *object.PendingPod) []string {
 	// These fail only without a version, or for a set from another framework.
 	framework := nodedeclaredfeatures.DefaultFramework
 	set, _ := framework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Object.Spec}, schedulerVersion)
@@ -31,7 +32,7 @@ func Needs(pod *cluster.PendingPod) []string {
 }
 
 // missingOn lists the features that pod needs and node does not declare.
-func missingOn(node *corev1.Node, pod *cluster.PendingPod) []string {
+func missingOn(node *corev1.Node, pod *object.PendingPod) []string {
 	return slices.DeleteFunc(Needs(pod), func(feature string) bool {
 		return slices.Contains(node.Status.DeclaredFeatures, feature)
 	})
@@ -40,7 +41,7 @@ func missingOn(node *corev1.Node, pod *cluster.PendingPod) []string {
 // Filter implements rule.Filter.
 func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	for _, feature := range Needs(c.Pod) {
-		statuses.Keep(c.Expand(c.Cluster.WithTrait(cluster.DeclaresFeature(feature))), rule.Unresolvable,
+		statuses.Keep(c.Expand(c.Cluster.WithProperty(cluster.DeclaresFeature(feature))), rule.Unresolvable,
 			"node(s) didn't match Pod's required features")
 	}
 }
@@ -51,12 +52,12 @@ func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if now == nil || was != nil && slices.Equal(was.Status.DeclaredFeatures, now.Status.DeclaredFeatures) {
 		return nil
 	}
-	return rule.When("the node declares the features that the pod needs", func(pod *cluster.PendingPod) bool {
+	return rule.When("the node declares the features that the pod needs", func(pod *object.PendingPod) bool {
 		return len(missingOn(now, pod)) == 0
 	})
 }
 
 // SelfHint implements rule.SelfHinter.
-func (Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+func (Rule) SelfHint(_ *cluster.Cluster, was, now *object.PendingPod) string {
 	return prose.If(!slices.Equal(Needs(was), Needs(now)), "the pod needs other features now")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
@@ -59,7 +60,7 @@ func explainSelector(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 // explainAffinity goes by the term that the node comes closest to.
 func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	required := affinityOf(c.Pod).RequiredDuringSchedulingIgnoredDuringExecution
-	if selector, _ := cluster.ParseNodeSelector(required); selector.Matches(node.Node) {
+	if sel, _ := selector.ParseNode(required); sel.Matches(node.Node) {
 		return nil
 	}
 	var met corev1.NodeSelectorTerm
@@ -113,8 +114,8 @@ func split(
 }
 
 func meets(node *corev1.Node, term corev1.NodeSelectorTerm) bool {
-	selector, _ := cluster.ParseNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
-	return selector.Matches(node)
+	sel, _ := selector.ParseNode(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	return sel.Matches(node)
 }
 
 // unmetFinding suggests new labels, but never another value for one that the node has.

@@ -10,15 +10,17 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
 // Rule is NodeAffinity.
 type Rule struct {
 	// The profile adds these to every pod.
-	required  cluster.NodeSelector
-	preferred []cluster.WeightedSelector
+	required  selector.Node
+	preferred []selector.Preference
 	// filters is off in a profile where only PreFilter, which reads node names, rejects.
 	filters bool
 }
@@ -31,11 +33,11 @@ func New(config rule.Config) (rule.Rule, error) {
 	if err != nil || args.AddedAffinity == nil {
 		return r, err
 	}
-	r.required, err = cluster.ParseNodeSelector(args.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	r.required, err = selector.ParseNode(args.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	if err != nil {
 		return nil, fmt.Errorf("addedAffinity.requiredDuringSchedulingIgnoredDuringExecution: %w", err)
 	}
-	r.preferred, err = cluster.ParsePreferences(args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	r.preferred, err = selector.ParsePreferences(args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	if err != nil {
 		return nil, fmt.Errorf("addedAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
 	}
@@ -46,9 +48,9 @@ func New(config rule.Config) (rule.Rule, error) {
 func (*Rule) Name() string { return "NodeAffinity" }
 
 // SelectorField implements rule.SelectorReader.
-func (*Rule) SelectorField() cluster.SelectorField { return cluster.NodeAffinityField }
+func (*Rule) SelectorField() object.SelectorField { return object.NodeAffinityField }
 
-func affinityOf(pod *cluster.PendingPod) corev1.NodeAffinity {
+func affinityOf(pod *object.PendingPod) corev1.NodeAffinity {
 	if affinity := pod.Object.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		return *affinity.NodeAffinity
 	}
@@ -122,14 +124,14 @@ func (r *Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if !e.Relabelled() {
 		return nil
 	}
-	matches := func(node *corev1.Node, pod *cluster.PendingPod) bool {
+	matches := func(node *corev1.Node, pod *object.PendingPod) bool {
 		return r.required.Matches(node) && pod.Required.Matches(node)
 	}
 	return rule.NodeAdmits(e, "the node matches the pod's node affinity now", matches)
 }
 
 // SelfHint implements rule.SelfHinter.
-func (r *Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+func (r *Rule) SelfHint(_ *cluster.Cluster, was, now *object.PendingPod) string {
 	if !r.filters && now.NominatedNode != was.NominatedNode {
 		return "the pod's nominated node is tried whatever its affinity names"
 	}

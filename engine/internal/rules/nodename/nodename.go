@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -36,7 +37,7 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 
 // Hint implements rule.QueueingHinter.
 func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
-	return rule.NodeAdmits(e, "a node was added", func(node *corev1.Node, pod *cluster.PendingPod) bool {
+	return rule.NodeAdmits(e, "a node was added", func(node *corev1.Node, pod *object.PendingPod) bool {
 		return pod.NodeName == "" || pod.NodeName == node.Name
 	})
 }

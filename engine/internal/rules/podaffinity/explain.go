@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -26,13 +27,13 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	}
 	var wanted, domains []string
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.RequiredAffinity {
+		if term.Role == object.RequiredAffinity {
 			wanted = append(wanted, describe(term))
 			domains = append(domains, domainOf(node, term.TopologyKey))
 		}
 	}
-	var found []*cluster.Pod
-	for pod := range c.Cluster.Find(query) {
+	var found []*object.Pod
+	for pod := range c.Cluster.MatchingPods(query) {
 		found = append(found, pod)
 	}
 	detail := "no such pod is on any node"
@@ -50,17 +51,17 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 }
 
 func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	var avoided []*cluster.Pod
+	var avoided []*object.Pod
 	var broken []string
 	var kept []int
-	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *cluster.Term) bool {
-		return term.Role != cluster.RequiredAntiAffinity
+	terms := slices.DeleteFunc(slices.Clone(c.Pod.Terms), func(term *object.Term) bool {
+		return term.Role != object.RequiredAntiAffinity
 	})
 	for i, term := range terms {
 		if c.Cancelled() {
 			return nil
 		}
-		matches := func(pod *cluster.Pod) bool { return c.Cluster.Picks(term.Pods, pod) }
+		matches := func(pod *object.Pod) bool { return c.Cluster.Matches(term.Pods, pod) }
 		near := neighbours(c, node, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)).IDs(), matches)
 		if len(near) == 0 {
 			kept = append(kept, i)
@@ -89,14 +90,14 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 }
 
 func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	var repellers []*cluster.Pod
+	var repellers []*object.Pod
 	var broken []string
-	collect := func(term *cluster.Term, hosts []nodeset.ID) {
-		if term.Role != cluster.RequiredAntiAffinity || c.Cancelled() {
+	collect := func(term *object.Term, hosts []nodeset.ID) {
+		if term.Role != object.RequiredAntiAffinity || c.Cancelled() {
 			return
 		}
-		near := neighbours(c, node, term.TopologyKey, hosts, func(pod *cluster.Pod) bool {
-			return hasTerm(pod, cluster.RequiredAntiAffinity, func(t *cluster.Term) bool {
+		near := neighbours(c, node, term.TopologyKey, hosts, func(pod *object.Pod) bool {
+			return hasTerm(pod, object.RequiredAntiAffinity, func(t *object.Term) bool {
 				return t.TopologyKey == term.TopologyKey && t.Pods.Equal(term.Pods)
 			})
 		})
@@ -105,12 +106,12 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 			broken = append(broken, describe(term)+" in "+domainOf(node, term.TopologyKey))
 		}
 	}
-	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
+	for held := range c.Cluster.TermsMatching(c.Pod.Pod) {
 		collect(held.Term, held.Holders.IDs())
 	}
 	for _, nominee := range c.NomineesOf(node) {
 		for _, term := range nominee.Terms {
-			if c.Cluster.PicksIncoming(term.Pods, c.Pod.Pod) {
+			if c.Cluster.MatchesIncoming(term.Pods, c.Pod.Pod) {
 				collect(term, nil)
 			}
 		}
@@ -130,8 +131,8 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 // neighbours returns the pods for which test holds among node's nominees, and on
 // those of hosts that share its domain.
 func neighbours(
-	c *rule.Cycle, node *cluster.Node, key string, hosts []nodeset.ID, test func(*cluster.Pod) bool,
-) []*cluster.Pod {
+	c *rule.Cycle, node *cluster.Node, key string, hosts []nodeset.ID, test func(*object.Pod) bool,
+) []*object.Pod {
 	domains := c.Cluster.Topology(key).Domain
 	if domains[node.ID] == cluster.NoDomain {
 		return nil
@@ -145,7 +146,7 @@ func neighbours(
 	return pods
 }
 
-func describe(term *cluster.Term) string { return cmp.Or(term.Pods.Labels.String(), "any labels") }
+func describe(term *object.Term) string { return cmp.Or(term.Pods.Labels.String(), "any labels") }
 
 func domainOf(node *cluster.Node, key string) string {
 	if value, ok := node.Labels[key]; ok {

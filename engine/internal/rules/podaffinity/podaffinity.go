@@ -10,7 +10,9 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // Rule is InterPodAffinity.
@@ -38,23 +40,23 @@ func New(config rule.Config) (rule.Rule, error) {
 func (*Rule) Name() string { return "InterPodAffinity" }
 
 // SelectorField implements rule.SelectorReader.
-func (*Rule) SelectorField() cluster.SelectorField { return cluster.PodAffinityField }
+func (*Rule) SelectorField() object.SelectorField { return object.PodAffinityField }
 
-func hasTerm(pod *cluster.Pod, role cluster.Role, test func(*cluster.Term) bool) bool {
-	return slices.ContainsFunc(pod.Terms, func(t *cluster.Term) bool { return t.Role == role && test(t) })
+func hasTerm(pod *object.Pod, role object.Role, test func(*object.Term) bool) bool {
+	return slices.ContainsFunc(pod.Terms, func(t *object.Term) bool { return t.Role == role && test(t) })
 }
 
-func every(*cluster.Term) bool { return true }
+func every(*object.Term) bool { return true }
 
-func queryOf(term *cluster.Term) cluster.PodQuery {
-	return cluster.PodQuery{Selectors: []*cluster.PodSelector{term.Pods}}
+func queryOf(term *object.Term) cluster.PodQuery {
+	return cluster.PodQuery{Selectors: []*selector.Pod{term.Pods}}
 }
 
 // companions describes the pods that satisfy pod's required affinity. One and
 // the same pod must match all of its terms.
-func companions(pod *cluster.Pod) (query cluster.PodQuery, required bool) {
+func companions(pod *object.Pod) (query cluster.PodQuery, required bool) {
 	for _, term := range pod.Terms {
-		if term.Role == cluster.RequiredAffinity {
+		if term.Role == object.RequiredAffinity {
 			query.Selectors = append(query.Selectors, term.Pods)
 		}
 	}
@@ -75,16 +77,16 @@ func (*Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	}
 
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.RequiredAntiAffinity && !c.Cancelled() {
-			near := c.Cluster.Topology(term.TopologyKey).Around(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
+		if term.Role == object.RequiredAntiAffinity && !c.Cancelled() {
+			near := c.Cluster.Topology(term.TopologyKey).SameDomain(&c.Scratch, c.Cluster.PodCounts(queryOf(term)).IDs())
 			statuses.Reject(near, antiAffinityUnmet.Code, antiAffinityUnmet.Reasons...)
 		}
 	}
 
 	repelled := c.Set()
-	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
-		if held.Role == cluster.RequiredAntiAffinity && !c.Cancelled() {
-			repelled.Union(c.Cluster.Topology(held.TopologyKey).Around(&c.Scratch, held.Holders.IDs()))
+	for held := range c.Cluster.TermsMatching(c.Pod.Pod) {
+		if held.Role == object.RequiredAntiAffinity && !c.Cancelled() {
+			repelled.Union(c.Cluster.Topology(held.TopologyKey).SameDomain(&c.Scratch, held.Holders.IDs()))
 		}
 	}
 	statuses.Reject(repelled, existingAntiAffinityUnmet.Code, existingAntiAffinityUnmet.Reasons...)
@@ -96,15 +98,15 @@ func nearCompanions(c *rule.Cycle, query cluster.PodQuery) nodeset.Set {
 	labelled, near := c.All(), c.All()
 	found := false
 	for _, term := range c.Pod.Terms {
-		if term.Role == cluster.RequiredAffinity && !c.Cancelled() {
+		if term.Role == object.RequiredAffinity && !c.Cancelled() {
 			topology := c.Cluster.Topology(term.TopologyKey)
-			around := topology.Around(&c.Scratch, hosts)
+			around := topology.SameDomain(&c.Scratch, hosts)
 			labelled.Intersect(topology.Nodes)
 			near.Intersect(around)
 			found = found || !around.Empty()
 		}
 	}
-	if !found && c.Cluster.Answers(query, c.Pod.Pod) {
+	if !found && c.Cluster.MatchesQuery(query, c.Pod.Pod) {
 		return labelled // the first pod of a group with affinity to itself
 	}
 	return near

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -17,14 +18,14 @@ func (*Rule) NewProbe(c *rule.Cycle) rule.Probe {
 			return nil
 		}
 		switch {
-		case term.Role == cluster.RequiredAffinity && p.companions.find(term.TopologyKey) == nil:
+		case term.Role == object.RequiredAffinity && p.companions.find(term.TopologyKey) == nil:
 			p.companions.add(c, term.TopologyKey, c.Cluster.PodCounts(p.affinity))
-		case term.Role == cluster.RequiredAntiAffinity:
+		case term.Role == object.RequiredAntiAffinity:
 			p.avoided.add(c, term.TopologyKey, c.Cluster.PodCounts(queryOf(term)))
 		}
 	}
-	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
-		if held.Role == cluster.RequiredAntiAffinity {
+	for held := range c.Cluster.TermsMatching(c.Pod.Pod) {
+		if held.Role == object.RequiredAntiAffinity {
 			p.repellers.add(c, held.TopologyKey, held.Holders)
 		}
 	}
@@ -32,7 +33,7 @@ func (*Rule) NewProbe(c *rule.Cycle) rule.Probe {
 	if len(p.companions)+len(p.avoided) == 0 && p.repellers.total() == 0 {
 		return nil
 	}
-	p.ownCompanion = p.hasAffinity && c.Cluster.Answers(p.affinity, c.Pod.Pod)
+	p.ownCompanion = p.hasAffinity && c.Cluster.MatchesQuery(p.affinity, c.Pod.Pod)
 	return p
 }
 
@@ -56,26 +57,26 @@ func (p *probe) Reset(node *cluster.Node) {
 	p.added.companions, p.added.avoided, p.added.repellers = 0, 0, 0
 }
 
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	state, incoming := p.cycle.Cluster, p.cycle.Pod.Pod
-	if p.hasAffinity && state.Answers(p.affinity, pod) {
+	if p.hasAffinity && state.MatchesQuery(p.affinity, pod) {
 		p.added.companions += delta
 	}
 	for _, term := range incoming.Terms {
-		if p.repelsHere(term) && state.Picks(term.Pods, pod) {
+		if p.repelsHere(term) && state.Matches(term.Pods, pod) {
 			p.added.avoided += delta
 		}
 	}
 	for _, term := range pod.Terms {
-		if p.repelsHere(term) && state.PicksIncoming(term.Pods, incoming) {
+		if p.repelsHere(term) && state.MatchesIncoming(term.Pods, incoming) {
 			p.added.repellers += delta
 		}
 	}
 }
 
 // repelsHere reports whether term is required anti-affinity over a label that the node has.
-func (p *probe) repelsHere(term *cluster.Term) bool {
-	return term.Role == cluster.RequiredAntiAffinity && labels.Set(p.node.Labels).Has(term.TopologyKey)
+func (p *probe) repelsHere(term *object.Term) bool {
+	return term.Role == object.RequiredAntiAffinity && labels.Set(p.node.Labels).Has(term.TopologyKey)
 }
 
 func (p *probe) Status() rule.Status {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -20,7 +21,7 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 			sums.add(c, term.TopologyKey, r.weightOf(term), c.Cluster.PodCounts(queryOf(term)))
 		}
 	}
-	for held := range c.Cluster.TermsAbout(c.Pod.Pod) {
+	for held := range c.Cluster.TermsMatching(c.Pod.Pod) {
 		if c.Cancelled() {
 			return rule.Scores{}
 		}
@@ -38,17 +39,17 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 	})
 }
 
-func isPreferred(term *cluster.Term) bool {
-	return term.Role == cluster.PreferredAffinity || term.Role == cluster.PreferredAntiAffinity
+func isPreferred(term *object.Term) bool {
+	return term.Role == object.PreferredAffinity || term.Role == object.PreferredAntiAffinity
 }
 
-func (r *Rule) weightOf(term *cluster.Term) int64 {
+func (r *Rule) weightOf(term *object.Term) int64 {
 	switch term.Role {
-	case cluster.RequiredAffinity:
+	case object.RequiredAffinity:
 		return int64(r.hardAffinityWeight)
-	case cluster.PreferredAffinity:
+	case object.PreferredAffinity:
 		return int64(term.Weight)
-	case cluster.PreferredAntiAffinity:
+	case object.PreferredAntiAffinity:
 		return -int64(term.Weight)
 	default:
 		return 0
@@ -73,7 +74,7 @@ func (w *weightSums) add(c *rule.Cycle, key string, weight int64, pods nodeset.C
 	}
 	topology := c.Cluster.Topology(key)
 	at := slices.Index(w.alike.Within, topology)
-	if at < 0 && !topology.Solitary {
+	if at < 0 && !topology.OneNodePerDomain {
 		at = len(w.byDomain)
 		w.alike.Within = append(w.alike.Within, topology)
 		w.byDomain = append(w.byDomain, make([]int64, 1+len(topology.Members)))

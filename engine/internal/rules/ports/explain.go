@@ -7,18 +7,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
 // Explain implements rule.Explainer.
 func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	holders := c.Occupants(node, func(pod *cluster.Pod) bool { return clash(c.Pod.Pod, pod) })
+	holders := c.Occupants(node, func(pod *object.Pod) bool { return clash(c.Pod.Pod, pod) })
 	var numbers []int32
 	var names []string
 	for _, port := range c.Pod.Ports {
-		opener := &cluster.Pod{Ports: []cluster.HostPort{port}}
-		if slices.ContainsFunc(holders, func(pod *cluster.Pod) bool { return clash(opener, pod) }) {
+		opener := &object.Pod{Ports: []object.HostPort{port}}
+		if slices.ContainsFunc(holders, func(pod *object.Pod) bool { return clash(opener, pod) }) {
 			numbers = append(numbers, port.Number)
 			names = append(names, fmt.Sprintf("%d/%s", port.Number, port.Protocol))
 		}

@@ -3,6 +3,7 @@ package ports
 
 import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -21,20 +22,20 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	}
 	taken := c.Set()
 	for _, port := range c.Pod.Ports {
-		if port.IP == cluster.AnyIP {
+		if port.IP == object.AnyIP {
 			taken.AddAll(c.Cluster.PortUsers(port.Port))
 		} else {
 			taken.AddAll(c.Cluster.HostPortUsers(port))
-			taken.AddAll(c.Cluster.HostPortUsers(cluster.HostPort{Port: port.Port, IP: cluster.AnyIP}))
+			taken.AddAll(c.Cluster.HostPortUsers(object.HostPort{Port: port.Port, IP: object.AnyIP}))
 		}
 	}
 	statuses.Reject(taken, portsTaken.Code, portsTaken.Reasons...)
 }
 
-func clash(a, b *cluster.Pod) bool {
+func clash(a, b *object.Pod) bool {
 	for _, x := range a.Ports {
 		for _, y := range b.Ports {
-			if x.Port == y.Port && (x.IP == y.IP || x.IP == cluster.AnyIP || y.IP == cluster.AnyIP) {
+			if x.Port == y.Port && (x.IP == y.IP || x.IP == object.AnyIP || y.IP == object.AnyIP) {
 				return true
 			}
 		}
@@ -45,7 +46,7 @@ func clash(a, b *cluster.Pod) bool {
 // Hint implements rule.QueueingHinter.
 func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if gone := e.Departed(); gone != nil && len(gone.Ports) > 0 {
-		return rule.When("a pod that held one of the pod's host ports left", func(pod *cluster.PendingPod) bool {
+		return rule.When("a pod that held one of the pod's host ports left", func(pod *object.PendingPod) bool {
 			return clash(pod.Pod, gone)
 		})
 	}

@@ -2,6 +2,7 @@ package ports
 
 import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -14,7 +15,7 @@ func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
 }
 
 type probe struct {
-	pod *cluster.Pod
+	pod *object.Pod
 	// conflicts counts the node's pods that hold one of pod's ports.
 	conflicts int32
 }
@@ -26,7 +27,7 @@ func (p *probe) Reset(node *cluster.Node) {
 	}
 }
 
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	if clash(pod, p.pod) {
 		p.conflicts += delta
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -89,7 +90,7 @@ func describe(name corev1.ResourceName, value int64) string {
 }
 
 // lowerRequests takes what is missing from the largest request, if that is enough.
-func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
+func lowerRequests(pod *object.PendingPod, short []demand) []rule.Change {
 	lowered := pod.Object.DeepCopy()
 	var lists []corev1.ResourceList
 	if lowered.Spec.Resources != nil {
@@ -103,7 +104,7 @@ func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 		if s.name == corev1.ResourcePods || len(lists) == 0 {
 			return nil
 		}
-		amount := func(list corev1.ResourceList) int64 { return cluster.AmountsOf(list).Of(s.name) }
+		amount := func(list corev1.ResourceList) int64 { return object.AmountsOf(list).Of(s.name) }
 		largest := slices.MaxFunc(lists, func(a, b corev1.ResourceList) int { return cmp.Compare(amount(a), amount(b)) })
 		if amount(largest) <= s.missing() {
 			return nil
@@ -111,8 +112,8 @@ func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 		largest[s.name] = *quantity(s.name, amount(largest)-s.missing())
 		targets = append(targets, describe(s.name, s.free))
 	}
-	after, err := cluster.NewPendingPod(lowered)
-	if err != nil || slices.ContainsFunc(short, func(s demand) bool { return after.Requests.Of(s.name) > s.free }) {
+	after := object.NewPendingPod(lowered)
+	if slices.ContainsFunc(short, func(s demand) bool { return after.Requests.Of(s.name) > s.free }) {
 		return nil
 	}
 	return []rule.Change{
@@ -122,9 +123,9 @@ func lowerRequests(pod *cluster.PendingPod, short []demand) []rule.Change {
 
 // podsToMove removes few and small pods from p until the pod fits, and returns
 // them. It returns nil if that cannot be done.
-func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*cluster.Pod {
+func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*object.Pod {
 	// help is how much of what is still missing a pod frees, and size how much it holds.
-	rate := func(pod *cluster.Pod) (help, size float64) {
+	rate := func(pod *object.Pod) (help, size float64) {
 		for _, d := range p.demands {
 			if d.missing() > 0 {
 				used := pod.Usage.Of(d.name)
@@ -134,13 +135,13 @@ func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*cluster.Pod {
 		}
 		return help, size
 	}
-	var chosen []*cluster.Pod
+	var chosen []*object.Pod
 	left := slices.Concat(node.Pods, c.NomineesOf(node))
 	for !p.Status().Fits() {
 		if len(left) == 0 || len(chosen) == rule.MaxMoves || c.Cancelled() {
 			return nil
 		}
-		best := slices.MinFunc(left, func(a, b *cluster.Pod) int {
+		best := slices.MinFunc(left, func(a, b *object.Pod) int {
 			helpA, sizeA := rate(a)
 			helpB, sizeB := rate(b)
 			return cmp.Or(cmp.Compare(helpB, helpA), cmp.Compare(a.Priority, b.Priority), cmp.Compare(sizeA, sizeB),
@@ -149,7 +150,7 @@ func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*cluster.Pod {
 		if help, _ := rate(best); help == 0 {
 			return nil
 		}
-		left = slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return pod == best })
+		left = slices.DeleteFunc(left, func(pod *object.Pod) bool { return pod == best })
 		if c.CanSpare(best) {
 			chosen = append(chosen, best)
 			p.Update(best, -1)

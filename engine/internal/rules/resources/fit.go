@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
@@ -40,11 +41,11 @@ func NewFit(config rule.Config) (rule.Rule, error) {
 func (*Fit) Name() string { return "NodeResourcesFit" }
 
 // Checked returns those of pod's requests that the profile does not ignore.
-func (f *Fit) Checked(pod *cluster.PendingPod) cluster.Amounts {
+func (f *Fit) Checked(pod *object.PendingPod) object.Amounts {
 	if len(f.ignored)+len(f.ignoredGroups) == 0 {
 		return pod.Requests
 	}
-	return slices.DeleteFunc(slices.Clone(pod.Requests), func(a cluster.Amount) bool {
+	return slices.DeleteFunc(slices.Clone(pod.Requests), func(a object.Amount) bool {
 		group, _, prefixed := strings.Cut(string(a.Name), "/")
 		extended := prefixed && !strings.Contains(string(a.Name), corev1.ResourceDefaultNamespacePrefix)
 		return extended && (slices.Contains(f.ignored, string(a.Name)) || slices.Contains(f.ignoredGroups, group))
@@ -78,12 +79,12 @@ type shortagesKey string
 // shortages knows, for one set of requests, which nodes lack each resource.
 type shortages struct {
 	cluster  *cluster.Cluster
-	requests cluster.Amounts
+	requests object.Amounts
 	causes   []rule.Cause // one for each request
 	tooSmall nodeset.Set  // would lack something even when empty
 }
 
-func newShortages(c *cluster.Cluster, requests cluster.Amounts) *shortages {
+func newShortages(c *cluster.Cluster, requests object.Amounts) *shortages {
 	s := &shortages{cluster: c, requests: requests, tooSmall: nodeset.New(c.Capacity())}
 	for _, request := range requests {
 		s.causes = append(s.causes, rule.Cause{Reason: reasonFor(request.Name), Nodes: nodeset.New(c.Capacity())})
@@ -107,7 +108,7 @@ func (s *shortages) CatchUp(seen cluster.Revision) {
 	}
 }
 
-func columnsOf(c *cluster.Cluster, amounts cluster.Amounts) []*cluster.Resource {
+func columnsOf(c *cluster.Cluster, amounts object.Amounts) []*cluster.Resource {
 	columns := make([]*cluster.Resource, len(amounts))
 	for i, amount := range amounts {
 		columns[i] = c.Resource(amount.Name)
@@ -124,7 +125,7 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 		return rule.Always("a pod left its node")
 	}
 	if was, now := e.Pods(); was != nil && now != nil && !slices.Equal(was.Usage, now.Usage) {
-		return rule.When("a pod shrank", func(pod *cluster.PendingPod) bool {
+		return rule.When("a pod shrank", func(pod *object.PendingPod) bool {
 			return anyRose(f.Checked(pod), now.Usage, was.Usage)
 		})
 	}
@@ -132,15 +133,15 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if now == nil {
 		return nil
 	}
-	var before cluster.Amounts
+	var before object.Amounts
 	if was != nil {
-		before = cluster.AmountsOf(was.Status.Allocatable)
+		before = object.AmountsOf(was.Status.Allocatable)
 	}
-	after := cluster.AmountsOf(now.Status.Allocatable)
+	after := object.AmountsOf(now.Status.Allocatable)
 	if slices.Equal(before, after) {
 		return nil
 	}
-	return rule.When("a node large enough for the pod was added or grew", func(pod *cluster.PendingPod) bool {
+	return rule.When("a node large enough for the pod was added or grew", func(pod *object.PendingPod) bool {
 		requests := f.Checked(pod)
 		return !anyRose(requests, after, requests) && anyRose(requests, before, after)
 	})
@@ -156,18 +157,18 @@ func deviceClassHint(e rule.Event) rule.Hint {
 			names = append(names, corev1.ResourceName(*class.Spec.ExtendedResourceName))
 		}
 	}
-	return rule.When("a DeviceClass that may serve the pod changed", func(pod *cluster.PendingPod) bool {
+	return rule.When("a DeviceClass that may serve the pod changed", func(pod *object.PendingPod) bool {
 		requested := func(name corev1.ResourceName) bool { return pod.Requests.Of(name) != 0 }
 		return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(names, requested)
 	})
 }
 
 // SelfHint implements rule.SelfHinter.
-func (*Fit) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+func (*Fit) SelfHint(_ *cluster.Cluster, was, now *object.PendingPod) string {
 	return prose.If(anyRose(was.Requests, now.Requests, was.Requests), "the pod requests less now")
 }
 
 // anyRose reports whether, for any resource of among, to is more than from.
-func anyRose(among, from, to cluster.Amounts) bool {
-	return slices.ContainsFunc(among, func(a cluster.Amount) bool { return to.Of(a.Name) > from.Of(a.Name) })
+func anyRose(among, from, to object.Amounts) bool {
+	return slices.ContainsFunc(among, func(a object.Amount) bool { return to.Of(a.Name) > from.Of(a.Name) })
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -45,7 +46,7 @@ func (p *probe) Reset(node *cluster.Node) {
 	}
 }
 
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	for i := range p.demands {
 		p.demands[i].free -= int64(delta) * pod.Usage.Of(p.demands[i].name)
 	}

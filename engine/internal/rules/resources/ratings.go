@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -35,7 +36,7 @@ type ratings struct {
 	keyBytes int
 }
 
-func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, requests cluster.Amounts) rule.Scores {
+func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, requests object.Amounts) rule.Scores {
 	view := cluster.Derive(c.Cluster, ratingsKey{r, requests.String()}, c.Cluster.LoadChanges.Now(), func() *ratings {
 		view := &ratings{
 			cluster:  c.Cluster,
@@ -46,7 +47,7 @@ func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, reque
 		for _, spec := range resources {
 			name := corev1.ResourceName(spec.Name)
 			// An extended resource counts only for pods that ask for it.
-			if request := requests.Of(name); name != corev1.ResourcePods && (request != 0 || !cluster.IsScalar(name)) {
+			if request := requests.Of(name); name != corev1.ResourcePods && (request != 0 || !object.IsScalar(name)) {
 				view.loads = append(view.loads, load{name: name, request: request, weight: spec.Weight})
 			}
 		}

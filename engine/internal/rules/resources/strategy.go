@@ -9,8 +9,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -59,10 +59,10 @@ func scoredResources(specs []configv1.ResourceSpec, maxWeight int64) ([]configv1
 // Score implements rule.Scorer.
 func (f *Fit) Score(c *rule.Cycle) rule.Scores {
 	requests := c.Pod.Requests
-	if !cluster.RequestsInFull(c.Pod.Object) {
+	if !object.RequestsInFull(c.Pod.Object) {
 		// kube-scheduler leaves pod-level requests out of this score.
-		requests = cluster.AmountsOf(resourcehelper.PodRequests(c.Pod.Object, resourcehelper.PodResourcesOptions{
-			SkipPodLevelResources: true, NonMissingContainerRequests: cluster.NonZeroRequests,
+		requests = object.AmountsOf(resourcehelper.PodRequests(c.Pod.Object, resourcehelper.PodResourcesOptions{
+			SkipPodLevelResources: true, NonMissingContainerRequests: object.NonZeroRequests,
 		}))
 	}
 	return scoreNodes(c, f, f.resources, requests)

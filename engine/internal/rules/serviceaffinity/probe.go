@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -25,11 +26,11 @@ type probe struct {
 	cycle *rule.Cycle
 	peers cluster.PodQuery
 	// runnerUp is the oldest peer that is not on the node of the oldest. Either may be nil.
-	oldest, runnerUp *cluster.Pod
+	oldest, runnerUp *object.Pod
 
 	node *cluster.Node
 	// elsewhere is the oldest peer on any other node, and older counts node's peers that are older still.
-	elsewhere *cluster.Pod
+	elsewhere *object.Pod
 	older     int32
 }
 
@@ -46,8 +47,8 @@ func (p *probe) Reset(node *cluster.Node) {
 }
 
 // Update ignores nominees: only a placed pod anchors its Service.
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
-	if pod.NodeName != "" && p.elsewhere != nil && isOlder(pod, p.elsewhere) && p.cycle.Cluster.Answers(p.peers, pod) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
+	if pod.NodeName != "" && p.elsewhere != nil && isOlder(pod, p.elsewhere) && p.cycle.Cluster.MatchesQuery(p.peers, pod) {
 		p.older += delta
 	}
 }

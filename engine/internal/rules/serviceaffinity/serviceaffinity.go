@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -59,13 +61,13 @@ var labelsDiffer = rule.NewStatus(rule.Unschedulable, "node(s) didn't match serv
 func (r *Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	wanted, _ := r.Wanted(c.Cluster, c.Pod)
 	for key, value := range wanted {
-		statuses.Keep(c.Expand(c.Cluster.Labelled(key, value)), labelsDiffer.Code, labelsDiffer.Reasons...)
+		statuses.Keep(c.Expand(c.Cluster.WithLabel(key, value)), labelsDiffer.Code, labelsDiffer.Reasons...)
 	}
 }
 
 // Wanted returns the labels that pod's node must have, and the peer whose node
 // gave those that the pod's nodeSelector does not.
-func (r *Rule) Wanted(c *cluster.Cluster, pod *cluster.PendingPod) (wanted labels.Set, peer *cluster.Pod) {
+func (r *Rule) Wanted(c *cluster.Cluster, pod *object.PendingPod) (wanted labels.Set, peer *object.Pod) {
 	if r.followsPeers(c, pod) {
 		peer = oldestPeer(c, pod, "")
 	}
@@ -76,7 +78,7 @@ func (r *Rule) Wanted(c *cluster.Cluster, pod *cluster.PendingPod) (wanted label
 }
 
 // wanted takes each affinity label from pod's nodeSelector, or else from the labels of a peer's node.
-func (r *Rule) wanted(pod *cluster.PendingPod, anchor labels.Set) labels.Set {
+func (r *Rule) wanted(pod *object.PendingPod, anchor labels.Set) labels.Set {
 	wanted := labels.Set{}
 	for _, source := range []labels.Set{anchor, pod.Object.Spec.NodeSelector} {
 		for _, key := range r.args.AffinityLabels {
@@ -89,18 +91,18 @@ func (r *Rule) wanted(pod *cluster.PendingPod, anchor labels.Set) labels.Set {
 }
 
 // followsPeers reports whether pod is in a Service, and its nodeSelector leaves an affinity label open.
-func (r *Rule) followsPeers(c *cluster.Cluster, pod *cluster.PendingPod) bool {
+func (r *Rule) followsPeers(c *cluster.Cluster, pod *object.PendingPod) bool {
 	return len(r.wanted(pod, nil)) < len(r.args.AffinityLabels) && len(c.ServicesOf(pod.Pod)) > 0
 }
 
 func peersOf(namespace string, set labels.Set, live bool) cluster.PodQuery {
-	selector := cluster.InNamespace(namespace, labels.SelectorFromValidatedSet(set))
-	return cluster.PodQuery{Selectors: []*cluster.PodSelector{selector}, Live: live}
+	sel := selector.InNamespace(namespace, labels.SelectorFromValidatedSet(set))
+	return cluster.PodQuery{Selectors: []*selector.Pod{sel}, SkipTerminating: live}
 }
 
 // oldestPeer returns the oldest placed pod that has all of pod's labels and is not on exceptNode, or nil.
-func oldestPeer(c *cluster.Cluster, pod *cluster.PendingPod, exceptNode string) (oldest *cluster.Pod) {
-	for peer := range c.Find(peersOf(pod.Namespace, pod.Labels, false)) {
+func oldestPeer(c *cluster.Cluster, pod *object.PendingPod, exceptNode string) (oldest *object.Pod) {
+	for peer := range c.MatchingPods(peersOf(pod.Namespace, pod.Labels, false)) {
 		if peer.NodeName != exceptNode && (oldest == nil || isOlder(peer, oldest)) {
 			oldest = peer
 		}
@@ -108,7 +110,7 @@ func oldestPeer(c *cluster.Cluster, pod *cluster.PendingPod, exceptNode string) 
 	return oldest
 }
 
-func isOlder(a, b *cluster.Pod) bool {
+func isOlder(a, b *object.Pod) bool {
 	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID)) < 0
 }
 
@@ -154,28 +156,28 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 
 // Hint implements rule.QueueingHinter.
 func (r *Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	isPeer := func(other *cluster.Pod, pod *cluster.PendingPod) bool {
+	isPeer := func(other *object.Pod, pod *object.PendingPod) bool {
 		return other != nil && other.NodeName != "" && other.Namespace == pod.Namespace &&
 			labels.ValidatedSetSelector(pod.Labels).Matches(other.Labels)
 	}
 	switch e.Kind() {
 	case kinds.Pod:
 		was, now := e.Pods()
-		return rule.When("a peer came or went", func(pod *cluster.PendingPod) bool {
+		return rule.When("a peer came or went", func(pod *object.PendingPod) bool {
 			before, after := isPeer(was, pod), isPeer(now, pod)
 			return before != after || before && !rule.SamePlace(was, now)
 		})
 	case kinds.Service:
 		was, now := rule.Objects[*corev1.Service](e)
-		return rule.When("a Service no longer selects the pod", func(pod *cluster.PendingPod) bool {
+		return rule.When("a Service no longer selects the pod", func(pod *object.PendingPod) bool {
 			return cluster.ServiceSelects(was, pod.Pod) && !cluster.ServiceSelects(now, pod.Pod)
 		})
 	case kinds.Node:
 		was, now := e.Nodes()
 		if now == nil {
 			vanished := e.Vanished(c)
-			return rule.When("a peer's node left", func(pod *cluster.PendingPod) bool {
-				return slices.ContainsFunc(vanished, func(other *cluster.Pod) bool { return isPeer(other, pod) })
+			return rule.When("a peer's node left", func(pod *object.PendingPod) bool {
+				return slices.ContainsFunc(vanished, func(other *object.Pod) bool { return isPeer(other, pod) })
 			})
 		}
 		if was != nil && slices.ContainsFunc(r.args.AffinityLabels, func(key string) bool {
@@ -190,7 +192,7 @@ func (r *Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 }
 
 // SelfHint implements rule.SelfHinter.
-func (*Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+func (*Rule) SelfHint(_ *cluster.Cluster, was, now *object.PendingPod) string {
 	same := maps.Equal(was.Labels, now.Labels) && maps.Equal(was.Object.Spec.NodeSelector, now.Object.Spec.NodeSelector)
 	return prose.If(!same, "the pod's labels or node selector changed")
 }

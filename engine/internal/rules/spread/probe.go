@@ -3,6 +3,7 @@ package spread
 import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -34,9 +35,9 @@ func (p *probe) Reset(node *cluster.Node) {
 
 // Update goes by the selector alone, as kube-scheduler does. So it also counts
 // what a fresh count leaves out: terminating pods, and those of an empty selector.
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	for i := range p.skews {
-		if s := &p.skews[i]; s.counted.Has(p.node) && p.cluster.Picks(s.Peers, pod) {
+		if s := &p.skews[i]; s.counted.Has(p.node) && p.cluster.Matches(s.Peers, pod) {
 			p.added[i] += delta
 		}
 	}

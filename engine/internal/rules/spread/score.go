@@ -107,7 +107,7 @@ func peersByDomain(
 	for id, count := range k.peers(c).All() {
 		domain := topology.Domain[id]
 		if domain == cluster.NoDomain {
-			domain = topology.Blank
+			domain = topology.EmptyValue
 		}
 		if domain != cluster.NoDomain && counted.Has(id) {
 			peers[domain] += count
@@ -118,7 +118,7 @@ func peersByDomain(
 			domains++
 		}
 	}
-	blankSeen := topology.Blank != cluster.NoDomain && scored.Meets(topology.Members[topology.Blank])
+	blankSeen := topology.EmptyValue != cluster.NoDomain && scored.Meets(topology.Members[topology.EmptyValue])
 	if !blankSeen && !c.Copy(scored).Subtract(topology.Nodes).Empty() {
 		domains++
 	}

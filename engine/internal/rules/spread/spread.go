@@ -11,8 +11,10 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // Rule is PodTopologySpread.
@@ -55,13 +57,13 @@ func New(config rule.Config) (rule.Rule, error) {
 func (*Rule) Name() string { return "PodTopologySpread" }
 
 // SelectorField implements rule.SelectorReader.
-func (*Rule) SelectorField() cluster.SelectorField { return cluster.TopologySpreadField }
+func (*Rule) SelectorField() object.SelectorField { return object.TopologySpreadField }
 
 // constraint is a hard or soft constraint that applies to the pod at hand.
-type constraint cluster.SpreadConstraint
+type constraint object.SpreadConstraint
 
 func (r *Rule) constraints(
-	c *cluster.Cluster, pod *cluster.PendingPod, action corev1.UnsatisfiableConstraintAction,
+	c *cluster.Cluster, pod *object.PendingPod, action corev1.UnsatisfiableConstraintAction,
 ) []constraint {
 	var applying []constraint
 	for _, own := range pod.Spread {
@@ -72,13 +74,13 @@ func (r *Rule) constraints(
 	if len(pod.Spread) > 0 {
 		return applying
 	}
-	var siblings *cluster.PodSelector
+	var siblings *selector.Pod
 	for i := range r.defaults {
 		if r.defaults[i].WhenUnsatisfiable != action {
 			continue
 		}
 		if siblings == nil {
-			siblings = c.Siblings(pod)
+			siblings = c.DefaultSpreadSelector(pod)
 			if siblings == nil {
 				return nil
 			}
@@ -97,7 +99,7 @@ func (k constraint) honoursTaints() bool {
 }
 
 func (k constraint) query() cluster.PodQuery {
-	return cluster.PodQuery{Selectors: []*cluster.PodSelector{k.Peers}, Live: true}
+	return cluster.PodQuery{Selectors: []*selector.Pod{k.Peers}, SkipTerminating: true}
 }
 
 // peers counts the constraint's pods on each node. An empty selector counts none.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -41,16 +42,16 @@ func Repelling(c *rule.Cycle) nodeset.Set {
 }
 
 // Admits reports whether pod tolerates every hard taint of node.
-func Admits(node *corev1.Node, pod *cluster.PendingPod) bool {
+func Admits(node *corev1.Node, pod *object.PendingPod) bool {
 	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return repels(taint, pod) })
 }
 
-func repels(taint corev1.Taint, pod *cluster.PendingPod) bool {
+func repels(taint corev1.Taint, pod *object.PendingPod) bool {
 	hard := taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
 	return hard && !tolerates(pod, taint)
 }
 
-func tolerates(pod *cluster.PendingPod, taint corev1.Taint) bool {
+func tolerates(pod *object.PendingPod, taint corev1.Taint) bool {
 	const comparisonOperators = false // their feature gate is off by default
 	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Object.Spec.Tolerations, &taint, comparisonOperators)
 }
@@ -87,7 +88,7 @@ func (Rule) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 }
 
 // SelfHint implements rule.SelfHinter.
-func (Rule) SelfHint(_ *cluster.Cluster, was, now *cluster.PendingPod) string {
+func (Rule) SelfHint(_ *cluster.Cluster, was, now *object.PendingPod) string {
 	same := equality.Semantic.DeepEqual(was.Object.Spec.Tolerations, now.Object.Spec.Tolerations)
 	return prose.If(!same, "the pod's tolerations changed")
 }

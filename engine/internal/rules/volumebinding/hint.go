@@ -9,6 +9,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -40,7 +41,7 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	case kinds.CSIDriver:
 		was, now := rule.Objects[*storagev1.CSIDriver](e)
 		if volumeplan.PublishesCapacity(was) && !volumeplan.PublishesCapacity(now) {
-			return rule.When("one of the pod's drivers stopped tracking capacity", func(pod *cluster.PendingPod) bool {
+			return rule.When("one of the pod's drivers stopped tracking capacity", func(pod *object.PendingPod) bool {
 				return usesDriver(c, pod, name)
 			})
 		}
@@ -57,7 +58,7 @@ func Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 }
 
 // usesDriver also counts inline volumes, which are all that kube-scheduler's hint looks at.
-func usesDriver(c *cluster.Cluster, pod *cluster.PendingPod, driver string) bool {
+func usesDriver(c *cluster.Cluster, pod *object.PendingPod, driver string) bool {
 	inline := func(v corev1.Volume) bool { return v.CSI != nil && v.CSI.Driver == driver }
 	return slices.ContainsFunc(pod.Object.Spec.Volumes, inline) ||
 		rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
@@ -78,7 +79,7 @@ func Moved(was, now *storagev1.CSIStorageCapacity) bool {
 
 // WaitingOn wakes the pods that have an unbound claim of class.
 func WaitingOn(c *cluster.Cluster, class, reason string) rule.Hint {
-	return rule.When(reason, func(pod *cluster.PendingPod) bool {
+	return rule.When(reason, func(pod *object.PendingPod) bool {
 		return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
 			return claim.Spec.VolumeName == "" && storagehelpers.GetPersistentVolumeClaimClass(claim) == class
 		})
@@ -91,7 +92,7 @@ func volumeHint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	namesVolume := func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == name }
 	before, _ := was.Claimant()
 	after, _ := now.Claimant()
-	own := rule.When("the volume of the pod's claim changed", func(pod *cluster.PendingPod) bool {
+	own := rule.When("the volume of the pod's claim changed", func(pod *object.PendingPod) bool {
 		return pod.Mounts(before) || pod.Mounts(after) || now != nil && rule.AnyPVC(c, pod, namesVolume)
 	})
 	if now == nil || !now.Free() {

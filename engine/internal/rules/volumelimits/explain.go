@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -64,7 +65,7 @@ func explainMissingDriver(node *cluster.Node, csiNode *storagev1.CSINode, driver
 // Explain says how many slots node lacks for disks, if any. raise makes the
 // change that sets a higher limit.
 func (s Slots) Explain(
-	c *rule.Cycle, node *cluster.Node, disks []cluster.DiskID, raise func(text string, limit int32) rule.Change,
+	c *rule.Cycle, node *cluster.Node, disks []object.DiskID, raise func(text string, limit int32) rule.Change,
 ) []rule.Finding {
 	if !s.Limited.Has(node.ID) {
 		return nil
@@ -72,7 +73,7 @@ func (s Slots) Explain(
 	withNominees, withoutNominees := s.NewProbe(c, disks), s.NewProbe(c, disks)
 	c.ResetWithNominees(withNominees, node)
 	withoutNominees.Reset(node)
-	update := func(pod *cluster.Pod, delta int32) {
+	update := func(pod *object.Pod, delta int32) {
 		withNominees.Update(pod, delta)
 		if pod.NodeName != "" {
 			withoutNominees.Update(pod, delta)
@@ -90,9 +91,9 @@ func (s Slots) Explain(
 		return nil
 	}
 
-	pods := c.Occupants(node, (*cluster.Pod).HasVolumes)
-	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
-	var moved []*cluster.Pod
+	pods := c.Occupants(node, (*object.Pod).HasVolumes)
+	slices.SortFunc(pods, func(a, b *object.Pod) int { return strings.Compare(a.String(), b.String()) })
+	var moved []*object.Pod
 	limit := s.Limits[node.ID]
 	total := held + needed
 	for _, pod := range pods {

@@ -3,6 +3,7 @@ package volumelimits
 import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -39,7 +40,7 @@ func (p *probe) Reset(node *cluster.Node) {
 	}
 }
 
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	for _, driver := range p.drivers {
 		driver.Update(pod, delta)
 	}
@@ -60,17 +61,17 @@ type SlotProbe struct {
 	slots   Slots
 	cluster *cluster.Cluster
 	// wanted holds the pod's disks of the driver.
-	wanted []cluster.DiskID
+	wanted []object.DiskID
 
 	node nodeset.ID
 	// mounts counts how often the node's pods mount each of the driver's disks. It holds no zero.
-	mounts   map[cluster.DiskID]int32
-	attached []cluster.DiskID
+	mounts   map[object.DiskID]int32
+	attached []object.DiskID
 }
 
 // NewProbe returns the probe for a pod with disks.
-func (s Slots) NewProbe(c *rule.Cycle, disks []cluster.DiskID) *SlotProbe {
-	return &SlotProbe{slots: s, cluster: c.Cluster, wanted: s.ofDriver(disks), mounts: map[cluster.DiskID]int32{}}
+func (s Slots) NewProbe(c *rule.Cycle, disks []object.DiskID) *SlotProbe {
+	return &SlotProbe{slots: s, cluster: c.Cluster, wanted: s.ofDriver(disks), mounts: map[object.DiskID]int32{}}
 }
 
 // Reset implements rule.Probe.
@@ -86,7 +87,7 @@ func (p *SlotProbe) Reset(node *cluster.Node) {
 }
 
 // Update implements rule.Probe.
-func (p *SlotProbe) Update(pod *cluster.Pod, delta int32) {
+func (p *SlotProbe) Update(pod *object.Pod, delta int32) {
 	if !pod.HasVolumes() || !p.slots.Limited.Has(p.node) {
 		return
 	}
@@ -115,7 +116,7 @@ func (p *SlotProbe) Status() rule.Status {
 
 // count says how many slots the node has in use, and how many more the pod needs.
 func (p *SlotProbe) count() (held, needed int32) {
-	unmounted := func(disks []cluster.DiskID) (count int32) {
+	unmounted := func(disks []object.DiskID) (count int32) {
 		for _, disk := range disks {
 			if p.mounts[disk] == 0 {
 				count++

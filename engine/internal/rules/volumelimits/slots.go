@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -21,7 +22,7 @@ type Slots struct {
 	// Rule names the rule. Its Slots share one inventory, so they must all count alike.
 	Rule string
 	// Identify returns the identity under which a disk counts, or the zero DiskID.
-	Identify func(*cluster.Pod, cluster.Disk) cluster.DiskID
+	Identify func(*object.Pod, object.Disk) object.DiskID
 	// CountAttached also counts the disks that VolumeAttachments show and no pod mounts.
 	CountAttached bool
 
@@ -31,8 +32,8 @@ type Slots struct {
 	Limited nodeset.Set
 }
 
-func (s Slots) ofDriver(disks []cluster.DiskID) []cluster.DiskID {
-	return slices.DeleteFunc(slices.Clone(disks), func(disk cluster.DiskID) bool { return disk.Driver != s.Driver })
+func (s Slots) ofDriver(disks []object.DiskID) []object.DiskID {
+	return slices.DeleteFunc(slices.Clone(disks), func(disk object.DiskID) bool { return disk.Driver != s.Driver })
 }
 
 func (s Slots) exceeded(node nodeset.ID, held, needed int32) bool {
@@ -41,7 +42,7 @@ func (s Slots) exceeded(node nodeset.ID, held, needed int32) bool {
 
 // Reject rejects the nodes that lack the slots for the driver's share of disks.
 // A disk that a node's pods already mount needs none.
-func (s Slots) Reject(c *rule.Cycle, statuses *rule.NodeStatuses, disks []cluster.DiskID) {
+func (s Slots) Reject(c *rule.Cycle, statuses *rule.NodeStatuses, disks []object.DiskID) {
 	inventory := c.Cluster.Inventory(s.Rule, lister(c.Cluster, s.Identify, s.CountAttached))
 	held := inventory.Counts(s.Driver).Expand(c.Int32s())
 	disks = s.ofDriver(disks)
@@ -74,9 +75,9 @@ func (s Slots) Reject(c *rule.Cycle, statuses *rule.NodeStatuses, disks []cluste
 // disk that is only attached again for a pod that wants it, so such a disk gets
 // an identity that no pod's disk has.
 func lister(
-	c *cluster.Cluster, identify func(*cluster.Pod, cluster.Disk) cluster.DiskID, countAttached bool,
-) func(*cluster.Node) []cluster.DiskID {
-	return func(node *cluster.Node) []cluster.DiskID {
+	c *cluster.Cluster, identify func(*object.Pod, object.Disk) object.DiskID, countAttached bool,
+) func(*cluster.Node) []object.DiskID {
+	return func(node *cluster.Node) []object.DiskID {
 		disks := c.DistinctDisks(nil, identify, node.Pods...)
 		if !countAttached {
 			return disks
@@ -88,7 +89,7 @@ func lister(
 		listed := sets.New(disks...)
 		for _, disk := range attached {
 			if !listed.Has(disk) {
-				disks = append(disks, cluster.DiskID{Driver: disk.Driver, Handle: "\x01" + disk.Handle})
+				disks = append(disks, object.DiskID{Driver: disk.Driver, Handle: "\x01" + disk.Handle})
 			}
 		}
 		return disks
@@ -96,15 +97,15 @@ func lister(
 }
 
 // attachedDisks lists the distinct disks of node's VolumeAttachments.
-func attachedDisks(c *cluster.Cluster, node *cluster.Node) []cluster.DiskID {
-	var disks []cluster.DiskID
-	seen := sets.New[cluster.DiskID]()
+func attachedDisks(c *cluster.Cluster, node *cluster.Node) []object.DiskID {
+	var disks []object.DiskID
+	seen := sets.New[object.DiskID]()
 	for _, attachment := range c.Attachments(node.Name) {
 		volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
 		if volume == nil || volume.Spec.CSI == nil {
 			continue
 		}
-		disk := cluster.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
+		disk := object.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
 		if !seen.Has(disk) {
 			seen.Insert(disk)
 			disks = append(disks, disk)
@@ -115,7 +116,7 @@ func attachedDisks(c *cluster.Cluster, node *cluster.Node) []cluster.DiskID {
 
 // SlotHint is the hint for events that change which disks, as pick identifies
 // them, a node holds or a pod wants.
-func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.Disk) cluster.DiskID) rule.Hint {
+func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*object.Pod, object.Disk) object.DiskID) rule.Hint {
 	switch key := e.Key(); e.Kind() {
 	case kinds.Pod:
 		if gone := e.Departed(); gone != nil && gone.HasVolumes() {
@@ -123,7 +124,7 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 		}
 		if was, now := e.Pods(); now != nil && now.HasVolumes() && !rule.SamePlace(was, now) {
 			brought := sets.New(c.DistinctDisks(nil, pick, now)...)
-			return rule.When("a pod brought one of the pod's disks to a node", func(pod *cluster.PendingPod) bool {
+			return rule.When("a pod brought one of the pod's disks to a node", func(pod *object.PendingPod) bool {
 				return brought.HasAny(c.DistinctDisks(nil, pick, pod.Pod)...)
 			})
 		}
@@ -144,10 +145,10 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 		if was != nil && now != nil && was.Disk == now.Disk {
 			return nil
 		}
-		if c.VolumeInUse(key.Name) || anyNominee(c, func(pod *cluster.Pod) bool { return len(pod.PVCs) > 0 }) {
+		if c.VolumeInUse(key.Name) || anyNominee(c, func(pod *object.Pod) bool { return len(pod.PVCs) > 0 }) {
 			return rule.Always("a volume in use came or went")
 		}
-		return rule.When("the pod's volume came or went", func(pod *cluster.PendingPod) bool {
+		return rule.When("the pod's volume came or went", func(pod *object.PendingPod) bool {
 			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
 				return claim.Spec.VolumeName == key.Name
 			})
@@ -164,10 +165,10 @@ func SlotHint(c *cluster.Cluster, e rule.Event, pick func(*cluster.Pod, cluster.
 }
 
 func inUse(c *cluster.Cluster, claim cluster.Key) bool {
-	return len(c.PVCUsers(claim)) > 0 || anyNominee(c, func(pod *cluster.Pod) bool { return pod.Mounts(claim) })
+	return len(c.PVCUsers(claim)) > 0 || anyNominee(c, func(pod *object.Pod) bool { return pod.Mounts(claim) })
 }
 
-func anyNominee(c *cluster.Cluster, test func(*cluster.Pod) bool) bool {
+func anyNominee(c *cluster.Cluster, test func(*object.Pod) bool) bool {
 	for pod := range c.Nominees() {
 		if test(pod) {
 			return true

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -21,7 +22,7 @@ type Rule struct{}
 // Name implements rule.Rule.
 func (Rule) Name() string { return "NodeVolumeLimits" }
 
-func csiDisk(_ *cluster.Pod, disk cluster.Disk) cluster.DiskID { return disk.CSI }
+func csiDisk(_ *object.Pod, disk object.Disk) object.DiskID { return disk.CSI }
 
 // Filter implements rule.Filter.
 func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
@@ -41,7 +42,7 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 }
 
 // driversOf returns the distinct drivers of disks, sorted.
-func driversOf(disks []cluster.DiskID) []string {
+func driversOf(disks []object.DiskID) []string {
 	drivers := make([]string, len(disks))
 	for i, disk := range disks {
 		drivers[i] = disk.Driver
@@ -96,13 +97,13 @@ func rejectWithoutDriver(c *rule.Cycle, statuses *rule.NodeStatuses, driver stri
 		return
 	}
 	// An in-tree disk needs the driver only where there is a CSINode.
-	needing := c.Expand(c.Cluster.WithTrait(cluster.HasCSINode()))
+	needing := c.Expand(c.Cluster.WithProperty(cluster.HasCSINode()))
 	for disk := range c.Cluster.DisksOf(c.Pod.Pod) {
-		if disk.CSI.Driver == driver && disk.InTree == (cluster.DiskID{}) {
+		if disk.CSI.Driver == driver && disk.InTree == (object.DiskID{}) {
 			needing = statuses.Open
 		}
 	}
-	missing := c.Copy(needing).Subtract(c.Expand(c.Cluster.WithTrait(cluster.HasDriver(driver))))
+	missing := c.Copy(needing).Subtract(c.Expand(c.Cluster.WithProperty(cluster.HasDriver(driver))))
 	statuses.Reject(missing, rule.Unschedulable, driver+" CSI driver is not installed on the node")
 }
 
@@ -120,7 +121,7 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	case kinds.VolumeAttachment:
 		was, now := rule.Objects[*storagev1.VolumeAttachment](e)
 		if was != nil && (now == nil || !equality.Semantic.DeepEqual(was.Spec, now.Spec)) {
-			return rule.When("a volume was detached", func(pod *cluster.PendingPod) bool { return pod.HasVolumes() })
+			return rule.When("a volume was detached", func(pod *object.PendingPod) bool { return pod.HasVolumes() })
 		}
 	default:
 		return SlotHint(c, e, csiDisk)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -14,7 +15,7 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 	if _, reason := r.PreFilter(c); reason != "" {
 		findings = volumeplan.ExplainUnusable(c)
 	}
-	if holders := c.Occupants(node, func(pod *cluster.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
+	if holders := c.Occupants(node, func(pod *object.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
 		findings = append(findings, rule.Finding{
 			Text:    "has one of the pod's inline disks in use by " + c.NamePods(holders),
 			Objects: rule.PodRefs(holders),
@@ -27,7 +28,7 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 		}
 		users := usersOf(c.Cluster, use)
 		if len(users) == 0 && hasLocks(c.Pod.Pod) {
-			users = c.Occupants(node, func(pod *cluster.Pod) bool {
+			users = c.Occupants(node, func(pod *object.Pod) bool {
 				return pod.NodeName == "" && namesClaim(pod, use.Name)
 			})
 		}

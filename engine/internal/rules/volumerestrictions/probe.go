@@ -4,14 +4,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // NewProbe implements rule.Prober.
 func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
 	p := &probe{locks: locksOf(c.Pod.Pod), claims: sets.New[string]()}
-	users := sets.New[*cluster.Pod]()
-	used := sets.New[cluster.PVCRef]() // by users
+	users := sets.New[*object.Pod]()
+	used := sets.New[object.PVCRef]() // by users
 	for _, use := range c.Pod.PVCs {
 		if !singlePod(c.Cluster, use) || p.claims.Has(use.Name) {
 			continue
@@ -55,7 +56,7 @@ func (p *probe) Reset(node *cluster.Node) {
 }
 
 // Update compares claims by name alone, across namespaces, as kube-scheduler does.
-func (p *probe) Update(pod *cluster.Pod, delta int32) {
+func (p *probe) Update(pod *object.Pod, delta int32) {
 	if p.locks.clashes(pod) {
 		p.diskConflicts += delta
 	}

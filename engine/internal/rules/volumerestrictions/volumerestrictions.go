@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -43,9 +44,9 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	locked := c.Set()
 	for _, disk := range c.Pod.InlineDisks {
 		for _, lock := range disk.Locks {
-			locked.AddAll(c.Cluster.LockHolders(cluster.DiskLock{DiskID: lock.DiskID}))
+			locked.AddAll(c.Cluster.LockHolders(object.DiskLock{DiskID: lock.DiskID}))
 			if !lock.Shared {
-				locked.AddAll(c.Cluster.LockHolders(cluster.DiskLock{DiskID: lock.DiskID, Shared: true}))
+				locked.AddAll(c.Cluster.LockHolders(object.DiskLock{DiskID: lock.DiskID, Shared: true}))
 			}
 		}
 	}
@@ -60,8 +61,8 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 }
 
 // usersOf returns the placed pods that mount a claim by name.
-func usersOf(c *cluster.Cluster, use cluster.PVCRef) []*cluster.Pod {
-	var users []*cluster.Pod
+func usersOf(c *cluster.Cluster, use object.PVCRef) []*object.Pod {
+	var users []*object.Pod
 	for user := range c.PVCUsers(use.Key) {
 		if slices.Contains(user.PVCs, use) {
 			users = append(users, user)
@@ -70,24 +71,24 @@ func usersOf(c *cluster.Cluster, use cluster.PVCRef) []*cluster.Pod {
 	return users
 }
 
-func hasLocks(pod *cluster.Pod) bool {
-	return slices.ContainsFunc(pod.InlineDisks, func(disk cluster.InlineDisk) bool { return len(disk.Locks) > 0 })
+func hasLocks(pod *object.Pod) bool {
+	return slices.ContainsFunc(pod.InlineDisks, func(disk object.InlineDisk) bool { return len(disk.Locks) > 0 })
 }
 
 // singlePod reports whether use names a ReadWriteOncePod claim.
-func singlePod(c *cluster.Cluster, use cluster.PVCRef) bool {
+func singlePod(c *cluster.Cluster, use object.PVCRef) bool {
 	claim := c.PVC(use.Key)
 	return !use.Ephemeral && claim != nil && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
 }
 
-func namesClaim(pod *cluster.Pod, name string) bool {
-	return slices.ContainsFunc(pod.PVCs, func(use cluster.PVCRef) bool { return !use.Ephemeral && use.Name == name })
+func namesClaim(pod *object.Pod, name string) bool {
+	return slices.ContainsFunc(pod.PVCs, func(use object.PVCRef) bool { return !use.Ephemeral && use.Name == name })
 }
 
 // lockSet holds a pod's locks on inline disks.
-type lockSet sets.Set[cluster.DiskLock]
+type lockSet sets.Set[object.DiskLock]
 
-func locksOf(pod *cluster.Pod) lockSet {
+func locksOf(pod *object.Pod) lockSet {
 	locks := lockSet{}
 	for _, disk := range pod.InlineDisks {
 		for _, lock := range disk.Locks {
@@ -98,11 +99,11 @@ func locksOf(pod *cluster.Pod) lockSet {
 }
 
 // clashes reports whether pod locks one of the same disks, unless both share it.
-func (s lockSet) clashes(pod *cluster.Pod) bool {
+func (s lockSet) clashes(pod *object.Pod) bool {
 	for _, disk := range pod.InlineDisks {
 		for _, lock := range disk.Locks {
-			_, exclusive := s[cluster.DiskLock{DiskID: lock.DiskID}]
-			_, shared := s[cluster.DiskLock{DiskID: lock.DiskID, Shared: true}]
+			_, exclusive := s[object.DiskLock{DiskID: lock.DiskID}]
+			_, shared := s[object.DiskLock{DiskID: lock.DiskID, Shared: true}]
 			if exclusive || shared && !lock.Shared {
 				return true
 			}
@@ -111,7 +112,7 @@ func (s lockSet) clashes(pod *cluster.Pod) bool {
 	return false
 }
 
-func locksClash(a, b *cluster.Pod) bool {
+func locksClash(a, b *object.Pod) bool {
 	if len(b.InlineDisks) < len(a.InlineDisks) {
 		a, b = b, a
 	}
@@ -122,9 +123,9 @@ func locksClash(a, b *cluster.Pod) bool {
 func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	gone := e.Vanished(c)
 	if pod := e.Departed(); pod != nil {
-		gone = []*cluster.Pod{pod}
+		gone = []*object.Pod{pod}
 	}
-	if !slices.ContainsFunc(gone, (*cluster.Pod).HasVolumes) {
+	if !slices.ContainsFunc(gone, (*object.Pod).HasVolumes) {
 		return rule.Either(rule.NodeAdded(e), rule.OwnPVC(e))
 	}
 	locks := lockSet{}
@@ -139,8 +140,8 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 			}
 		}
 	}
-	freed := func(use cluster.PVCRef) bool { return claims.Has(use.Key) || nomineeClaims.Has(use.Name) }
-	return rule.When("a pod that held one of the pod's volumes left", func(pod *cluster.PendingPod) bool {
+	freed := func(use object.PVCRef) bool { return claims.Has(use.Key) || nomineeClaims.Has(use.Name) }
+	return rule.When("a pod that held one of the pod's volumes left", func(pod *object.PendingPod) bool {
 		return locks.clashes(pod.Pod) || slices.ContainsFunc(pod.PVCs, freed)
 	})
 }

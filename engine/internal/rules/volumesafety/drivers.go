@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 )
@@ -22,7 +23,7 @@ type driverNodes struct {
 // missingDrivers lists, by name, the drivers that the pod needs on nodes where they have not registered.
 // One that has registered nowhere is left out: it may be no CSI driver, and it makes no node better than another.
 func (r Rule) missingDrivers(c *rule.Cycle) []driverNodes {
-	needed := map[cluster.DriverRef]nodeset.Set{}
+	needed := map[object.DriverRef]nodeset.Set{}
 	if outcomes := r.planner.Outcomes(c); outcomes != nil {
 		maps.Copy(needed, outcomes.Drivers)
 	}
@@ -36,13 +37,13 @@ func (r Rule) missingDrivers(c *rule.Cycle) []driverNodes {
 	}
 	var missing []driverNodes
 	for driver, nodes := range needed {
-		registered := c.Cluster.WithTrait(cluster.HasDriver(driver.Name))
+		registered := c.Cluster.WithProperty(cluster.HasDriver(driver.Name))
 		if registered.Empty() {
 			continue
 		}
 		without := c.Copy(nodes).Subtract(c.Expand(registered))
 		if driver.InTreePlugin != "" {
-			without.Intersect(c.Expand(c.Cluster.WithTrait(cluster.HasMigrated(driver.InTreePlugin))))
+			without.Intersect(c.Expand(c.Cluster.WithProperty(cluster.HasMigrated(driver.InTreePlugin))))
 		}
 		missing = append(missing, driverNodes{driver.Name, without})
 	}
@@ -53,13 +54,13 @@ func (r Rule) missingDrivers(c *rule.Cycle) []driverNodes {
 // filledAttachLimits lists, by name, the drivers whose limit on some nodes has no room for the pod once the
 // VolumeAttachments of migrated in-tree volumes are counted. NodeVolumeLimits counts only those of CSI volumes.
 func filledAttachLimits(c *rule.Cycle) []driverNodes {
-	migrated := func(_ *cluster.Pod, disk cluster.Disk) cluster.DiskID {
+	migrated := func(_ *object.Pod, disk object.Disk) object.DiskID {
 		if c.Cluster.HasMigratedVolumes(disk.CSI.Driver) {
 			return disk.CSI
 		}
-		return cluster.DiskID{}
+		return object.DiskID{}
 	}
-	byDriver := map[string][]cluster.DiskID{}
+	byDriver := map[string][]object.DiskID{}
 	for _, disk := range c.Cluster.DistinctDisks(nil, migrated, c.Pod.Pod) {
 		byDriver[disk.Driver] = append(byDriver[disk.Driver], disk)
 	}
@@ -72,14 +73,14 @@ func filledAttachLimits(c *rule.Cycle) []driverNodes {
 }
 
 // withoutRoom lends the set of nodes that would exceed driver's limit by attaching disks.
-func withoutRoom(c *rule.Cycle, driver string, disks []cluster.DiskID) nodeset.Set {
+func withoutRoom(c *rule.Cycle, driver string, disks []object.DiskID) nodeset.Set {
 	full := c.Set()
 	limited, limits := c.Cluster.AttachLimits(driver)
 	if limited.Empty() {
 		return full
 	}
 	state := c.Cluster // the inventory outlives the cycle
-	inventory := state.Inventory("attached disks", func(node *cluster.Node) []cluster.DiskID {
+	inventory := state.Inventory("attached disks", func(node *cluster.Node) []object.DiskID {
 		return attachedDisks(state, node)
 	})
 	present := c.Int32s()
@@ -98,14 +99,14 @@ func withoutRoom(c *rule.Cycle, driver string, disks []cluster.DiskID) nodeset.S
 }
 
 // attachedDisks lists the CSI disks of node's VolumeAttachments and pods.
-func attachedDisks(c *cluster.Cluster, node *cluster.Node) []cluster.DiskID {
-	attached := sets.New[cluster.DiskID]()
+func attachedDisks(c *cluster.Cluster, node *cluster.Node) []object.DiskID {
+	attached := sets.New[object.DiskID]()
 	for _, attachment := range c.Attachments(node.Name) {
 		volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
-		if volume != nil && volume.Disk.CSI != (cluster.DiskID{}) {
+		if volume != nil && volume.Disk.CSI != (object.DiskID{}) {
 			attached.Insert(volume.Disk.CSI)
 		}
 	}
-	csiID := func(_ *cluster.Pod, disk cluster.Disk) cluster.DiskID { return disk.CSI }
+	csiID := func(_ *object.Pod, disk object.Disk) object.DiskID { return disk.CSI }
 	return c.DistinctDisks(attached.UnsortedList(), csiID, node.Pods...)
 }

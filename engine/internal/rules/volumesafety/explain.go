@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/volumeplan"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -95,10 +96,10 @@ func (Rule) Pins(c *rule.Cycle) []rule.Pin {
 type attachment struct {
 	disk  string
 	nodes nodeset.Set
-	pods  []*cluster.Pod
+	pods  []*object.Pod
 }
 
-func attachmentOf(c *rule.Cycle, disk cluster.DiskID) attachment {
+func attachmentOf(c *rule.Cycle, disk object.DiskID) attachment {
 	state := c.Cluster
 	a := attachment{disk: "disk " + disk.Handle, nodes: c.Expand(holders(state, disk))}
 	for _, use := range c.Pod.PVCs {

@@ -7,6 +7,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/volumebinding"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -48,7 +49,7 @@ func resized(was, now *storagev1.CSIStorageCapacity) bool {
 }
 
 func holderHint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	hasDisks := func(pod *cluster.PendingPod) bool { return len(singleNodeDisks(c, pod.Pod)) > 0 }
+	hasDisks := func(pod *object.PendingPod) bool { return len(singleNodeDisks(c, pod.Pod)) > 0 }
 	key := e.Key()
 	switch e.Kind() {
 	case kinds.Pod:
@@ -80,20 +81,20 @@ func holderHint(c *cluster.Cluster, e rule.Event) rule.Hint {
 }
 
 func podHint(c *cluster.Cluster, e rule.Event) rule.Hint {
-	holds := func(pod *cluster.Pod) bool {
+	holds := func(pod *object.Pod) bool {
 		return pod != nil && pod.NodeName != "" && !pod.Terminating && pod.HasVolumes()
 	}
 	was, now := e.Pods()
 	if holds(was) == holds(now) && (!holds(was) || rule.SamePlace(was, now)) {
 		return nil
 	}
-	disks := sets.New[cluster.DiskID]()
-	for _, pod := range []*cluster.Pod{was, now} {
+	disks := sets.New[object.DiskID]()
+	for _, pod := range []*object.Pod{was, now} {
 		if holds(pod) {
 			disks.Insert(singleNodeDisks(c, pod)...)
 		}
 	}
-	return rule.When("a holder of the pod's disk came, went or began to terminate", func(pod *cluster.PendingPod) bool {
+	return rule.When("a holder of the pod's disk came, went or began to terminate", func(pod *object.PendingPod) bool {
 		return disks.HasAny(singleNodeDisks(c, pod.Pod)...)
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -33,7 +34,7 @@ var zoneLabels = [...]zoneLabel{
 
 // boundVolume is a volume with the name of its PVC.
 type boundVolume struct {
-	*cluster.Volume
+	*object.Volume
 	pvc string
 }
 
@@ -118,8 +119,8 @@ func outside(c *rule.Cycle, volume boundVolume, label zoneLabel) nodeset.Set {
 	}
 	direct, indirect := c.Set(), c.Set()
 	for _, zone := range zones {
-		direct.Include(c.Cluster.Labelled(label.key, zone))
-		indirect.Include(c.Cluster.Labelled(label.fallback, zone))
+		direct.Include(c.Cluster.WithLabel(label.key, zone))
+		indirect.Include(c.Cluster.WithLabel(label.fallback, zone))
 	}
 	indirect.Subtract(c.Expand(c.Cluster.WithLabelKey(label.key)))
 	return zoned.Subtract(direct).Subtract(indirect)
@@ -136,7 +137,7 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		if was != nil && !slices.ContainsFunc(zoneLabels[:], changed) {
 			return nil
 		}
-		return rule.When("the pod's volume was added or changed zones", func(pod *cluster.PendingPod) bool {
+		return rule.When("the pod's volume was added or changed zones", func(pod *object.PendingPod) bool {
 			return rule.AnyPVC(c, pod, func(claim *corev1.PersistentVolumeClaim) bool {
 				return claim.Spec.VolumeName == name
 			})

@@ -1,4 +1,4 @@
-package cluster
+package object
 
 import (
 	"cmp"
@@ -28,8 +28,9 @@ type Pod struct {
 	finished      bool
 
 	// Usage is what the pod holds on its node, with one of the resource "pods".
-	Usage        Amounts
-	nonZeroUsage Amounts
+	Usage Amounts
+	// NonZeroUsage is Usage with NonZeroRequests for containers that lack one.
+	NonZeroUsage Amounts
 	Ports        []HostPort
 	// PVCs are the claims that the pod mounts, in its order, with repeats.
 	PVCs []PVCRef
@@ -65,7 +66,7 @@ func newPod(object *corev1.Pod) *Pod {
 	if pod.NodeName == "" {
 		pod.NominatedNode = object.Status.NominatedNodeName
 	}
-	pod.Usage, pod.nonZeroUsage = usageOf(object)
+	pod.Usage, pod.NonZeroUsage = usageOf(object)
 	pod.PVCs, pod.InlineDisks = volumesOf(object)
 	pod.Terms, pod.termsErr = termsOf(object)
 	return pod
@@ -83,9 +84,9 @@ func newStoredPod(full *corev1.Pod) *Pod {
 }
 
 // PendingPod returns the pod as one to decide on.
-func (p *Pod) PendingPod() (*PendingPod, error) {
+func (p *Pod) PendingPod() *PendingPod {
 	if p.pending != nil {
-		return p.pending, nil
+		return p.pending
 	}
 	return NewPendingPod(p.decode())
 }
@@ -100,8 +101,8 @@ func (p *Pod) decode() *corev1.Pod {
 	return object
 }
 
-// on returns a copy of the pod that is placed on node.
-func (p *Pod) on(node string) *Pod {
+// PlacedOn returns a copy of the pod that is placed on node.
+func (p *Pod) PlacedOn(node string) *Pod {
 	placed := *p
 	placed.NodeName = node
 	placed.NominatedNode = ""
@@ -109,8 +110,8 @@ func (p *Pod) on(node string) *Pod {
 	return &placed
 }
 
-// nominatedTo returns a copy of the pod that waits for node.
-func (p *Pod) nominatedTo(node string) *Pod {
+// NominatedTo returns a copy of the pod that waits for node.
+func (p *Pod) NominatedTo(node string) *Pod {
 	nominee := *p
 	nominee.NominatedNode = node
 	return &nominee

@@ -1,4 +1,4 @@
-package cluster
+package object
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +41,18 @@ func NewRecord(object kinds.Object) Record {
 	return r
 }
 
+// Deleted returns the record of an object that went at version.
+func Deleted(version string) Record { return Record{version: version} }
+
+// Replacing returns r as the successor of old. If a pod has not changed in what
+// decisions read, the result keeps old's Pod, which indexes know by its address.
+func (r Record) Replacing(old Record) Record {
+	if old.pod != nil && r.pod != nil && old.pod.wire == r.pod.wire {
+		r.pod = old.pod
+	}
+	return r
+}
+
 // Exists reports whether the record stands for an object that decisions see.
 // A finished pod holds nothing, and counts as gone.
 func (r Record) Exists() bool { return r.object != nil || r.pod != nil && !r.pod.finished }
@@ -79,7 +91,7 @@ func (r Record) Object() kinds.Object {
 	return pod
 }
 
-// Pod returns the digest of a pod that exists, and nil for anything else.
+// Pod returns a parsed pod that exists, and nil for anything else.
 func (r Record) Pod() *Pod {
 	if !r.Exists() {
 		return nil
@@ -95,3 +107,6 @@ func As[T kinds.Object](r Record) T {
 	object, _ := r.object.(T)
 	return object
 }
+
+// Record returns the pod as a Record, without a version.
+func (p *Pod) Record() Record { return Record{kind: kinds.Pod, pod: p} }

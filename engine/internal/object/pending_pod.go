@@ -1,4 +1,4 @@
-package cluster
+package object
 
 import (
 	"fmt"
@@ -58,10 +58,9 @@ func (e *SelectorError) Error() string { return e.Err.Error() }
 func (e *SelectorError) Unwrap() error { return e.Err }
 
 // NewPendingPod prepares pod for decisions. The caller must not change it afterwards.
-// The error is always nil; see SelectorError.
-func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) {
+func NewPendingPod(pod *corev1.Pod) *PendingPod {
 	object := kinds.Trim(pod)
-	return newPendingPod(newPod(object), object, pod.ResourceVersion), nil
+	return newPendingPod(newPod(object), object, pod.ResourceVersion)
 }
 
 func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
