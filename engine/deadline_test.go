@@ -62,7 +62,7 @@ func TestACallStopsWithinOneTermOfItsDeadline(t *testing.T) {
 	for list, add := range lists {
 		for name, call := range calls {
 			ctx, cancel := context.WithCancel(t.Context())
-			pod := must(NewPendingPod(&corev1.Pod{}))
+			pod := NewPendingPod(&corev1.Pod{})
 			used := sets.New[string]()
 			for key := range topology {
 				pods := selector.InNamespace("default", must(labels.Parse(key+" notin (other)")))
@@ -115,7 +115,7 @@ func TestACallMayEndAtAnyCheck(t *testing.T) {
 	explained := 0
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
 		for _, stock := range c.Cycles[:1] {
-			q := Query{Pod: must(NewPendingPod(stock.Pod)), Profile: profiles[stock.Profile]}
+			q := Query{Pod: NewPendingPod(stock.Pod), Profile: profiles[stock.Profile]}
 			want := must(engineWith(c.Objects).Explain(t.Context(), q, 2))
 			for checks := 0; ; checks++ {
 				got, err := e.Explain(&countdown{t.Context(), checks}, q, 2)
@@ -138,7 +138,7 @@ func TestACallMayEndAtAnyCheck(t *testing.T) {
 func TestShouldRequeueStopsAtItsDeadline(t *testing.T) {
 	e, node := New(), &corev1.Node{}
 	pods := make([]Refused, 100) // only the first is usable
-	pods[0].Pod = must(NewPendingPod(&corev1.Pod{}))
+	pods[0].Pod = NewPendingPod(&corev1.Pod{})
 	_, err := e.ShouldRequeue(&countdown{t.Context(), 2}, nil, nil, node, pods)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("ShouldRequeue: got %v, want the context's error", err)

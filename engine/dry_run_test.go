@@ -42,7 +42,7 @@ func fullCluster(nodes int) (*Engine, Query) {
 	pod.Spec.Affinity = &corev1.Affinity{
 		PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: apart},
 	}
-	return engineWith(objects), Query{Pod: must(NewPendingPod(pod))}
+	return engineWith(objects), Query{Pod: NewPendingPod(pod)}
 }
 
 // countVictims empties each node, puts its pods back one by one, and counts those that cannot stay.

@@ -40,10 +40,7 @@ func twoNodes() *engine.Engine {
 }
 
 func queryForCPU(cpu string) engine.Query {
-	pod, err := engine.NewPendingPod(podWithCPU("web", cpu))
-	if err != nil {
-		log.Fatal(err)
-	}
+	pod := engine.NewPendingPod(podWithCPU("web", cpu))
 	return engine.Query{Pod: pod}
 }
 
@@ -52,10 +49,7 @@ func Example() {
 	if err := e.Load(nodeWithCPU("small", "2"), nodeWithCPU("large", "8")); err != nil {
 		log.Fatal(err)
 	}
-	pod, err := engine.NewPendingPod(podWithCPU("web", "4"))
-	if err != nil {
-		log.Fatal(err)
-	}
+	pod := engine.NewPendingPod(podWithCPU("web", "4"))
 	result, err := e.Place(context.Background(), engine.Query{Pod: pod})
 	if err != nil {
 		log.Fatal(err)

@@ -38,11 +38,11 @@ func NewRecord(obj Object) Record { return object.NewRecord(obj) }
 
 // NewPendingPod prepares pod for decisions. A pod that no API server has stored
 // gets an API server's defaults. The caller must not change it afterwards.
-func NewPendingPod(pod *corev1.Pod) (*PendingPod, error) {
+func NewPendingPod(pod *corev1.Pod) *PendingPod {
 	if !manifest.Stored(pod) {
 		pod = withDefaults(pod)
 	}
-	return object.NewPendingPod(pod), nil
+	return object.NewPendingPod(pod)
 }
 
 func withDefaults[T Object](object T) T {

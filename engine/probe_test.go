@@ -34,7 +34,7 @@ func TestProbesEqualRealChanges(t *testing.T) {
 			return cmp.Or(cmp.Compare(len(a.Filters()), len(b.Filters())), cmp.Compare(a.Name, b.Name))
 		})
 		for _, stock := range recorded.Cycles {
-			trial.query = Query{Pod: must(NewPendingPod(stock.Pod)), Profile: fullest}
+			trial.query = Query{Pod: NewPendingPod(stock.Pod), Profile: fullest}
 			inCycle(t, e, trial.query, func(c *cycle) { trial.run(c, swayed) })
 		}
 	})

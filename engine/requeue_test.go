@@ -34,7 +34,7 @@ func TestADeviceClassWakesThePodsThatItMayServe(t *testing.T) {
 		"a pod with a claim":             {nil, class(""), corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{}}}, true},
 		"another resource":               {nil, class(gpu), requesting("example.com/fpga"), false},
 	} {
-		pod := must(NewPendingPod(&corev1.Pod{Spec: test.spec}))
+		pod := NewPendingPod(&corev1.Pod{Spec: test.spec})
 		pods := []Refused{{Pod: pod}, {Pod: pod, RejectedBy: []string{"NodeResourcesFit"}}}
 		for i, wake := range must(New().ShouldRequeue(t.Context(), nil, test.was, test.now, pods)) {
 			if wake.Requeue != test.want {

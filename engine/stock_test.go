@@ -56,7 +56,7 @@ func TestAnswersEqualRecordedOnes(t *testing.T) {
 	rejecting, scoring := sets.New[string](), sets.New[string]()
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
 		for _, want := range c.Cycles {
-			q := Query{Pod: must(NewPendingPod(want.Pod)), Profile: profiles[want.Profile]}
+			q := Query{Pod: NewPendingPod(want.Pod), Profile: profiles[want.Profile]}
 			got := stockanswers.Cycle{Statuses: map[string]stockanswers.Status{}}
 			filtered := must(e.Filter(t.Context(), q))
 			for _, node := range filtered.Feasible {
@@ -101,7 +101,7 @@ func TestDryRunsEqualRecordedOnes(t *testing.T) {
 	swayed := sets.New[string]()
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
 		for _, stock := range c.Cycles {
-			q := Query{Pod: must(NewPendingPod(stock.Pod)), Profile: profiles[stock.Profile]}
+			q := Query{Pod: NewPendingPod(stock.Pod), Profile: profiles[stock.Profile]}
 			inCycle(t, e, q, func(c *cycle) {
 				dryRun := c.NewDryRun(c.profile.Filters, c.asked)
 				for _, want := range stock.DryRuns {

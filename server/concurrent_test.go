@@ -242,10 +242,7 @@ func (c *crowd) behaviourOf(t *testing.T, e *engine.Engine, profile *engine.Prof
 	stats := e.Stats()
 	b := behaviour{stats.Objects, stats.Assumptions, map[string]engine.Filtered{}, map[string]engine.Ranking{}}
 	for _, pod := range c.pods {
-		candidate, err := engine.NewPendingPod(pod)
-		if err != nil {
-			t.Fatal(err)
-		}
+		candidate := engine.NewPendingPod(pod)
 		query := engine.Query{Pod: candidate, Profile: profile}
 		filtered, filterErr := e.Filter(context.Background(), query)
 		ranking, scoreErr := e.Score(context.Background(), query, crowdNodes, true)

@@ -20,10 +20,7 @@ import (
 // report makes e hear from a scheduler, which may assume, nominate or forget a pod.
 func (c *crowd) report(t *testing.T, e *engine.Engine, profile *engine.Profile, random *rand.Rand) {
 	t.Helper()
-	pod, err := engine.NewPendingPod(c.pods[random.IntN(len(c.pods))])
-	if err != nil {
-		t.Fatal(err)
-	}
+	pod := engine.NewPendingPod(c.pods[random.IntN(len(c.pods))])
 	const owner = 1
 	switch random.IntN(4) {
 	case 0:

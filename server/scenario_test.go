@@ -87,10 +87,7 @@ func (st stage) assume(s scenario.Scenario, pod *corev1.Pod) {
 	if err != nil {
 		st.t.Fatal(err)
 	}
-	candidate, err := engine.NewPendingPod(pod)
-	if err != nil {
-		st.t.Fatal(err)
-	}
+	candidate := engine.NewPendingPod(pod)
 	placement, err := st.engine.Place(context.Background(), engine.Query{Pod: candidate, Profile: profiles[corev1.DefaultSchedulerName]})
 	if err != nil || placement.Node == "" {
 		st.t.Fatalf("Placing %s: %q, %v", pod.Name, placement.Summary, err)

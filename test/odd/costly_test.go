@@ -79,10 +79,7 @@ func TestLargeQuestionsLeaveABoundedCache(t *testing.T) {
 		pod.Spec.Affinity = &corev1.Affinity{
 			PodAffinity: &corev1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms},
 		}
-		pending, err := engine.NewPendingPod(pod)
-		if err != nil {
-			t.Fatal(err)
-		}
+		pending := engine.NewPendingPod(pod)
 		if _, err := e.Score(t.Context(), engine.Query{Pod: pending, Profile: profile}, 1, false); err != nil {
 			t.Fatal(err)
 		}

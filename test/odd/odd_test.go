@@ -132,11 +132,9 @@ func (t *trial) store(object kinds.Object) {
 
 func (t *trial) decideOnBystanders() {
 	for _, pod := range bystanders() {
-		pending, err := engine.NewPendingPod(pod)
-		if err != nil {
-			t.Fatal(err)
-		}
+		pending := engine.NewPendingPod(pod)
 		var result engine.ScheduleResult
+		var err error
 		t.allocating("Placing "+pod.Name, decisionBudget, func() {
 			result, err = t.engine.Place(t.Context(), engine.Query{Pod: pending, Profile: t.profile})
 		})

@@ -67,7 +67,7 @@ func (t *trial) schedule(s step, pod *corev1.Pod) error {
 	case s.verb == assume && !assumed:
 		return t.assume(s, pod)
 	case s.verb == nominate && !assumed:
-		t.engine.Nominate(scheduler, must(engine.NewPendingPod(pod)), s.nodes[0])
+		t.engine.Nominate(scheduler, engine.NewPendingPod(pod), s.nodes[0])
 		in.nominated[pod.UID] = s.nodes[0]
 	case s.verb == forget && assumed:
 		t.engine.Forget(pod.UID)
@@ -178,11 +178,11 @@ func (in intentions) report(e *engine.Engine, w *world) {
 		for _, h := range a.holds {
 			plans = append(plans, h.plan)
 		}
-		e.Assume(scheduler, must(engine.NewPendingPod(a.pod)), a.node, plans)
+		e.Assume(scheduler, engine.NewPendingPod(a.pod), a.node, plans)
 	}
 	for _, pod := range w.waiting() {
 		if node, ok := in.nominated[pod.UID]; ok {
-			e.Nominate(scheduler, must(engine.NewPendingPod(pod)), node)
+			e.Nominate(scheduler, engine.NewPendingPod(pod), node)
 		}
 	}
 }

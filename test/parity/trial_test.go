@@ -216,7 +216,7 @@ func (t *trial) query(s step, pod *corev1.Pod) (q engine.Query, err error) {
 	if s.byName && t.world.get(pod) == kinds.Object(pod) {
 		q.Pod, err = t.engine.PendingPod(kinds.KeyOf(pod), "")
 	} else {
-		q.Pod, err = engine.NewPendingPod(pod)
+		q.Pod = engine.NewPendingPod(pod)
 	}
 	return q, err
 }

@@ -41,8 +41,7 @@ func TestAnswersAheadPlaceAsFreshCallsWould(t *testing.T) {
 	r.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 		got, err := schedulePod(ctx, f, state, queued)
 		must(t, err)
-		candidate, err := engine.NewPendingPod(queued.Pod)
-		must(t, err)
+		candidate := engine.NewPendingPod(queued.Pod)
 		want, err := oneByOne.Place(t.Context(), engine.Query{Pod: candidate, Profile: profiles[corev1.DefaultSchedulerName]})
 		must(t, err)
 		if got.SuggestedHost != want.Node {

@@ -36,24 +36,16 @@ func ResolvePod(e *engine.Engine, pod *berthv1.Pod) (*engine.PendingPod, error) 
 		if err != nil {
 			return nil, err
 		}
-		return newPendingPod("manifest", decoded)
+		return engine.NewPendingPod(decoded), nil
 	case *berthv1.Pod_Encoded:
 		decoded, err := decodeEncoded(kinds.Pod, source.Encoded)
 		if err != nil {
 			return nil, err
 		}
-		return newPendingPod("encoded", decoded.(*corev1.Pod))
+		return engine.NewPendingPod(decoded.(*corev1.Pod)), nil
 	default:
 		return nil, Invalid("", "needs one of ref, manifest and encoded")
 	}
-}
-
-func newPendingPod(field string, pod *corev1.Pod) (*engine.PendingPod, error) {
-	candidate, err := engine.NewPendingPod(pod)
-	if err != nil {
-		return nil, Within(field, ViolationsOf(err))
-	}
-	return candidate, nil
 }
 
 // DecodeEvent returns the object before and after. At most one is nil.

@@ -57,7 +57,7 @@ func (s *session) reportedPod(pod *berthv1.Pod) (*engine.PendingPod, error) {
 	if err := decoded.Unmarshal(pod.GetEncoded()); err != nil {
 		return nil, rpc.Invalid("pod.encoded", "%v", err)
 	}
-	return engine.NewPendingPod(decoded)
+	return engine.NewPendingPod(decoded), nil
 }
 
 func planToProto(plans []engine.ClaimPlan) *berthv1.VolumePlan {

@@ -47,10 +47,7 @@ func load(b *testing.B, c *workload.Cluster) (*engine.Engine, []*engine.PendingP
 	}
 	pods := make([]*engine.PendingPod, len(c.Pending))
 	for i, pod := range c.Pending {
-		var err error
-		if pods[i], err = engine.NewPendingPod(pod); err != nil {
-			b.Fatal(err)
-		}
+		pods[i] = engine.NewPendingPod(pod)
 	}
 	return e, pods
 }
