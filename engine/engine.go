@@ -1,5 +1,3 @@
-// Package engine makes kube-scheduler's decisions from indexed cluster state.
-// It does no I/O and reads no clock: callers feed it objects and ask about pods.
 package engine
 
 import (

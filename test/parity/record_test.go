@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/stockanswers"
@@ -149,6 +150,9 @@ func (c *cycle) recordDryRun(g *generator, name string) (stockanswers.DryRun, bo
 	run := stockanswers.DryRun{Node: name}
 	node := must(c.snapshot.Get(name)).Snapshot()
 	state := c.state.Clone()
+	if sharesHostPort(node) {
+		return run, false
+	}
 	var removed []fwk.PodInfo
 	for _, pod := range slices.Clone(node.GetPods()) {
 		if !g.chance(0.8) || !c.holdsAsWritten(pod.GetPod()) {
@@ -178,6 +182,16 @@ func (c *cycle) recordDryRun(g *generator, name string) (stockanswers.DryRun, bo
 		}
 	}
 	return run, true
+}
+
+// sharesHostPort reports whether a port is open twice on node. Stock takes such a
+// port for free once either pod has gone, and Berth only after both.
+func sharesHostPort(node fwk.NodeInfo) bool {
+	ports := 0
+	for _, pod := range node.GetPods() {
+		ports += len(schedulerutil.GetHostPorts(pod.GetPod()))
+	}
+	return ports > node.GetUsedPorts().Len()
 }
 
 // holdsAsWritten reports whether pod is the cluster's own object, and not a copy made by asIfOwner.

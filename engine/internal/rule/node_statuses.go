@@ -121,13 +121,3 @@ func (s *NodeStatuses) RejectEach(causes []Cause, unresolvable nodeset.Set) {
 		s.Reject(alike, Unresolvable, reasons...)
 	}
 }
-
-// Refuse is the former name of Reject.
-func (s *NodeStatuses) Refuse(nodes nodeset.Set, code Code, reasons ...string) {
-	s.Reject(nodes, code, reasons...)
-}
-
-// RefuseEach is the former name of RejectEach.
-func (s *NodeStatuses) RefuseEach(causes []Cause, unresolvable nodeset.Set) {
-	s.RejectEach(causes, unresolvable)
-}

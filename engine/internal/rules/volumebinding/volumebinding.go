@@ -56,13 +56,13 @@ func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
 }
 
 // Filter implements rule.Filter.
-func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if len(c.Pod.PVCs) == 0 {
 		return
 	}
 	pvcs := volumeplan.Of(c)
 	if pvcs.Rejection != "" {
-		v.Refuse(v.Open, rule.Unresolvable, pvcs.Rejection)
+		statuses.Reject(statuses.Open, rule.Unresolvable, pvcs.Rejection)
 		return
 	}
 
@@ -85,7 +85,7 @@ func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
 			rule.Cause{Reason: noSpace, Nodes: outcomes.Nodes[volumeplan.NoSpace]})
 	}
 	causes = append(causes, rule.Cause{Reason: volumeMissing, Nodes: dangling})
-	v.RefuseEach(causes, c.Cluster.Nodes())
+	statuses.RejectEach(causes, c.Cluster.Nodes())
 }
 
 // Score implements rule.Scorer.

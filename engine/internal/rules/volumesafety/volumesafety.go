@@ -49,47 +49,52 @@ func New(config rule.Config) (rule.Rule, error) {
 func (Rule) Name() string { return Name }
 
 // Filter implements rule.Filter. It rejects only nodes where the pod is certain not to start.
-func (r Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if !c.Pod.HasVolumes() {
 		return
 	}
+	r.rejectUnreachable(c, statuses)
+	for _, disk := range disksInUse(c) {
+		if !statuses.Open.Empty() {
+			statuses.Keep(c.Expand(holders(c.Cluster, disk)), rule.Unresolvable, attachedElsewhere)
+		}
+	}
+}
+
+// rejectUnreachable is the part of Filter that other pods have no say in.
+func (r Rule) rejectUnreachable(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	for _, volume := range volumeplan.Of(c).BoundVolumes(c) {
 		if volume != nil && volume.Affinity.HasFields {
 			excluded := volumeplan.Reaching(c, volume, false).Subtract(volumeplan.Reaching(c, volume, true))
-			v.Refuse(excluded, rule.Unresolvable, pinnedElsewhere)
+			statuses.Reject(excluded, rule.Unresolvable, pinnedElsewhere)
 		}
 	}
 	if outcomes := r.planner.Outcomes(c); outcomes != nil {
-		v.Refuse(outcomes.Nodes[volumeplan.PinnedElsewhere], rule.Unresolvable, pinnedElsewhere)
+		statuses.Reject(outcomes.Nodes[volumeplan.PinnedElsewhere], rule.Unresolvable, pinnedElsewhere)
 	}
 	if r.strictCapacity {
-		r.rejectShortOfCapacity(c, v)
-	}
-	for _, disk := range disksInUse(c) {
-		if !v.Open.Empty() {
-			v.Keep(c.Expand(holders(c.Cluster, disk)), rule.Unresolvable, attachedElsewhere)
-		}
+		r.rejectShortOfCapacity(c, statuses)
 	}
 }
 
 // Steer implements rule.Steerer.
-func (r Rule) Steer(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r Rule) Steer(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if !c.Pod.HasVolumes() {
 		return
 	}
-	r.rejectShortOfCapacity(c, v)
+	r.rejectShortOfCapacity(c, statuses)
 	for _, missing := range r.missingDrivers(c) {
-		v.Refuse(missing.nodes, rule.Unresolvable, driverMissing)
+		statuses.Reject(missing.nodes, rule.Unresolvable, driverMissing)
 	}
 	for _, filled := range filledAttachLimits(c) {
-		v.Refuse(filled.nodes, rule.Unresolvable, attachLimitFilled)
+		statuses.Reject(filled.nodes, rule.Unresolvable, attachLimitFilled)
 	}
 }
 
-func (r Rule) rejectShortOfCapacity(c *rule.Cycle, v *rule.NodeStatuses) {
+func (r Rule) rejectShortOfCapacity(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	if outcomes := r.planner.Outcomes(c); outcomes != nil {
-		v.Refuse(outcomes.Nodes[volumeplan.CapacityTooSmall], rule.Unresolvable, capacityTooSmall)
-		v.Refuse(outcomes.Nodes[volumeplan.CapacityExceeded], rule.Unresolvable, capacityExceeded)
-		v.Refuse(outcomes.Nodes[volumeplan.CapacityTaken], rule.Unresolvable, capacityTaken)
+		statuses.Reject(outcomes.Nodes[volumeplan.CapacityTooSmall], rule.Unresolvable, capacityTooSmall)
+		statuses.Reject(outcomes.Nodes[volumeplan.CapacityExceeded], rule.Unresolvable, capacityExceeded)
+		statuses.Reject(outcomes.Nodes[volumeplan.CapacityTaken], rule.Unresolvable, capacityTaken)
 	}
 }

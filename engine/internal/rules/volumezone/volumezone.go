@@ -90,18 +90,18 @@ func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
 }
 
 // Filter implements rule.Filter. Nodes without any zone label always pass.
-func (Rule) Filter(c *rule.Cycle, v *rule.NodeStatuses) {
+func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	volumes, rejection := boundVolumes(c)
 	if rejection != "" {
-		v.Refuse(v.Open, rule.Unresolvable, rejection)
+		statuses.Reject(statuses.Open, rule.Unresolvable, rejection)
 	}
 	for _, volume := range volumes {
-		if v.Open.Empty() || c.Context.Err() != nil {
+		if statuses.Open.Empty() || c.Context.Err() != nil {
 			return
 		}
 		for _, label := range zoneLabels {
 			if zonesOf(volume, label.key) != nil {
-				v.Refuse(outside(c, volume, label), rule.Unresolvable, "node(s) had no available volume zone")
+				statuses.Reject(outside(c, volume, label), rule.Unresolvable, "node(s) had no available volume zone")
 			}
 		}
 	}
