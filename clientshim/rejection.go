@@ -39,11 +39,11 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 	case upheld:
 	}
 	s.cycles.service()
-	s.waker.dependsOnService(c.pod.UID)
 	if len(answer.GetRejections()) == 0 {
 		return scheduler.ScheduleResult{}, scheduler.ErrNoNodesAvailable
 	}
 
+	s.waker.useHints(c.pod.UID, serviceHints)
 	fitError := fitErrorOf(c.pod, answer)
 	mayPreempt := ptr.Deref(c.pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
 	dryRuns := answer.GetEvictable() && (c.profile.thirdPartyPostFilters || c.profile.preempts && mayPreempt)

@@ -52,7 +52,7 @@ func (s *Shim) schedulePod(
 	c := s.newCycle(fw, state, podInfo)
 	s.service.Lead()
 	s.events.catchUp(ctx, c.pod)
-	s.waker.begin(c.pod.UID)
+	s.waker.begin(podInfo)
 	return c.run(ctx)
 }
 

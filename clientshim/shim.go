@@ -25,6 +25,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -152,7 +154,13 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 
 	informers := anyFramework.SharedInformerFactory()
 	s.storage = newStorage(informers)
-	s.waker = newWaker(ctx, sched.SchedulingQueue)
+	s.waker = &waker{
+		SchedulingQueue: sched.SchedulingQueue,
+		logger:          klog.FromContext(ctx),
+		initialBackoff:  time.Duration(s.config.stock.PodInitialBackoffSeconds) * time.Second,
+		maxBackoff:      time.Duration(s.config.stock.PodMaxBackoffSeconds) * time.Second,
+		attempts:        map[types.UID]*attempt{},
+	}
 	if s.classLock, err = binder.NewClassLock(informers); err != nil {
 		return err
 	}
@@ -163,6 +171,7 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 	s.stockSchedulePod = sched.SchedulePod
 	s.stockFailureHandler = sched.FailureHandler
 	sched.SchedulePod = s.schedulePod
+	sched.SchedulingQueue = s.waker
 	sched.FailureHandler = s.handleFailure
 	if s.mode == Shadow {
 		sched.SchedulePod = newShadow(ctx, s, sched).schedulePod

@@ -47,7 +47,7 @@ func (c *cycle) fallBack(ctx context.Context, reason fallbackReason) (scheduler.
 		}
 	}
 	if rejected && len(c.barred) > 0 {
-		s.waker.dependsOnService(c.pod.UID)
+		s.waker.useHints(c.pod.UID, bothHints)
 	}
 	return result, err
 }

@@ -1,8 +1,6 @@
 package clientshim
 
 import (
-	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,14 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
-	"github.com/berth-sched/berth/internal/kinds"
-	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // The causes of wake-ups that start in the shim. The service names its own.
@@ -28,43 +24,71 @@ const (
 	wakeInDoubt = "doubt"
 )
 
+// An idle queue ignores backoff, and a storm of events would keep a pod spinning.
+// So a wake-up always waits for one part in idleSpeedUp of it.
+const idleSpeedUp = 10
+
 // wakeEvent makes the queue move pods whatever rejected them, after their backoff.
 var wakeEvent = fwk.ClusterEvent{Resource: fwk.WildCard, ActionType: fwk.All, CustomLabel: "BerthWakeUp"}
 
-// waker sends rejected pods back to the queue. kube-scheduler's queueing hints do too,
-// for its own plugins; the service adds the events that those miss, and Berth's own rules.
-type waker struct {
-	logger klog.Logger
-	queue  queue.SchedulingQueue
+// hintSource says whose queueing hints wake a rejected pod.
+type hintSource uint8
 
+const (
+	// stockHints are for the standby's rejections.
+	stockHints hintSource = iota
+	// bothHints are for those in which Berth's own rules had a part.
+	bothHints
+	// serviceHints are for the service's. They miss no event, and wake fewer pods in vain.
+	serviceHints
+)
+
+// waker is the scheduling queue, with the service waking the pods that it rejected.
+type waker struct {
+	queue.SchedulingQueue
+	logger                     klog.Logger
+	initialBackoff, maxBackoff time.Duration
+
+	// mu is taken after the queue's lock.
 	mu sync.Mutex
-	// attempts holds the latest cycle of each pod that is in one or was rejected.
+	// attempts holds the latest cycle of each pod that is in one, or was rejected and has not been woken.
 	attempts map[types.UID]*attempt
 }
 
 type attempt struct {
-	uid types.UID
-	// parked is set once the cycle has ended in a rejection, and byService if that needs the service's wake-ups.
-	parked, byService bool
+	uid       types.UID
+	hints     hintSource
+	notBefore time.Time
+	// parked is set once the cycle has ended in a rejection.
+	parked bool
 }
 
-func newWaker(ctx context.Context, queue queue.SchedulingQueue) *waker {
-	return &waker{logger: klog.FromContext(ctx), queue: queue, attempts: map[types.UID]*attempt{}}
+// MoveAllToActiveOrBackoffQueue keeps kube-scheduler's hints off the pods that the service wakes.
+func (w *waker) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, was, now any, preCheck queue.PreEnqueueCheck) {
+	w.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, was, now, func(pod *corev1.Pod) bool {
+		w.mu.Lock()
+		a := w.attempts[pod.UID]
+		byService := a != nil && a.hints == serviceHints
+		w.mu.Unlock()
+		return !byService && (preCheck == nil || preCheck(pod))
+	})
 }
 
 // begin notes that a pod's cycle starts. Its answer will reflect every wake-up so far.
-func (w *waker) begin(uid types.UID) {
+func (w *waker) begin(pod *framework.QueuedPodInfo) {
+	const maxDoublings = 16
+	backoff := min(w.initialBackoff<<min(pod.UnschedulableCount, maxDoublings), w.maxBackoff)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.remove(uid)
-	w.attempts[uid] = &attempt{uid: uid}
+	w.remove(pod.Pod.UID)
+	w.attempts[pod.Pod.UID] = &attempt{uid: pod.Pod.UID, notBefore: time.Now().Add(backoff / idleSpeedUp)}
 }
 
-func (w *waker) dependsOnService(uid types.UID) {
+func (w *waker) useHints(uid types.UID, hints hintSource) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if a := w.attempts[uid]; a != nil {
-		a.byService = true
+		a.hints = hints
 	}
 }
 
@@ -109,55 +133,48 @@ func (w *waker) retryLater(uid types.UID) {
 	time.AfterFunc(confirmAfter, func() { w.wake(attempts, wakeInDoubt) })
 }
 
-// wakeAll wakes the pods for which test holds.
-func (w *waker) wakeAll(test func(*attempt) bool) {
+// streamChanged wakes the pods that a lost stream watched over, and one that is in its cycle. A new
+// stream gets to see the standby's rejections too, since kube-scheduler's hints may have missed an event.
+func (w *waker) streamChanged(connected bool) {
+	var attempts []*attempt
 	w.mu.Lock()
-	attempts := slices.DeleteFunc(slices.Collect(maps.Values(w.attempts)), func(a *attempt) bool { return !test(a) })
+	for _, a := range w.attempts {
+		if connected == a.parked || a.hints != stockHints {
+			attempts = append(attempts, a)
+		}
+	}
 	w.mu.Unlock()
 	w.wake(attempts, wakeUnanswered)
 }
 
 // wake passes over pods that have been tried again since. For one that is still in its cycle, the queue keeps the event.
 func (w *waker) wake(attempts []*attempt, cause string) {
-	uids := sets.New[types.UID]()
+	var later []*attempt
+	due := sets.New[types.UID]()
+	now := time.Now()
 	w.mu.Lock()
 	for _, a := range attempts {
-		if w.attempts[a.uid] == a {
-			uids.Insert(a.uid)
+		switch {
+		case w.attempts[a.uid] != a:
+		case a.notBefore.After(now):
+			later = append(later, a)
+		default:
+			due.Insert(a.uid)
 			w.remove(a.uid)
 		}
 	}
 	w.mu.Unlock()
-	if uids.Len() == 0 {
-		return
+
+	if len(later) > 0 {
+		// Each move passes over all parked pods, so moves are spaced out.
+		const minDelay = 10 * time.Millisecond
+		first := slices.MinFunc(later, func(a, b *attempt) int { return a.notBefore.Compare(b.notBefore) })
+		time.AfterFunc(max(first.notBefore.Sub(now), minDelay), func() { w.wake(later, cause) })
 	}
-	shimmetrics.WakeUps.WithLabelValues(cause).Add(float64(uids.Len()))
-	w.queue.MoveAllToActiveOrBackoffQueue(w.logger, wakeEvent, nil, nil, func(pod *corev1.Pod) bool { return uids.Has(pod.UID) })
-}
-
-// listener is the shim as its stream sees it.
-type listener struct {
-	ctx context.Context
-	*Shim
-}
-
-func (l listener) Synced(kind kinds.Kind) string { return l.events.synced(kind) }
-
-// Connected has the pods that a lost stream watched over tried again. A new stream
-// gets to see all rejected pods, since kube-scheduler's hints may have missed an event.
-func (l listener) Connected(connected bool) {
-	if l.ctx.Err() == nil {
-		l.waker.wakeAll(func(a *attempt) bool { return a.byService || connected && a.parked })
-	}
-}
-
-// WakeUp waits for the scheduler to see the event too, or its check of the node would overrule the retry.
-func (l listener) WakeUp(wakeUp *berthv1.WakeUp) {
-	attempts := l.waker.find(wakeUp.GetUids()...)
-	go func() {
-		_ = wait.PollUntilContextTimeout(l.ctx, time.Millisecond, l.service.WatchTimeout(), true, func(context.Context) (bool, error) {
-			return l.events.hasHandled(kinds.Kind(wakeUp.GetKind()), wakeUp.GetResourceVersion()), nil
+	if due.Len() > 0 {
+		shimmetrics.WakeUps.WithLabelValues(cause).Add(float64(due.Len()))
+		w.SchedulingQueue.MoveAllToActiveOrBackoffQueue(w.logger, wakeEvent, nil, nil, func(pod *corev1.Pod) bool {
+			return due.Has(pod.UID)
 		})
-		l.waker.wake(attempts, wakeUp.GetCause())
-	}()
+	}
 }

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -90,6 +92,40 @@ func TestWrongRefusalIsCaughtAndRepaired(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Listing again cures no bug in a rule, so a second wrong replica is not asked to.
+func TestWrongRefusalsRebuildOneReplicaOnly(t *testing.T) {
+	given(t, node("a"))
+	first, firstAddress := serve(t, server.Config{})
+	second, secondAddress := serve(t, server.Config{})
+	r := start(t, setup{endpoints: []string{firstAddress, secondAddress}})
+	eventually(t, func() error {
+		if second.Engine().Stats().Objects[kinds.Node] == 0 || second.Engine().Stats().Versions[kinds.Pod] == "" {
+			return errors.New("the second replica has not listed")
+		}
+		return nil
+	})
+	audits := watchMetric(t, "berth_shim_refusal_audits_total")
+	for i := range 2 {
+		r.awaitStream()
+		addPhantom(first.Engine(), pod("phantom", "4", on("a")))
+		addPhantom(second.Engine(), pod("phantom", "4", on("a")))
+		name := fmt.Sprint("wronged-", i)
+		create(t, pod(name, "1"))
+		// Audits are rationed, so the pod needs a few tries.
+		eventually(t, func() error {
+			if p := getPod(t, name); p.Spec.NodeName == "" {
+				r.SchedulingQueue.Activate(klog.Background(), map[string]*corev1.Pod{name: p})
+				return errors.New("the pod is pending")
+			}
+			return nil
+		})
+	}
+	if audits("confirmed") != 2 || rebuilt(t, first) == rebuilt(t, second) {
+		t.Errorf("Got %d confirmed audits, and rebuilds %v and %v; want two and one", audits("confirmed"), rebuilt(t, first), rebuilt(t, second))
+	}
+	r.wantDeciders(theService, "wrong_refusal")
 }
 
 func TestWrongPlacementIsOverruled(t *testing.T) {

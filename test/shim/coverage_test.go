@@ -21,7 +21,10 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/ptr"
 
+	storagev1 "k8s.io/api/storage/v1"
+
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/test/testbed"
 )
 
 // busyAndIdle makes a cluster where the service would always choose idle.
@@ -120,7 +123,7 @@ func TestServiceIgnoresTheResourcesOfAnExtenderThatOnlyBinds(t *testing.T) {
 }
 
 // likesBusy is a third-party plugin that, wherever it is enabled, steers pods to one node.
-type likesBusy struct{ reserved atomic.Int32 }
+type likesBusy struct{ reserved, preScored atomic.Int32 }
 
 func (*likesBusy) Name() string                                                   { return "LikesBusy" }
 func (*likesBusy) ScoreExtensions() fwk.ScoreExtensions                           { return nil }
@@ -128,6 +131,11 @@ func (*likesBusy) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string
 
 func (p *likesBusy) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status {
 	p.reserved.Add(1)
+	return nil
+}
+
+func (p *likesBusy) PreScore(context.Context, fwk.CycleState, *corev1.Pod, []fwk.NodeInfo) *fwk.Status {
+	p.preScored.Add(1)
 	return nil
 }
 
@@ -153,6 +161,7 @@ func TestThirdPartyPlugins(t *testing.T) {
 		"filter":     {"busy", "third_party_plugins", 0},
 		"score":      {"busy", "third_party_plugins", 0},
 		"multiPoint": {"busy", "third_party_plugins", 1},
+		"preScore":   {"idle", "third_party_plugins", 0},
 		"reserve":    {"idle", theService, 1},
 	} {
 		t.Run(point, func(t *testing.T) {
@@ -164,8 +173,8 @@ func TestThirdPartyPlugins(t *testing.T) {
 					plugin.Name(): func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return plugin, nil },
 				},
 			})
-			if want.decider != theService {
-				r.awaitLog(`profile="custom" cause="third-party plugins filter or score"`)
+			if want.decider != theService && point != "filter" {
+				r.awaitLog(`profile="custom" cause="third-party plugins score"`)
 			}
 			create(t, pod("custom", "1", profiled("custom")))
 			awaitBoundTo(t, "custom", want.node)
@@ -173,6 +182,9 @@ func TestThirdPartyPlugins(t *testing.T) {
 				t.Errorf("The plugin reserved %d times, want %d", plugin.reserved.Load(), want.reserved)
 			}
 
+			if point == "preScore" && plugin.preScored.Load() != 1 {
+				t.Errorf("PreScore was called %d times, want once", plugin.preScored.Load())
+			}
 			before := r.shim.Cycles().Service
 			create(t, pod("plain", "1"))
 			if awaitBoundTo(t, "plain", "idle"); r.shim.Cycles().Service != before+1 {
@@ -182,7 +194,60 @@ func TestThirdPartyPlugins(t *testing.T) {
 	}
 }
 
-// olderService claims another Kubernetes version, and chooses the wrong node.
+// The service's node is the one that the plugin wants, and its volume plan is the one that is carried out.
+func TestThirdPartyFilterKeepsTheService(t *testing.T) {
+	given(t, node("busy"), node("idle"), pod("resident", "2", on("idle")),
+		testbed.ProvisionedClass("disk", storagev1.VolumeBindingWaitForFirstConsumer), testbed.Claim("data", "disk"))
+	plugin := &likesBusy{}
+	r := start(t, setup{
+		config: "profiles: [{plugins: {filter: {enabled: [{name: LikesBusy}]}}}]",
+		plugins: frameworkruntime.Registry{
+			plugin.Name(): func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return plugin, nil },
+		},
+	})
+	create(t, pod("web", "100m"), pod("db", "100m", mounting("data")), pod("huge", "100"))
+	awaitBoundTo(t, "web", "busy")
+	if node := awaitSelected(t, "data"); node != "busy" {
+		t.Errorf("The volume is ordered for %s, want busy", node)
+	}
+	awaitRefused(t, "huge", "Insufficient cpu")
+	r.wantDeciders(theService)
+}
+
+func TestDeviceClassWakesAPodThatTheServiceRefused(t *testing.T) {
+	busyAndIdle(t)
+	createYAML(t, deviceSlice)
+	r := start(t, setup{})
+	create(t, pod("trainer", "1", wanting("example.com/gpu", "1")))
+	awaitRefused(t, "trainer", "Insufficient example.com/gpu")
+	r.wantDeciders(theService)
+
+	createYAML(t, devices)
+	awaitBoundTo(t, "trainer", "busy")
+	r.wantDeciders(theService, "not_modelled")
+}
+
+func TestStandbyBatches(t *testing.T) {
+	const count = 5
+	given(t, node("a"), node("b"), node("c"))
+	for i := range count {
+		create(t, pod(fmt.Sprint("web-", i), "100m"))
+	}
+	attempts := watchMetric(t, "scheduler_batch_attempts_total")
+	r := start(t, setup{
+		config:    "profiles: [{pluginConfig: [{name: PodTopologySpread, args: {defaultingType: List}}]}]",
+		endpoints: nowhere(t), offline: true,
+	})
+	for i := range count {
+		awaitBound(t, fmt.Sprint("web-", i))
+	}
+	if attempts("hint_used") == 0 {
+		t.Errorf("None of %d attempts used a hint", attempts())
+	}
+	r.wantDeciders("service_down")
+}
+
+// olderService greets as the first release did, and chooses the wrong node.
 type olderService struct {
 	berthv1.UnimplementedDecisionServiceServer
 	// greet holds up the welcome until it is closed.
@@ -201,7 +266,7 @@ func (s olderService) Schedule(stream berthv1.DecisionService_ScheduleServer) er
 			continue
 		case *berthv1.ScheduleRequest_Hello:
 			<-s.greet
-			resp.Answer = &berthv1.ScheduleResponse_Welcome{Welcome: &berthv1.Welcome{KubernetesVersion: "1.30"}}
+			resp.Answer = &berthv1.ScheduleResponse_Welcome{Welcome: &berthv1.Welcome{KubernetesVersion: "1.37"}}
 		case *berthv1.ScheduleRequest_Place:
 			resp.Answer = &berthv1.ScheduleResponse_Place{Place: &berthv1.PlaceResponse{Node: "busy"}}
 		default:

@@ -168,12 +168,12 @@ profiles:
 		pod("member", "1", app("web")), pod("loner", "1", app("other")), pod("bound-claim", "1", mounting("data")),
 		pod("ebs", "1", func(p *corev1.Pod) {
 			disk := corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-1"}}
-			p.Spec.Volumes = []corev1.Volume{{Name: "disk", VolumeSource: disk}}
+			testbed.Mount(p, "disk", disk)
 		}))
 	endpoints := nowhere(t)
 	r := start(t, setup{config: config, endpoints: endpoints, offline: true})
 	awaitHeld(t, "member", "waiting for the Berth service, which alone can apply ServiceAffinity")
-	awaitHeld(t, "ebs", "waiting for the Berth service, which alone can apply the in-tree volume limits")
+	awaitHeld(t, "ebs", "waiting for the Berth service, which alone can apply EBSLimits")
 	awaitBound(t, "loner")
 	awaitBound(t, "bound-claim")
 	if cycles := r.shim.Cycles(); cycles.Standby["service_down"] != 2 || cycles.Waited["service_down"] < 2 {
@@ -237,10 +237,10 @@ func TestServiceRefusalsWakeWithoutAService(t *testing.T) {
 	service := startService(t, testbed.ServiceOptions{})
 	r := start(t, setup{endpoints: []string{service.Address}})
 	awaitRefused(t, "hungry", "Insufficient cpu")
+	wakeUps := watchMetric(t, "berth_shim_wakeups_total")
 	service.Stop()
 	r.awaitOutage()
 
-	wakeUps := watchMetric(t, "berth_shim_wakeups_total")
 	deletePod(t, "hog")
 	awaitBound(t, "hungry")
 	if got := wakeUps("unanswered"); got != 1 {

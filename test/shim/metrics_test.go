@@ -51,21 +51,26 @@ func TestMetricsFollowAPodFromRefusalToPlacement(t *testing.T) {
 	given(t, node("a"), pod("choosy", "1", selecting("disk", "ssd")))
 	cycles, wakeUps := watchMetric(t, "berth_shim_cycles_total"), watchMetric(t, "berth_shim_wakeups_total")
 	roundTrips, barriers := watchMetric(t, "berth_shim_round_trip_seconds"), watchMetric(t, "berth_shim_barrier_wait_seconds")
+	parked := watchMetric(t, "berth_shim_parked_pods")
+	blamed := watchMetric(t, "scheduler_unschedulable_pods")
 	r := start(t, setup{})
 	awaitRefused(t, "choosy")
-	parked, connected := total(samples(t, "berth_shim_parked_pods")), total(samples(t, "berth_shim_connected"))
-	if parked != 1 || connected != 1 {
-		t.Errorf("The gauges show %d parked pods and %d streams, want one of each", parked, connected)
+	connected := total(samples(t, "berth_shim_connected"))
+	if parked() != 1 || connected != 1 {
+		t.Errorf("The gauges show %d parked pods and %d streams, want one of each", parked(), connected)
+	}
+	if blamed("NodeAffinity") != 1 || blamed() != 1 {
+		t.Errorf("scheduler_unschedulable_pods has %d pods, %d for NodeAffinity; want only that one", blamed(), blamed("NodeAffinity"))
 	}
 
 	patchNode(t, "a", `{"metadata":{"labels":{"disk":"ssd"}}}`)
 	awaitBound(t, "choosy")
-	if cycles("service") != 2 || cycles() != 2 || wakeUps("event") != 1 || total(samples(t, "berth_shim_parked_pods")) != 0 {
+	if cycles("service") != 2 || cycles() != 2 || wakeUps("event") != 1 || parked() != 0 {
 		t.Errorf("Got %d cycles, %d of the service, and %d wake-ups; want 2, 2 and 1, and no parked pod", cycles(), cycles("service"), wakeUps("event"))
 	}
-	// The hello, two cycles and a question, of which the first and the last carry a barrier.
-	if roundTrips() < 4 || barriers() < 2 {
-		t.Errorf("Got %d round trips and %d barriers, want at least 4 and 2", roundTrips(), barriers())
+	// The hello and two cycles, of which the first and the last carry a barrier.
+	if roundTrips() < 3 || barriers() < 2 {
+		t.Errorf("Got %d round trips and %d barriers, want at least 3 and 2", roundTrips(), barriers())
 	}
 	r.wantDeciders(theService)
 }

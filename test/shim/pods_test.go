@@ -61,7 +61,11 @@ func selecting(key, value string) trait {
 }
 
 func mounting(claims ...string) trait {
-	return func(p *corev1.Pod) { p.Spec.Volumes = testbed.Pod("", claims...).Spec.Volumes }
+	return func(p *corev1.Pod) {
+		model := testbed.Pod("", claims...)
+		p.Spec.Volumes = model.Spec.Volumes
+		p.Spec.Containers[0].VolumeMounts = model.Spec.Containers[0].VolumeMounts
+	}
 }
 
 func wanting(name corev1.ResourceName, amount string) trait {

@@ -74,7 +74,6 @@ func playRequeue(t *testing.T, s scenario.Scenario) {
 		})
 		time.Sleep(strayWakeUps)
 		wantNames(t, fmt.Sprint("pods woken by event ", i+1), r.active(), event.Wakes)
-		// The counter does not wait for a pod's backoff, as the queue does.
 		if all, asked := wakeUps(), wakeUps("event"); all != len(event.Wakes) || asked != all {
 			t.Errorf("Event %d caused %d wake-ups, %d on the service's word; want %d", i+1, all, asked, len(event.Wakes))
 		}
@@ -83,8 +82,9 @@ func playRequeue(t *testing.T, s scenario.Scenario) {
 	r.wantDeciders(theService)
 }
 
+// active names the pods that wait for a cycle, not for an event.
 func (r *rig) active() (names []string) {
-	for _, p := range r.SchedulingQueue.PodsInActiveQ() {
+	for _, p := range slices.Concat(r.SchedulingQueue.PodsInActiveQ(), r.SchedulingQueue.PodsInBackoffQ()) {
 		names = append(names, p.Name)
 	}
 	return names

@@ -1,8 +1,10 @@
 package shim
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/server"
 )
 
@@ -97,6 +100,83 @@ func TestShadowCountsAndLogsADisagreement(t *testing.T) {
 				c.objection, `resourceVersions={"`, `\"requests\":{\"cpu\":\"1\"}`)
 		})
 	}
+}
+
+// Admission labels each pod as it is bound, and a node changes all the while.
+func TestShadowSeesThroughEvents(t *testing.T) {
+	const count = 10
+	for name, c := range map[string]struct {
+		wrong, busy bool
+		want        string
+	}{
+		"a wrong service":                   {wrong: true, want: "disagreed"},
+		"a wrong service on a busy cluster": {wrong: true, busy: true, want: "disagreed"},
+		"a right service on a busy cluster": {busy: true, want: "agreed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			given(t, node("a", "pool", "web"), node("restless"))
+			service, address := serve(t, server.Config{})
+			r, wantReviews := startShadow(t, setup{endpoints: []string{address}, kubeconfig: bindAfterReview(t)})
+			if c.wrong {
+				addPhantom(service.Engine(), pod("phantom", "4", on("a")))
+			}
+			for i := range count {
+				name := fmt.Sprint("web-", i)
+				if c.busy {
+					patchNode(t, "restless", fmt.Sprintf(`{"metadata":{"labels":{"turn":"%d"}}}`, i))
+				}
+				create(t, pod(name, "100m", selecting("pool", "web")))
+				awaitBound(t, name)
+				if getPod(t, name).Labels[corev1.LabelTopologyZone] == "" {
+					t.Fatal("Admission has not labelled the pod")
+				}
+			}
+			wantReviews(map[string]int{c.want: count})
+			if c.wrong {
+				r.awaitLog("NodeResourcesFit refuses a")
+			}
+		})
+	}
+}
+
+// The service objects because it has seen a cordon that the scheduler's watch brings only after the cycle.
+func TestShadowRecheckClearsARace(t *testing.T) {
+	given(t, node("a"))
+	var blindfold sync.RWMutex
+	reviews := watchMetric(t, "berth_shim_shadow_reviews_total")
+	r := prepare(t, setup{mode: clientshim.Shadow, kubeconfig: intercept(t, "/nodes", func(w http.ResponseWriter, req *http.Request, apiServer http.Handler) {
+		apiServer.ServeHTTP(gatedWriter{w, &blindfold}, req)
+	})})
+	blindfold.Lock()
+	before := shared.Engine.Stats().Versions[kinds.Node]
+	patchNode(t, "a", `{"spec":{"unschedulable":true}}`)
+	eventually(t, func() error {
+		if shared.Engine.Stats().Versions[kinds.Node] == before {
+			return errors.New("the service has not seen the cordon")
+		}
+		return nil
+	})
+	create(t, pod("other", "1", on("a")), pod("web", "1"))
+	r.ScheduleOne(r.ctx)
+	blindfold.Unlock()
+	eventually(t, func() error {
+		if !r.Cache.Dump().Nodes["a"].Node().Spec.Unschedulable {
+			return errors.New("the scheduler has not seen the cordon")
+		}
+		return nil
+	})
+	r.running.Go(func() { r.Run(r.ctx) })
+
+	eventually(t, func() error {
+		if reviews() == 0 {
+			return errors.New("no review is in")
+		}
+		return nil
+	})
+	if reviews("raced") != 1 || reviews() != 1 {
+		t.Errorf("%d of %d reviews ended as raced, want the only one", reviews("raced"), reviews())
+	}
+	r.wantDeciders("shadow")
 }
 
 func TestShadowCountsVolumeSafetyApart(t *testing.T) {

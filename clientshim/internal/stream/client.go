@@ -42,6 +42,8 @@ const (
 	failoverGrace = 250 * time.Millisecond
 	// flushInterval bounds how long changes wait for a call to carry them.
 	flushInterval = 50 * time.Millisecond
+	// heartbeatInterval bounds how long a replica that is behind can keep pods from being woken.
+	heartbeatInterval = time.Second
 	// A stream that lasted this long counts as healthy, and resets the redial delay.
 	healthyAfter = 5 * time.Second
 )
@@ -162,12 +164,16 @@ func (c *Client) serve(ctx context.Context, logger klog.Logger, endpoint string)
 
 	ticker := time.NewTicker(flushInterval)
 	defer ticker.Stop()
+	heartbeat := time.NewTicker(heartbeatInterval)
+	defer heartbeat.Stop()
 	for {
 		select {
 		case <-s.ctx.Done():
 			return true, context.Cause(s.ctx)
 		case <-ticker.C:
 		case <-c.posted:
+		case <-heartbeat.C:
+			c.checkBarrier(s)
 		}
 		c.flush(s)
 	}
@@ -215,6 +221,16 @@ func (c *Client) drop(s *session, cause error) {
 		c.downSince = time.Now()
 		c.graceEnds = c.downSince.Add(failoverGrace)
 		shimmetrics.Connected.Set(0)
+	}
+}
+
+// checkBarrier ends s if its service does not see the events that the scheduler has seen.
+func (c *Client) checkBarrier(s *session) {
+	c.mu.Lock()
+	req := &berthv1.ScheduleRequest{Barrier: c.barrier.beyond(s.reached, allKinds)}
+	c.mu.Unlock()
+	if len(req.GetBarrier()) > 0 && c.leadingSince.Load() != 0 {
+		_, _ = c.exchange(s, req, allKinds) // an error has ended the stream
 	}
 }
 
