@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -310,4 +311,50 @@ func TestReviewJudgesADecision(t *testing.T) {
 			t.Errorf("%s: got {%v}, want %v %q", decision, review, want, objection)
 		}
 	}
+}
+
+func TestNewerLeaderFencesTheOlderOne(t *testing.T) {
+	const otherName = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "profiles": [{"schedulerName": "batch"}]}`
+	service := runService(t, threeNodeSource(t), Config{})
+	frozen := service.greeted(t, &berthv1.Hello{})
+	follower := service.greeted(t, &berthv1.Hello{})
+	unrelated := service.greeted(t, &berthv1.Hello{Configuration: []byte(otherName)})
+	frozen.wantNode("medium", `"leadingSince": 1`, assumeHog, placePending)
+	unrelated.call(`"leadingSince": 5`)
+	follower.wantNode("medium", placePending)
+
+	follower.wantNode("big", `"leadingSince": 2`, placePending)
+	thawed := service.connect(t)
+	thawed.send(`"hello": {}`, `"leadingSince": 1`, assumeHog)
+	for _, s := range []*scheduler{frozen, thawed} {
+		if _, err := s.Recv(); status.Code(err) != codes.Aborted {
+			t.Errorf("the older leader got %v, want its stream aborted", err)
+		}
+	}
+	follower.wantNode("big", placePending)
+	unrelated.call(`"leadingSince": 5`)
+}
+
+func TestStreamPushesWakeUps(t *testing.T) {
+	const huge = `{"manifest": {"metadata": {"name": "huge", "uid": "huge-uid"},
+		"spec": {"containers": [{"name": "app", "image": "app", "resources": {"requests": {"cpu": "100"}}}]}}}`
+	service := runService(t, threeNodeSource(t), Config{})
+	s := service.greeted(t, &berthv1.Hello{})
+	s.wantNode("", `"place": {"pod": `+huge+`}`)
+	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("128"), corev1.ResourcePods: resource.MustParse("1")}
+	service.Engine().Put(engine.NewRecord(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "vast", ResourceVersion: "50"}, Status: corev1.NodeStatus{Allocatable: room},
+	}))
+	want := &berthv1.WakeUp{Uids: []string{"huge-uid"}, Cause: "event", Kind: "Node", ResourceVersion: "50"}
+	if got := s.answer().GetWakeUp(); !proto.Equal(got, want) {
+		t.Errorf("got {%v}, want {%v}", got, want)
+	}
+}
+
+func TestLostReadinessEndsAnIdleStream(t *testing.T) {
+	service := runService(t, threeNodeSource(t), Config{})
+	s := service.greeted(t, &berthv1.Hello{})
+	service.announce(false)
+	_, err := s.Recv()
+	wantReason(t, err, rpc.NotSynced)
 }
