@@ -5,93 +5,19 @@ package simulation
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-sched/berth/engine"
-	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/prose"
 )
-
-// MaxPods is the most that one simulation places: all that Kubernetes supports in a cluster.
-const MaxPods = 150_000
-
-// ErrRequest is wrapped by errors about a question that cannot be answered as put.
-var ErrRequest = errors.New("cannot simulate")
-
-func checkPods(count int) error {
-	if count > MaxPods {
-		return fmt.Errorf("%w %d pods; the limit is %d", ErrRequest, count, MaxPods)
-	}
-	return nil
-}
-
-// Profiles returns the profile to use for pods with a schedulerName.
-type Profiles func(schedulerName string) (*engine.Profile, error)
-
-// Request is a change to try. See berthv1.SimulateRequest for the fields.
-type Request struct {
-	Manifests Manifests
-	Replicas  *int32
-
-	DrainNodes    []string
-	DrainSelector labels.Selector
-
-	AddNodes int
-	Like     string
-	Pending  bool
-
-	// Profiles may be nil, to give every pod kube-scheduler's default profile.
-	Profiles Profiles
-	// Progress, if set, is called for each pod that is tried.
-	Progress func(placed, total int)
-}
-
-// Result says how many pods fit, where, and what stops the rest.
-type Result struct {
-	Placed, Unplaced         int
-	Profiles                 []string
-	DrainedNodes, AddedNodes []string
-	Workloads                []Outcome
-	Warnings                 []string
-}
-
-// Outcome is the result for one workload.
-type Outcome struct {
-	Ref
-	Placements []Placement
-	// Unplaced may be more than Refusals lists: replicas that are alike fail alike.
-	Unplaced int
-	Refusals []Refusal
-}
-
-// Placement is where a pod would go, and the drained node that it left.
-type Placement struct{ Pod, Node, From string }
-
-// Refusal is a pod that fits nowhere.
-type Refusal struct {
-	Pod, From, Reason string
-	// Pinned says that only drained nodes reach one of its volumes.
-	Pinned bool
-	// Explained is set for the first refusal of the first few workloads.
-	Explained *Explained
-}
-
-// Explained is an explanation with its subject.
-type Explained struct {
-	engine.Explanation
-	Pod     cluster.Key
-	Profile string
-}
 
 // Run simulates req on a new fork of live, which it leaves as it is.
 func Run(ctx context.Context, live *engine.Engine, req Request) (*Result, error) {
@@ -99,23 +25,6 @@ func Run(ctx context.Context, live *engine.Engine, req Request) (*Result, error)
 		return nil, err
 	}
 	return RunInPlace(ctx, live.Fork(), req)
-}
-
-// Check refuses a request that no cluster could answer, so that it costs no fork.
-func (req *Request) Check() error {
-	asked := 0
-	for _, load := range req.Manifests.workloads {
-		if load.Kind != kindDaemonSet {
-			asked += load.count(req.Replicas)
-		}
-	}
-	if err := checkPods(asked); err != nil {
-		return err
-	}
-	if len(req.Manifests.workloads) == 0 && !req.Pending && len(req.DrainNodes) == 0 && req.DrainSelector == nil {
-		return fmt.Errorf("%w: there is no workload, drained node or pending pod to place", ErrRequest)
-	}
-	return nil
 }
 
 // RunInPlace simulates req by changing fork, which nothing else may use meanwhile.
@@ -156,6 +65,15 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 		result.Workloads = append(result.Workloads, g.Outcome)
 	}
 	result.Profiles, result.DrainedNodes, result.Warnings = slices.Sorted(maps.Keys(s.used)), sets.List(w.drained), w.warnings
+	result.Unjudged = req.Unjudged
+	switch {
+	case result.Unplaced > 0:
+		result.Verdict = DoesNotFit
+	case len(result.Unjudged) > 0:
+		result.Verdict = NotJudged
+	default:
+		result.Verdict = Fits
+	}
 	return result, nil
 }
 
