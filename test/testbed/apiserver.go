@@ -22,19 +22,16 @@ import (
 // startAPIServer sets the cluster's Config, Client and Kubeconfig.
 func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []string) error {
 	token := rand.Text()
-	flags, err := c.apiServerFlags(etcd, token)
+	flags, err := c.apiServerFlags(token)
 	if err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyLoopbackPort)
+	c.controlPlane.apiServerFlags = append(flags, extraFlags...)
+	opts, err := c.prepareAPIServer(ctx, etcd, anyLoopbackPort)
 	if err != nil {
 		return err
 	}
-	c.onStop(func() { _ = listener.Close() }) // The server closes it too, if it gets to run.
-	opts, err := apiServerOptions(ctx, listener, append(flags, extraFlags...))
-	if err != nil {
-		return err
-	}
+	c.controlPlane.address = opts.SecureServing.Listener.Addr().String()
 
 	c.certificate = opts.SecureServing.ServerCert.CertKey
 	certificate, err := os.ReadFile(c.certificate.CertFile)
@@ -42,7 +39,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 		return err
 	}
 	c.Config = &rest.Config{
-		Host:            "https://" + listener.Addr().String(),
+		Host:            "https://" + c.controlPlane.address,
 		BearerToken:     token,
 		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
 		QPS:             -1,
@@ -53,8 +50,22 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil {
 		return err
 	}
+	return c.runAPIServer(ctx, opts)
+}
 
+// prepareAPIServer listens on address, and makes a certificate unless there is one.
+func (c *Cluster) prepareAPIServer(ctx context.Context, etcd, address string) (options.CompletedOptions, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return options.CompletedOptions{}, err
+	}
+	c.onStop(func() { _ = listener.Close() }) // The server closes it too, if it gets to run.
+	return apiServerOptions(ctx, listener, append([]string{"--etcd-servers=" + etcd}, c.controlPlane.apiServerFlags...))
+}
+
+func (c *Cluster) runAPIServer(ctx context.Context, opts options.CompletedOptions) error {
 	server := c.spawn(func(ctx context.Context) error { return app.Run(ctx, opts) })
+	c.controlPlane.apiServer = server
 	// Stopped while its start-up hooks run, the server exits the whole process.
 	return server.awaitReady(context.WithoutCancel(ctx), func(ctx context.Context) error {
 		if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
@@ -66,7 +77,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 }
 
 // apiServerFlags also writes the credentials that the flags name.
-func (c *Cluster) apiServerFlags(etcd, adminToken string) ([]string, error) {
+func (c *Cluster) apiServerFlags(adminToken string) ([]string, error) {
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -80,7 +91,6 @@ func (c *Cluster) apiServerFlags(etcd, adminToken string) ([]string, error) {
 		return nil, err
 	}
 	return []string{
-		"--etcd-servers=" + etcd,
 		"--cert-dir=" + filepath.Join(c.Dir, "apiserver"),
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none", // Endpoints may not hold a loopback address.

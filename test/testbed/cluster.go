@@ -59,7 +59,8 @@ type Options struct {
 	Bin string
 }
 
-// Cluster is a running control plane. Its methods are safe for concurrent use.
+// Cluster is a running control plane. Its methods are safe for concurrent use,
+// except for Backup and Restore.
 type Cluster struct {
 	// Client, Config and the file Kubeconfig act as an administrator, without a rate limit.
 	Client     kubernetes.Interface
@@ -69,11 +70,12 @@ type Cluster struct {
 	// Remove deletes it.
 	Dir string
 
-	certificate serveroptions.CertKey // the API server's
-	dynamic     dynamic.Interface
-	mapper      meta.RESTMapper
-	provisioner *provisioner
-	binaries    *binaries
+	certificate  serveroptions.CertKey // the API server's
+	dynamic      dynamic.Interface
+	mapper       meta.RESTMapper
+	provisioner  *provisioner
+	binaries     *binaries
+	controlPlane controlPlane
 
 	mu    sync.Mutex
 	stops []func()
@@ -121,6 +123,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	}
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	c.provisioner = newProvisioner(c.Client)
+	c.controlPlane.options = opts
 	return c.startControllers(ctx, opts)
 }
 

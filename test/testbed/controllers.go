@@ -43,6 +43,7 @@ func (c *Cluster) startControllers(ctx context.Context, opts Options) error {
 		running.Wait()
 		return nil
 	})
+	c.controlPlane.controllers = manager
 	select {
 	case <-synced:
 		return nil

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -12,13 +13,17 @@ import (
 // anyLoopbackPort asks the kernel for a free port.
 const anyLoopbackPort = "127.0.0.1:0"
 
+func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
+
 // startEtcd returns the URL for clients.
 func (c *Cluster) startEtcd(ctx context.Context) (string, error) {
 	loopback := []url.URL{{Scheme: "http", Host: anyLoopbackPort}}
 	cfg := embed.NewConfig()
-	cfg.Dir = filepath.Join(c.Dir, "etcd")
-	cfg.ListenClientUrls, cfg.AdvertiseClientUrls = loopback, loopback
-	cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = loopback, loopback
+	cfg.Dir = c.etcdDir()
+	cfg.ListenClientUrls = loopback
+	cfg.AdvertiseClientUrls = loopback
+	cfg.ListenPeerUrls = loopback
+	cfg.AdvertisePeerUrls = loopback
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
 	cfg.UnsafeNoFsync = true
 	cfg.EnableGRPCGateway = false
@@ -30,12 +35,15 @@ func (c *Cluster) startEtcd(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c.onStop(etcd.Close)
+	c.controlPlane.etcd = etcd
+	c.controlPlane.stopEtcd = c.onStop(etcd.Close)
 	select {
 	case <-etcd.Server.ReadyNotify():
 		return "http://" + etcd.Clients[0].Addr().String(), nil
 	case err := <-etcd.Err():
 		return "", err
+	case <-time.After(patience):
+		return "", errors.New("it did not become ready")
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
