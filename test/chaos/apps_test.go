@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,20 @@ func selecting(app string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{appLabel: app}}
 }
 
+// replicaSet owns the app's pods, which brings in kube-scheduler's default spreading.
+func (a app) replicaSet() *appsv1.ReplicaSet {
+	return &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: a.name},
+		Spec: appsv1.ReplicaSetSpec{
+			Selector: selecting(a.name),
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: selecting(a.name).MatchLabels},
+				Spec:       testbed.Pod(a.name).Spec,
+			},
+		},
+	}
+}
+
 func (a app) pod(serial int) *corev1.Pod {
 	name := fmt.Sprintf("%s-%d", a.name, serial)
 	var claims []string
@@ -55,6 +70,7 @@ func (a app) pod(serial int) *corev1.Pod {
 	}
 	pod := testbed.Pod(name, claims...)
 	pod.Labels = map[string]string{appLabel: a.name}
+	pod.OwnerReferences[0].Name = a.name
 	container := &pod.Spec.Containers[0]
 	container.Resources.Requests = corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse(a.cpu), corev1.ResourceMemory: resource.MustParse(a.memory),
@@ -64,12 +80,17 @@ func (a app) pod(serial int) *corev1.Pod {
 	}
 	if a.avoids != "" {
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: selecting(a.avoids), TopologyKey: a.within}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{LabelSelector: selecting(a.avoids), TopologyKey: a.within},
+			},
 		}}
 	}
 	if a.spreads {
 		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-			MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: selecting(a.name),
+			MaxSkew:           1,
+			TopologyKey:       corev1.LabelTopologyZone,
+			WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector:     selecting(a.name),
 		}}
 	}
 	return pod
@@ -82,7 +103,8 @@ var cell = app{name: "cell", cpu: "1m", memory: "1Mi", avoids: "cell", within: c
 func cellPod(serial int) *corev1.Pod {
 	pod := cell.pod(serial)
 	pod.Labels["cohort"] = fmt.Sprint(serial / zones)
-	pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchLabels = pod.Labels
+	term := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+	term.LabelSelector.MatchLabels = pod.Labels
 	return pod
 }
 

@@ -2,7 +2,9 @@ package chaos
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -15,6 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth-sched/berth/test/testbed"
 )
 
 // bindProxy stands between the schedulers and the API server. It slows and fails
@@ -25,8 +29,45 @@ type bindProxy struct {
 	mu      sync.Mutex
 	random  *rand.Rand
 	trouble trouble
-	// writing counts the writes in progress, and failed those that were refused.
-	writing, failed int
+	// singled holds what becomes of particular writes, whatever the trouble.
+	singled map[*writeMatcher]fate
+	// writing holds the writes in progress.
+	writing  map[*write]bool
+	failures int
+}
+
+// write is a request to bind a pod or a volume.
+type write struct {
+	// scheduler counts from zero, in the order that schedulers started.
+	scheduler int
+	// namespace and pod are empty for a volume.
+	namespace, pod string
+}
+
+type writeMatcher func(write) bool
+
+func from(scheduler int) writeMatcher { return func(w write) bool { return w.scheduler == scheduler } }
+
+type fate int
+
+const (
+	forwarded fate = iota
+	held
+	// refused writes have no effect. Those that fail may have.
+	refused
+	failed
+)
+
+// single gives the matching writes a fate, until undo is called. A refusal wins over a hold.
+func (p *bindProxy) single(matches writeMatcher, outcome fate) (undo func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.singled[&matches] = outcome
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.singled, &matches)
+	}
 }
 
 // trouble holds each write up, then fails a share of them, for a while.
@@ -34,6 +75,10 @@ type trouble struct {
 	hold    time.Duration
 	failing float64
 	until   time.Time
+}
+
+func newBindProxy(recorder *recorder, random *rand.Rand) *bindProxy {
+	return &bindProxy{recorder: recorder, random: random, singled: map[*writeMatcher]fate{}, writing: map[*write]bool{}}
 }
 
 func (p *bindProxy) disturb(hold time.Duration, failing float64, lasting time.Duration) {
@@ -44,13 +89,31 @@ func (p *bindProxy) disturb(hold time.Duration, failing float64, lasting time.Du
 
 func (p *bindProxy) heal() { p.disturb(0, 0, 0) }
 
-func (p *bindProxy) counts() (writing, failed int) {
+func (p *bindProxy) counts() (writing, failures int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.writing, p.failed
+	return len(p.writing), p.failures
 }
 
-func (p *bindProxy) intercept(apiServer http.Handler) http.Handler {
+// awaitWrites waits until at least count of the writes in progress match.
+func (p *bindProxy) awaitWrites(ctx context.Context, count int, matches writeMatcher) error {
+	return testbed.Eventually(ctx, func(context.Context) error {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		var found []write
+		for w := range p.writing {
+			if matches(*w) {
+				found = append(found, *w)
+			}
+		}
+		if len(found) < count {
+			return fmt.Errorf("want %d bindings in progress, and found only %v", count, found)
+		}
+		return nil
+	})
+}
+
+func (p *bindProxy) intercept(scheduler int, apiServer http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/binding"):
@@ -59,10 +122,11 @@ func (p *bindProxy) intercept(apiServer http.Handler) http.Handler {
 				refuse(w, apierrors.NewBadRequest(err.Error()))
 				return
 			}
-			defer p.note(binding)()
-			p.write(apiServer, w, r)
+			bind := write{scheduler, binding.Namespace, binding.Name}
+			defer p.note(bind, binding.Target.Name)()
+			p.serve(bind, apiServer, w, r)
 		case r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/persistentvolumes/"):
-			p.write(apiServer, w, r)
+			p.serve(write{scheduler: scheduler}, apiServer, w, r)
 		default:
 			apiServer.ServeHTTP(w, r)
 		}
@@ -79,60 +143,74 @@ func peekBinding(r *http.Request) (*corev1.Binding, error) {
 	return binding, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, binding)
 }
 
-func (p *bindProxy) note(binding *corev1.Binding) (ended func()) {
+func (p *bindProxy) note(bind write, node string) (ended func()) {
 	start := time.Now()
 	return func() {
 		p.recorder.update(func(h *history) {
-			h.attempts = append(h.attempts, attempt{binding.Name, binding.Target.Name, start, time.Now()})
+			h.attempts = append(h.attempts, attempt{bind.pod, node, start, time.Now(), bind.scheduler})
 		})
 	}
 }
 
-func (p *bindProxy) write(apiServer http.Handler, w http.ResponseWriter, r *http.Request) {
-	p.addWriting(1)
-	defer p.addWriting(-1)
-	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		switch held, fails := p.judge(start); {
-		case r.Context().Err() != nil:
-			return
+var errWriteFails = apierrors.NewInternalError(errors.New("the test fails this write"))
+
+func (p *bindProxy) serve(bind write, apiServer http.Handler, w http.ResponseWriter, r *http.Request) {
+	defer p.track(&bind)()
+	start := time.Now()
+	for r.Context().Err() == nil {
+		switch p.judge(bind, start) {
 		case held:
-		case fails:
+			time.Sleep(10 * time.Millisecond)
+			continue
+		case refused:
+			refuse(w, errWriteFails)
+		case failed:
 			p.fail(apiServer, w, r)
-			return
-		default:
+		case forwarded:
 			apiServer.ServeHTTP(w, r)
-			return
 		}
+		return
 	}
 }
 
 // fail lets one write in four take effect before it seems to fail. That error
 // waits for the scheduler's watch, or kube-scheduler itself could overbook a node.
 func (p *bindProxy) fail(apiServer http.Handler, w http.ResponseWriter, r *http.Request) {
-	if _, failed := p.counts(); failed%4 == 0 {
+	if _, failures := p.counts(); failures%4 == 0 {
 		apiServer.ServeHTTP(httptest.NewRecorder(), r)
 		time.Sleep(requestSlack)
 	}
-	refuse(w, apierrors.NewInternalError(errors.New("the test fails this write")))
+	refuse(w, errWriteFails)
 }
 
-func (p *bindProxy) addWriting(delta int) {
+func (p *bindProxy) track(bind *write) (ended func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.writing += delta
-}
-
-func (p *bindProxy) judge(start time.Time) (held, fails bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case time.Now().After(p.trouble.until):
-		return false, false
-	case time.Since(start) < p.trouble.hold:
-		return true, false
-	case p.random.Float64() < p.trouble.failing:
-		p.failed++
-		return false, true
+	p.writing[bind] = true
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.writing, bind)
 	}
-	return false, false
+}
+
+func (p *bindProxy) judge(bind write, start time.Time) fate {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	outcome := forwarded
+	for matches, singled := range p.singled {
+		if (*matches)(bind) {
+			outcome = max(outcome, singled)
+		}
+	}
+	switch {
+	case outcome != forwarded, time.Now().After(p.trouble.until):
+		return outcome
+	case time.Since(start) < p.trouble.hold:
+		return held
+	case p.random.Float64() < p.trouble.failing:
+		p.failures++
+		return failed
+	}
+	return forwarded
 }

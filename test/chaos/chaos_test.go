@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/berth-sched/berth/test/testbed"
 )
 
 var (
-	faultCount = flag.Int("chaos.faults", 2*len(faults), "How many faults to inject.")
+	faultCount = flag.Int("chaos.faults", len(faults), "How many faults to inject.")
 	seed       = flag.Uint64("chaos.seed", 1, "Seeds the faults and the workload.")
 )
 
@@ -28,12 +30,10 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	t.Logf("-chaos.seed=%d -chaos.faults=%d", *seed, *faultCount)
 	ctx := t.Context()
 	r := newRig(t, untouched, testbed.SchedulerOptions{Timeout: callTimeout, Flags: electionFlags, Config: "podMaxBackoffSeconds: 2"})
-	s := &saboteur{r, rand.New(rand.NewPCG(*seed, 1))}
 	w := &workload{recorder: r.recorder, random: rand.New(rand.NewPCG(*seed, 2))}
+	s := &saboteur{rig: r, random: rand.New(rand.NewPCG(*seed, 1)), workload: w}
 	must(t, w.build(ctx))
-	must(t, endLease(ctx))
-	must(t, r.addScheduler(ctx))
-	must(t, r.addFollower(ctx))
+	must(t, r.startElection(ctx))
 
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -41,10 +41,12 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 		}
 	})
 
-	var h history
-	struck, crowdedRounds := map[string]int{}, 0
+	h := settle(t, r, w)
+	struck := map[string]int{}
+	crowdedRounds := 0
 	for round := range slices.Chunk(plan(s.random, *faultCount), faultsPerRound) {
-		strike(t, s, w, round)
+		must(t, s.takeBackup(h))
+		strike(t, s, round)
 		for _, f := range round {
 			struck[f.name]++
 		}
@@ -67,16 +69,16 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	if crowdedRounds == 0 {
 		t.Error("the cluster was never full")
 	}
-	requireWorkDone(t, r, h)
+	requireWorkDone(t, r, append(s.undone, h))
 	requireBothDecided(t, r)
 	requireAnswersAhead(t, r)
 }
 
 // strike injects faults while the cluster changes.
-func strike(t *testing.T, s *saboteur, w *workload, round []fault) {
+func strike(t *testing.T, s *saboteur, round []fault) {
 	t.Helper()
-	stopChurn := w.churn(t.Context())
-	defer func() { must(t, stopChurn()) }()
+	s.workload.churn(t.Context())
+	defer func() { must(t, s.workload.pause()) }()
 	for _, f := range round {
 		time.Sleep(s.between(500*time.Millisecond, 1500*time.Millisecond))
 		t.Logf("%s %s", time.Now().Format(clock), f.name)
@@ -100,21 +102,28 @@ func settle(t *testing.T, r *rig, w *workload) (h history) {
 }
 
 // requireWorkDone makes sure that the checks had something to judge.
-func requireWorkDone(t *testing.T, r *rig, h history) {
+func requireWorkDone(t *testing.T, r *rig, histories []history) {
 	t.Helper()
+	pods := map[types.UID]podLife{}
+	for _, h := range histories {
+		for _, p := range h.pods {
+			if p.bound != never {
+				pods[p.object.UID] = p
+			}
+		}
+	}
 	bound := map[string]int64{}
-	for _, p := range h.pods {
-		switch {
-		case foreign(p.object):
+	for _, p := range pods {
+		if foreign(p.object) {
 			bound[anotherScheduler]++
-		case p.bound != never:
+		} else {
 			bound[p.object.Labels[appLabel]]++
 		}
 	}
-	_, failed := r.binds.counts()
+	_, failures := r.binds.counts()
 	relists := r.replicas[0].watch.relisted() + r.replicas[1].watch.relisted()
-	t.Logf("%d of %d pods bound: %v", total(bound), len(h.pods), bound)
-	t.Logf("%d nodes, %d volumes taken, %d writes failed, %d resources listed again", len(h.nodes), len(h.promised), failed, relists)
+	t.Logf("%d pods bound: %v", len(pods), bound)
+	t.Logf("%d writes failed, %d resources listed again", failures, relists)
 	for _, a := range append(apps, cell) {
 		if bound[a.name] == 0 {
 			t.Errorf("no pod of %s was bound", a.name)

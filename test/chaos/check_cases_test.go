@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,6 +53,13 @@ func (s *script) place(a app, nodes ...string) (last *corev1.Pod) {
 
 func (s *script) intrude(a app, node string) { s.place(a, node).Spec.SchedulerName = anotherScheduler }
 
+func (s *script) bindAsDeposed(pod *corev1.Pod, node string) {
+	const scheduler = 7
+	s.deposed[scheduler] = time.Now()
+	s.attempts = append(s.attempts, attempt{pod.Name, node, time.Now(), time.Now().Add(time.Second), scheduler})
+	s.bind(pod, node)
+}
+
 func (s *script) delete(pod *corev1.Pod) { s.pods.see(stamped(s, pod), true) }
 
 // withVolume creates a pod whose claim is bound to the only volume of node.
@@ -84,12 +92,21 @@ func TestCheckerJudgesEachRule(t *testing.T) {
 			s.intrude(quorum, "a")
 			s.bind(pod, "a")
 		}, nil},
+		"a deposed leader's late binding": {func(s *script) {
+			late := s.create(quorum)
+			s.place(quorum, "a")
+			s.bindAsDeposed(late, "a")
+		}, nil},
+		"a clash with a deposed leader's earlier binding": {func(s *script) {
+			s.bindAsDeposed(s.create(quorum), "a")
+			s.place(quorum, "a")
+		}, []rule{antiAffinity}},
 		"an even spread":           {func(s *script) { s.place(web, "a", "b", "c", "a") }, nil},
 		"a skew since evened":      {func(s *script) { s.place(web, "a", "b", "a", "c") }, []rule{spread}},
 		"a skew left by a removal": {func(s *script) { gone := s.place(web, "c"); s.place(web, "a", "b", "a"); s.delete(gone) }, nil},
 		"a skew from a failed binding": {func(s *script) {
 			assumed := s.pods[s.create(web).Name]
-			s.attempts = []attempt{{assumed.object.Name, "c", assumed.createdAt, assumed.createdAt}}
+			s.attempts = []attempt{{assumed.object.Name, "c", assumed.createdAt, assumed.createdAt, 0}}
 			s.place(web, "a", "b", "a")
 		}, nil},
 		"a volume at hand":   {func(s *script) { s.bind(s.withVolume("a"), "a") }, nil},

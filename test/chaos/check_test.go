@@ -1,10 +1,13 @@
 package chaos
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/test/testbed"
 )
 
 // anotherScheduler names the pods that the test binds itself. They are not judged.
@@ -16,6 +19,19 @@ const requestSlack = 3 * time.Second
 
 func foreign(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == anotherScheduler }
 
+// boundByOther reports whether p may have been bound by anyone but the leader.
+// kube-scheduler goes on binding until it notices that its lease is lost, and its
+// successor learns of those pods as of another scheduler's.
+func (h history) boundByOther(p podLife) bool {
+	return foreign(p.object) || slices.ContainsFunc(h.attempts, func(a attempt) bool {
+		if a.pod != p.object.Name || a.node != p.object.Spec.NodeName {
+			return false
+		}
+		since, deposed := h.deposed[a.scheduler]
+		return deposed && a.end.After(since)
+	})
+}
+
 // violations judges every binding that the scheduler made, as of its version.
 //
 // kube-scheduler itself races with other writers, so a binding is at fault only
@@ -23,7 +39,7 @@ func foreign(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == anotherSch
 // placements, and every pod event up to the creation of the pod that it decides.
 func (h history) violations() (found []violation) {
 	for _, p := range h.pods {
-		if p.bound == never || foreign(p.object) {
+		if p.bound == never || h.boundByOther(p) {
 			continue
 		}
 		known := h.surelyKnown(p)
@@ -38,7 +54,7 @@ func (h history) violations() (found []violation) {
 func (h history) surelyKnown(p podLife) (known []*corev1.Pod) {
 	for _, other := range h.pods {
 		inPlace := other.bound < p.bound && p.bound < other.left && p.bound < h.nodes[other.object.Spec.NodeName].left
-		if inPlace && (!foreign(other.object) || other.bound < p.created) {
+		if inPlace && (other.bound < p.created || !h.boundByOther(other)) {
 			known = append(known, other.object)
 		}
 	}
@@ -56,7 +72,8 @@ func (h history) skews(p podLife, known []*corev1.Pod) (found []violation) {
 		domain := h.domain(p.object.Spec.NodeName, constraint.TopologyKey)
 		here := h.census(constraint, known)[domain] + 1
 		elsewhere := h.census(constraint, h.possiblyCounted(p))
-		if elsewhere[domain] = here; here-fewest(elsewhere) > constraint.MaxSkew {
+		elsewhere[domain] = here
+		if here-fewest(elsewhere) > constraint.MaxSkew {
 			found = append(found, broke(spread, "%s at version %d leaves at best %v", p.object.Name, p.bound, elsewhere))
 		}
 	}
@@ -113,4 +130,15 @@ func (h history) reusedVolumes() (found []violation) {
 		users[volume] = claim
 	}
 	return found
+}
+
+// stranded fails if a pod that fits is pending.
+func (h history) stranded() error {
+	for _, pod := range h.pending() {
+		if nodes := h.roomFor(pod); len(nodes) > 0 {
+			condition := testbed.Scheduled(pod)
+			return fmt.Errorf("%s fits %v, yet is pending: %s: %s", pod.Name, nodes, condition.Reason, condition.Message)
+		}
+	}
+	return nil
 }

@@ -3,13 +3,9 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"syscall"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/test/testbed"
 )
@@ -33,6 +29,9 @@ var faults = []fault{
 	{"swap the replicas", (*saboteur).swapMidBind},
 	{"fail bindings", (*saboteur).failBindings},
 	{"change the leader", (*saboteur).changeLeader},
+	{"freeze the leader", (*saboteur).freezeLeader},
+	{"restore etcd", (*saboteur).restore},
+	{"replay odd pods", (*saboteur).replayOddPods},
 }
 
 // plan deals count faults from shuffled decks, so that a short run has every kind.
@@ -47,7 +46,12 @@ func plan(random *rand.Rand, count int) (planned []fault) {
 
 type saboteur struct {
 	*rig
-	random *rand.Rand
+	random   *rand.Rand
+	workload *workload
+	// backup is from the start of the round.
+	backup backup
+	// undone holds the histories that restores took back.
+	undone []history
 }
 
 func (s *saboteur) between(least, most time.Duration) time.Duration {
@@ -138,54 +142,9 @@ func (s *saboteur) failBindings(ctx context.Context) error {
 	_, before := s.binds.counts()
 	return testbed.Eventually(ctx, func(context.Context) error {
 		s.binds.disturb(hold, share, 3*time.Second)
-		if _, failed := s.binds.counts(); failed == before {
+		if _, failures := s.binds.counts(); failures == before {
 			return errors.New("no binding has failed")
 		}
 		return nil
 	})
-}
-
-// The lease is long, so that a busy machine does not cost a leader its place.
-// changeLeader ends it early instead.
-var electionFlags = []string{
-	"--leader-elect=true",
-	"--leader-elect-resource-name=" + leaseName,
-	"--leader-elect-lease-duration=2m",
-	"--leader-elect-renew-deadline=1m",
-	"--leader-elect-retry-period=250ms",
-}
-
-const leaseName = "berth-chaos"
-
-func (s *saboteur) changeLeader(ctx context.Context) error {
-	leader := s.schedulers[0]
-	cycles, err := leader.Cycles(ctx)
-	if err := errors.Join(err, s.countAhead(ctx, leader), leader.Process.Kill()); err != nil {
-		return err
-	}
-	s.recorder.update(func(h *history) { h.leaderDeaths = append(h.leaderDeaths, time.Now()) })
-	leader.Stop()
-	s.schedulers, s.retired = slices.Delete(s.schedulers, 0, 1), append(s.retired, cycles)
-
-	// A lease's remaining time is what lets a successor see the last bindings.
-	time.Sleep(requestSlack / 2)
-	if err := endLease(ctx); err != nil {
-		return err
-	}
-	return s.addFollower(ctx)
-}
-
-func endLease(ctx context.Context) error {
-	return unlessGone(cluster.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(ctx, leaseName, metav1.DeleteOptions{}))
-}
-
-// addFollower starts a second scheduler once the only one has taken the lease.
-func (r *rig) addFollower(ctx context.Context) error {
-	if err := testbed.Eventually(ctx, func(ctx context.Context) error {
-		_, err := cluster.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, leaseName, metav1.GetOptions{})
-		return err
-	}); err != nil {
-		return fmt.Errorf("no scheduler leads: %w", err)
-	}
-	return r.addScheduler(ctx)
 }

@@ -2,24 +2,18 @@ package chaos
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 )
 
 // version is a resourceVersion. One etcd holds every kind, so all of them compare.
@@ -64,7 +58,8 @@ func (l lives[T]) see(object T, deleted bool) {
 	}
 	entry.object = object
 	if pod, ok := metav1.Object(object).(*corev1.Pod); ok && pod.Spec.NodeName != "" && entry.bound == never {
-		entry.bound, entry.boundAt = now, time.Now()
+		entry.bound = now
+		entry.boundAt = time.Now()
 	}
 	if deleted || object.GetDeletionTimestamp() != nil {
 		entry.left = min(entry.left, now)
@@ -109,6 +104,7 @@ func (l lives[T]) matches(list runtime.Object, err error) error {
 type attempt struct {
 	pod, node  string
 	start, end time.Time
+	scheduler  int
 }
 
 // history is all that has happened in the cluster.
@@ -117,11 +113,13 @@ type history struct {
 	nodes   lives[*corev1.Node]
 	volumes lives[*corev1.PersistentVolume]
 	claims  lives[*corev1.PersistentVolumeClaim]
-	// promised lists, by volume, every claim that it was ever reserved for.
+	// promised lists, by volume, every claim that it was reserved for since it was last free.
 	promised map[string][]string
 
 	attempts     []attempt
 	leaderDeaths []time.Time
+	// deposed holds, by scheduler, when a leader that lived on began to lose its lease.
+	deposed map[int]time.Time
 }
 
 func newHistory() history {
@@ -129,13 +127,32 @@ func newHistory() history {
 		pods: lives[*corev1.Pod]{}, nodes: lives[*corev1.Node]{},
 		volumes: lives[*corev1.PersistentVolume]{}, claims: lives[*corev1.PersistentVolumeClaim]{},
 		promised: map[string][]string{},
+		deposed:  map[int]time.Time{},
 	}
+}
+
+// clone returns a history that later changes to h do not reach, nor the other way round.
+func (h history) clone() history {
+	h.pods = maps.Clone(h.pods)
+	h.nodes = maps.Clone(h.nodes)
+	h.volumes = maps.Clone(h.volumes)
+	h.claims = maps.Clone(h.claims)
+	h.promised = maps.Clone(h.promised)
+	h.deposed = maps.Clone(h.deposed)
+	// The slices only grow.
+	h.attempts = slices.Clip(h.attempts)
+	h.leaderDeaths = slices.Clip(h.leaderDeaths)
+	return h
 }
 
 func (h *history) seeVolume(volume *corev1.PersistentVolume, deleted bool) {
 	h.volumes.see(volume, deleted)
-	if ref := volume.Spec.ClaimRef; ref != nil && !slices.Contains(h.promised[volume.Name], ref.Name) {
-		h.promised[volume.Name] = append(h.promised[volume.Name], ref.Name)
+	switch ref := volume.Spec.ClaimRef; {
+	case ref == nil:
+		// When two leaders each reserve a volume for one claim, the controller frees the spare.
+		delete(h.promised, volume.Name)
+	case !slices.Contains(h.promised[volume.Name], ref.Name):
+		h.promised[volume.Name] = append(slices.Clip(h.promised[volume.Name]), ref.Name)
 	}
 }
 
@@ -150,79 +167,8 @@ func (h history) String() string {
 		fmt.Fprintf(&text, "%s in %s: created %v, left %v\n", name, h.domain(name, corev1.LabelTopologyZone), n.created, n.left)
 	}
 	for _, a := range h.attempts {
-		fmt.Fprintf(&text, "%s to %s: asked to bind %s to %s\n", a.start.Format(clock), a.end.Format(clock), a.pod, a.node)
+		fmt.Fprintf(&text, "%s to %s: scheduler %d asked to bind %s to %s\n",
+			a.start.Format(clock), a.end.Format(clock), a.scheduler, a.pod, a.node)
 	}
 	return text.String()
-}
-
-// recorder writes the history from watches of its own, which no fault touches.
-type recorder struct {
-	client kubernetes.Interface
-
-	mu      sync.Mutex
-	history history
-	gap     error
-}
-
-func startRecorder(ctx context.Context, client kubernetes.Interface) (*recorder, error) {
-	r := &recorder{client: client, history: newHistory()}
-	factory := informers.NewSharedInformerFactory(client, 0)
-	core := factory.Core().V1()
-	err := errors.Join(
-		record(r, core.Pods().Informer(), r.history.pods.see),
-		record(r, core.Nodes().Informer(), r.history.nodes.see),
-		record(r, core.PersistentVolumes().Informer(), r.history.seeVolume),
-		record(r, core.PersistentVolumeClaims().Informer(), r.history.claims.see),
-	)
-	factory.Start(ctx.Done())
-	factory.WaitForCacheSync(ctx.Done())
-	return r, err
-}
-
-func record[T metav1.Object](r *recorder, informer cache.SharedInformer, see func(object T, deleted bool)) error {
-	handle := func(event any, deleted bool) {
-		r.update(func(*history) {
-			if object, ok := event.(T); ok {
-				see(object, deleted)
-			} else {
-				r.gap = errors.New("the test's own watch missed events")
-			}
-		})
-	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(added any) { handle(added, false) },
-		UpdateFunc: func(_, updated any) { handle(updated, false) },
-		DeleteFunc: func(deleted any) { handle(deleted, true) },
-	})
-	return err
-}
-
-func (r *recorder) update(change func(*history)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change(&r.history)
-}
-
-// soFar returns a copy of the history, which may be a moment behind.
-func (r *recorder) soFar() history {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.history // Its slices only grow.
-	h.pods, h.nodes, h.volumes, h.claims = maps.Clone(h.pods), maps.Clone(h.nodes), maps.Clone(h.volumes), maps.Clone(h.claims)
-	h.promised = maps.Clone(h.promised)
-	return h
-}
-
-// complete returns the history, or fails if the cluster has moved past it.
-func (r *recorder) complete(ctx context.Context) (history, error) {
-	h, core, all := r.soFar(), r.client.CoreV1(), metav1.ListOptions{}
-	err := errors.Join(
-		h.pods.matches(core.Pods(metav1.NamespaceAll).List(ctx, all)),
-		h.nodes.matches(core.Nodes().List(ctx, all)),
-		h.volumes.matches(core.PersistentVolumes().List(ctx, all)),
-		h.claims.matches(core.PersistentVolumeClaims(metav1.NamespaceAll).List(ctx, all)),
-	)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return h, errors.Join(err, r.gap)
 }

@@ -45,8 +45,9 @@ func (r *replica) kill() error {
 	return r.service.Process.Kill()
 }
 
-// clean fails unless the replica is ready, holds no assumption and has not panicked.
-func (r *replica) clean(ctx context.Context) error {
+// clean fails unless the replica is ready, has as many pods as the cluster, holds
+// no assumption and has not panicked.
+func (r *replica) clean(ctx context.Context, h history) error {
 	metrics, err := r.metrics(ctx)
 	if err != nil {
 		return err
@@ -57,6 +58,12 @@ func (r *replica) clean(ctx context.Context) error {
 		}
 		if got := sum(metrics[name]); got != want {
 			return fmt.Errorf("%s is %v in the replica that logs to %s", name, got, r.service.Log)
+		}
+	}
+	for _, sample := range metrics["berth_cache_objects"].GetMetric() {
+		pods := int(sample.GetGauge().GetValue())
+		if want := len(h.pods.present()); sample.GetLabel()[0].GetValue() == "Pod" && pods != want {
+			return fmt.Errorf("the replica that logs to %s has %d pods, not %d", r.service.Log, pods, want)
 		}
 	}
 	return nil

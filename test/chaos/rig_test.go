@@ -3,10 +3,11 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"math/rand/v2"
+	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,11 +43,25 @@ type rig struct {
 
 	schedulerOptions testbed.SchedulerOptions
 	// schedulers are in the order that they started, so the first one leads.
-	schedulers []*testbed.Scheduler
+	schedulers []scheduler
+	started    int
 	// retired holds the cycles of schedulers that are gone.
 	retired []clientshim.Cycles
 	// ahead counts their answers ahead, by outcome.
 	ahead map[string]float64
+}
+
+// scheduler is a berth-scheduler process with a proxy of its own to the API server.
+type scheduler struct {
+	*testbed.Scheduler
+	// id is its number in each write.
+	id    int
+	proxy *testbed.Proxy
+}
+
+func (s scheduler) stop() {
+	s.Stop()
+	s.proxy.Stop()
 }
 
 // newRig starts the replicas, and empties the cluster after the test.
@@ -56,7 +71,7 @@ func newRig(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig 
 	t.Cleanup(func() { must(t, cluster.Reset(context.WithoutCancel(ctx))) })
 	recorder, err := startRecorder(ctx, cluster.Client)
 	must(t, err)
-	r := &rig{recorder: recorder, binds: &bindProxy{recorder: recorder, random: rand.New(rand.NewPCG(*seed, 0))}}
+	r := &rig{recorder: recorder, binds: newBindProxy(recorder, rand.New(rand.NewPCG(*seed, 0)))}
 
 	for i := range r.replicas {
 		watch := newWatchProxy()
@@ -72,27 +87,46 @@ func newRig(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig 
 		options.Endpoints = append(options.Endpoints, endpoint.address)
 	}
 
-	proxy, err := cluster.StartProxy(r.binds.intercept)
-	must(t, err)
-	t.Cleanup(proxy.Stop)
-	options.Kubeconfig = proxy.Kubeconfig
 	// The periodic retry would hide a lost wake-up.
 	options.Flags = append(options.Flags, "--pod-max-in-unschedulable-pods-duration=24h")
 	r.schedulerOptions = options
 	t.Cleanup(func() {
 		for _, scheduler := range r.schedulers {
-			scheduler.Stop()
+			scheduler.stop()
 		}
 	})
 	return r
 }
 
 func (r *rig) addScheduler(ctx context.Context) error {
-	scheduler, err := cluster.ExecScheduler(ctx, r.schedulerOptions)
-	if err == nil {
-		r.schedulers = append(r.schedulers, scheduler)
+	id := r.started
+	r.started++
+	proxy, err := cluster.StartProxy(func(apiServer http.Handler) http.Handler { return r.binds.intercept(id, apiServer) })
+	if err != nil {
+		return err
 	}
-	return err
+	options := r.schedulerOptions
+	options.Kubeconfig = proxy.Kubeconfig
+	process, err := cluster.ExecScheduler(ctx, options)
+	if err != nil {
+		return err
+	}
+	r.schedulers = append(r.schedulers, scheduler{process, id, proxy})
+	return nil
+}
+
+// killOldest kills the scheduler that started first, and keeps its counts.
+func (r *rig) killOldest(ctx context.Context) error {
+	oldest := r.schedulers[0]
+	cycles, err := oldest.Cycles(ctx)
+	if err := errors.Join(err, r.countAhead(ctx, oldest), oldest.Process.Kill()); err != nil {
+		return err
+	}
+	r.recorder.update(func(h *history) { h.leaderDeaths = append(h.leaderDeaths, time.Now()) })
+	oldest.stop()
+	r.schedulers = slices.Delete(r.schedulers, 0, 1)
+	r.retired = append(r.retired, cycles)
+	return nil
 }
 
 // serving returns the replica that decided last, and then the other.
@@ -125,16 +159,13 @@ func (r *rig) atRest(ctx context.Context) (history, error) {
 	if err != nil {
 		return h, err
 	}
-	for _, pod := range h.pending() {
-		if nodes := h.roomFor(pod); len(nodes) > 0 {
-			condition := testbed.Scheduled(pod)
-			return h, fmt.Errorf("%s fits %v, yet is pending: %s: %s", pod.Name, nodes, condition.Reason, condition.Message)
-		}
+	if err := h.stranded(); err != nil {
+		return h, err
 	}
 	if writing, _ := r.binds.counts(); writing > 0 {
 		return h, errors.New("a binding is in progress")
 	}
-	return h, errors.Join(r.replicas[0].clean(ctx), r.replicas[1].clean(ctx))
+	return h, errors.Join(r.replicas[0].clean(ctx, h), r.replicas[1].clean(ctx, h))
 }
 
 // cycles adds up who decided, over every scheduler so far.
@@ -163,7 +194,7 @@ func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
 }
 
 // countAhead adds a scheduler's answers ahead to the rig's. Call it once for each.
-func (r *rig) countAhead(ctx context.Context, scheduler *testbed.Scheduler) error {
+func (r *rig) countAhead(ctx context.Context, scheduler scheduler) error {
 	metrics, err := scheduler.Metrics(ctx)
 	if r.ahead == nil {
 		r.ahead = map[string]float64{}

@@ -67,24 +67,31 @@ const favourite = "favourite"
 
 func newScene(t *testing.T, tamper tamper) *rig {
 	t.Helper()
-	shunned := zonedNode("shunned", 1)
-	shunned.Spec.Taints = []corev1.Taint{{Key: "shunned", Effect: corev1.TaintEffectPreferNoSchedule}}
-	// The nodes come first: without a barrier, a replica could hear of them late.
-	must(t, cluster.Create(t.Context(), zonedNode(favourite, 0), shunned))
-	r := newRig(t, tamper, testbed.SchedulerOptions{})
+	r := newEmptyScene(t, tamper, testbed.SchedulerOptions{})
 	must(t, r.addScheduler(t.Context()))
 	return r
 }
 
+// newEmptyScene has two nodes, and no scheduler yet.
+func newEmptyScene(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig {
+	t.Helper()
+	shunned := zonedNode("shunned", 1)
+	shunned.Spec.Taints = []corev1.Taint{{Key: "shunned", Effect: corev1.TaintEffectPreferNoSchedule}}
+	// The nodes come first: without a barrier, a replica could hear of them late.
+	must(t, cluster.Create(t.Context(), zonedNode(favourite, 0), shunned))
+	return newRig(t, tamper, options)
+}
+
 func awaitHeldBindings(ctx context.Context, r *rig, want int) error {
 	return testbed.Eventually(ctx, func(context.Context) error {
-		if held, _ := r.binds.counts(); held != want {
-			return fmt.Errorf("%d bindings are held, not %d", held, want)
+		if writing, _ := r.binds.counts(); writing != want {
+			return fmt.Errorf("%d bindings are held, not %d", writing, want)
 		}
 		return nil
 	})
 }
 
+// swapAndReconnect returns once the leader has a stream to the other replica.
 func swapAndReconnect(ctx context.Context, r *rig) error {
 	welcomes := func() int {
 		first, _ := r.replicas[0].endpoint.seen()
@@ -110,16 +117,31 @@ type outcome struct {
 	broken           []rule
 }
 
-func requireOutcome(t *testing.T, r *rig, want outcome) {
+func awaitAllBound(t *testing.T, r *rig) (h history) {
 	t.Helper()
 	r.heal()
-	var h history
 	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
-		if h, err = r.atRest(ctx); err == nil && len(h.pending()) > 0 {
+		h, err = r.atRest(ctx)
+		if err == nil && len(h.pending()) > 0 {
 			return errors.New("a pod is pending")
 		}
 		return err
 	}))
+	return h
+}
+
+func requireAllBoundSafely(t *testing.T, r *rig) history {
+	t.Helper()
+	h := awaitAllBound(t, r)
+	if found := h.violations(); len(found) > 0 {
+		t.Errorf("the checker found %v", found)
+	}
+	return h
+}
+
+func requireOutcome(t *testing.T, r *rig, want outcome) {
+	t.Helper()
+	h := awaitAllBound(t, r)
 	if found := h.violations(); !slices.Equal(rulesOf(found), want.broken) {
 		t.Errorf("the checker found %v, want %v", found, want.broken)
 	}

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -35,6 +34,8 @@ type workload struct {
 	random   *rand.Rand
 	serial   int
 	cells    int
+	// stop ends the churn. It is nil while there is none.
+	stop func() error
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -46,6 +47,9 @@ func (w *workload) next() int {
 
 func (w *workload) build(ctx context.Context) error {
 	err := cluster.Create(ctx, testbed.StaticClass(localClass, storagev1.VolumeBindingWaitForFirstConsumer))
+	for _, a := range apps {
+		err = errors.Join(err, cluster.Create(ctx, a.replicaSet()))
+	}
 	for i := range lastingNodes {
 		node := zonedNode(fmt.Sprint("node-", i), i)
 		err = errors.Join(err, cluster.Create(ctx, node))
@@ -60,9 +64,10 @@ func (w *workload) addVolume(ctx context.Context, node string) error {
 	return cluster.Create(ctx, testbed.LocalVolume(fmt.Sprint("disk-", w.next()), localClass, node))
 }
 
-// churn changes the cluster until stop is called, which lets the present step finish.
-func (w *workload) churn(ctx context.Context) (stop func() error) {
-	stopping, ended := make(chan struct{}), make(chan error, 1)
+// churn changes the cluster until pause is called.
+func (w *workload) churn(ctx context.Context) {
+	stopping := make(chan struct{})
+	ended := make(chan error, 1)
 	go func() {
 		var err error
 		for err == nil {
@@ -76,7 +81,19 @@ func (w *workload) churn(ctx context.Context) (stop func() error) {
 		}
 		ended <- fmt.Errorf("the workload: %w", err)
 	}()
-	return sync.OnceValue(func() error { close(stopping); return <-ended })
+	w.stop = func() error {
+		close(stopping)
+		return <-ended
+	}
+}
+
+// pause lets the present step finish, and returns the error that ended the churn, if one did.
+func (w *workload) pause() error {
+	if w.stop == nil {
+		return nil
+	}
+	defer func() { w.stop = nil }()
+	return w.stop()
 }
 
 func (w *workload) step(ctx context.Context, h history) error {
@@ -101,7 +118,8 @@ func (w *workload) step(ctx context.Context, h history) error {
 func (w *workload) trickle(ctx context.Context, h history) error {
 	pod, oldest := cellPod(w.cells), cellPod(w.cells-cell.most)
 	intrudes := w.cells%(2*zones) == 0
-	if w.cells++; w.cells > cell.most {
+	w.cells++
+	if w.cells > cell.most {
 		if err := deletePod(ctx, oldest); err != nil {
 			return err
 		}
@@ -202,7 +220,8 @@ func (w *workload) tidy(ctx context.Context, h history) (err error) {
 			continue
 		}
 		deleted := cluster.Client.CoreV1().PersistentVolumes().Delete(ctx, volume.Name, metav1.DeleteOptions{})
-		if err = errors.Join(err, unlessGone(deleted)); deleted == nil {
+		err = errors.Join(err, unlessGone(deleted))
+		if deleted == nil {
 			err = errors.Join(err, w.addVolume(ctx, hostOf(volume)))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
@@ -64,6 +65,12 @@ func (c *Cluster) prepareAPIServer(ctx context.Context, etcd, address string) (o
 }
 
 func (c *Cluster) runAPIServer(ctx context.Context, opts options.CompletedOptions) error {
+	// The default name can be registered only once in a process.
+	name, err := cache.NewInformerName("kube-apiserver-" + rand.Text())
+	if err != nil {
+		return err
+	}
+	opts.InformerName = name
 	server := c.spawn(func(ctx context.Context) error { return app.Run(ctx, opts) })
 	c.controlPlane.apiServer = server
 	// Stopped while its start-up hooks run, the server exits the whole process.
