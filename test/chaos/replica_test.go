@@ -14,9 +14,9 @@ import (
 
 // replica is a berth process with a proxy on each side. The proxies outlive it.
 type replica struct {
-	watch      *watchProxy
-	kubeconfig string
-	endpoint   *streamProxy
+	watch     *watchProxy
+	apiServer *testbed.Proxy
+	endpoint  *streamProxy
 
 	service        *testbed.Service
 	metricsAddress string
@@ -26,7 +26,10 @@ func (r *replica) start(ctx context.Context) (err error) {
 	if r.metricsAddress, err = testbed.FreeAddress(ctx); err != nil {
 		return err
 	}
-	service, err := cluster.ExecService(ctx, testbed.ServiceOptions{Kubeconfig: r.kubeconfig, Flags: []string{"--metrics-listen", r.metricsAddress}})
+	service, err := cluster.ExecService(ctx, testbed.ServiceOptions{
+		Kubeconfig: r.apiServer.Kubeconfig,
+		Flags:      []string{"--metrics-listen", r.metricsAddress},
+	})
 	if err != nil {
 		return err
 	}

@@ -70,14 +70,16 @@ func (r *rig) restoreCluster(ctx context.Context, to backup, overtake bool) (his
 		return undone, err
 	}
 	for _, replica := range r.replicas {
-		replica.watch.setDown(overtake)
-		defer replica.watch.setDown(false)
+		replica.apiServer.Stop()
 	}
 	if err := cluster.Restore(ctx, to.etcd); err != nil {
 		return undone, err
 	}
 	if overtake {
 		err = advancePast(ctx, old)
+	}
+	for _, replica := range r.replicas {
+		err = errors.Join(err, replica.apiServer.Restart(ctx))
 	}
 	return undone, errors.Join(err, r.recorder.start(ctx, to.history))
 }

@@ -81,7 +81,7 @@ func newRig(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig 
 		endpoint, err := startStreamProxy(ctx, tamper)
 		must(t, err)
 		t.Cleanup(endpoint.stop)
-		r.replicas[i] = &replica{watch: watch, kubeconfig: proxy.Kubeconfig, endpoint: endpoint}
+		r.replicas[i] = &replica{watch: watch, apiServer: proxy, endpoint: endpoint}
 		must(t, r.replicas[i].start(ctx))
 		t.Cleanup(r.replicas[i].stop)
 		options.Endpoints = append(options.Endpoints, endpoint.address)

@@ -25,8 +25,6 @@ type watchProxy struct {
 	// expired holds the resources whose watches cannot resume before a new list.
 	expired map[string]bool
 	relists int
-	// down fails every request, as a load balancer does that has no API server.
-	down bool
 }
 
 // lag makes a resource's events arrive late for a while.
@@ -58,18 +56,6 @@ func (p *watchProxy) expire() {
 	}
 }
 
-func (p *watchProxy) setDown(down bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.down = down
-}
-
-func (p *watchProxy) isDown() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.down
-}
-
 func (p *watchProxy) relisted() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -83,8 +69,6 @@ func (p *watchProxy) intercept(apiServer http.Handler) http.Handler {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		switch resumes := watches && query.Get("sendInitialEvents") != "true"; {
-		case p.isDown():
-			w.WriteHeader(http.StatusBadGateway)
 		case strings.HasPrefix(query.Get("fieldSelector"), "metadata.name="): // It only asks for the version.
 			apiServer.ServeHTTP(w, r)
 		case !p.admit(resource, resumes, cancel):

@@ -1,6 +1,8 @@
 package testbed
 
 import (
+	"context"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -15,8 +17,43 @@ import (
 // Kubeconfig, so that a test can delay, fail or race that component's requests.
 type Proxy struct {
 	Kubeconfig string
-	// Stop cuts every connection and closes the proxy.
-	Stop func()
+
+	cluster *Cluster
+	handler http.Handler
+	address string
+	stop    func()
+}
+
+// Stop cuts every connection, and refuses new ones as a stopped API server does.
+func (p *Proxy) Stop() { p.stop() }
+
+// Restart serves again after Stop, at the same address.
+func (p *Proxy) Restart(ctx context.Context) error {
+	_, err := p.listen(ctx)
+	return err
+}
+
+func (p *Proxy) listen(ctx context.Context) (*httptest.Server, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.address)
+	if err != nil {
+		return nil, err
+	}
+	server := &httptest.Server{
+		Listener:    listener,
+		EnableHTTP2: true,
+		Config: &http.Server{
+			Handler:           p.handler,
+			ErrorLog:          klog.NewStandardLogger("WARNING"),
+			ReadHeaderTimeout: patience,
+		},
+	}
+	server.StartTLS()
+	p.address = listener.Addr().String()
+	p.stop = p.cluster.onStop(func() {
+		_ = server.Config.Close() // Close alone would wait for watches to end.
+		server.Close()
+	})
+	return server, nil
 }
 
 // StartProxy sends each request through intercept's handler, which is given the
@@ -34,14 +71,11 @@ func (c *Cluster) StartProxy(intercept func(apiServer http.Handler) http.Handler
 		return nil, err
 	}
 
-	server := httptest.NewUnstartedServer(intercept(forward))
-	server.EnableHTTP2 = true
-	server.Config.ErrorLog = forward.ErrorLog
-	server.StartTLS()
-	proxy := &Proxy{Stop: c.onStop(func() {
-		_ = server.Config.Close() // Close alone would wait for watches to end.
-		server.Close()
-	})}
+	proxy := &Proxy{cluster: c, handler: intercept(forward), address: anyLoopbackPort}
+	server, err := proxy.listen(context.Background())
+	if err != nil {
+		return nil, err
+	}
 
 	config := rest.CopyConfig(c.Config)
 	config.Host = server.URL
