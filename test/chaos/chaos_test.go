@@ -29,7 +29,11 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	}
 	t.Logf("-chaos.seed=%d -chaos.faults=%d", *seed, *faultCount)
 	ctx := t.Context()
-	r := newRig(t, untouched, testbed.SchedulerOptions{Timeout: callTimeout, Flags: electionFlags, Config: "podMaxBackoffSeconds: 2"})
+	r := newRig(t, untouched, testbed.SchedulerOptions{
+		Timeout: callTimeout,
+		Flags:   electionFlags,
+		Config:  "podMaxBackoffSeconds: 2",
+	})
 	w := &workload{recorder: r.recorder, random: rand.New(rand.NewPCG(*seed, 2))}
 	s := &saboteur{rig: r, random: rand.New(rand.NewPCG(*seed, 1)), workload: w}
 	must(t, w.build(ctx))
@@ -140,7 +144,8 @@ func requireBothDecided(t *testing.T, r *rig) {
 	cycles, err := r.cycles(t.Context())
 	must(t, err)
 	standby := total(cycles.Standby)
-	t.Logf("cycles: service %d, standby %d %v, told to wait %d %v", cycles.Service, standby, cycles.Standby, total(cycles.Waited), cycles.Waited)
+	t.Logf("cycles: service %d, standby %d %v, told to wait %d %v",
+		cycles.Service, standby, cycles.Standby, total(cycles.Waited), cycles.Waited)
 	if standby == 0 || 3*cycles.Service < cycles.Service+standby {
 		t.Errorf("the service decided %d cycles and the standby %d; want a third or more, and some", cycles.Service, standby)
 	}

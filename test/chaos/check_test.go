@@ -43,7 +43,8 @@ func (h history) violations() (found []violation) {
 			continue
 		}
 		known := h.surelyKnown(p)
-		found = slices.Concat(found, h.clashes(p.object, p.object.Spec.NodeName, known), h.skews(p, known), h.strayVolumes(p.object))
+		clashes := h.clashes(p.object, p.object.Spec.NodeName, known)
+		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object))
 	}
 	return append(found, h.reusedVolumes()...)
 }
@@ -108,7 +109,8 @@ func (h history) strayVolumes(pod *corev1.Pod) (found []violation) {
 	for _, claim := range claimsOf(pod) {
 		volume := h.volumes[h.claims[claim].object.Spec.VolumeName].object
 		if volume == nil || hostOf(volume) != pod.Spec.NodeName {
-			found = append(found, broke(volumeReach, "%s is on %s, where its claim %s has no volume", pod.Name, pod.Spec.NodeName, claim))
+			found = append(found, broke(volumeReach, "%s is on %s, where its claim %s has no volume",
+				pod.Name, pod.Spec.NodeName, claim))
 		}
 	}
 	return found

@@ -159,7 +159,8 @@ func (h *history) seeVolume(volume *corev1.PersistentVolume, deleted bool) {
 // String lists the pods and the attempts to bind them, to explain a failure.
 func (h history) String() string {
 	var text strings.Builder
-	for _, p := range slices.SortedFunc(maps.Values(h.pods), func(a, b podLife) int { return cmp.Compare(a.created, b.created) }) {
+	byCreation := func(a, b podLife) int { return cmp.Compare(a.created, b.created) }
+	for _, p := range slices.SortedFunc(maps.Values(h.pods), byCreation) {
 		fmt.Fprintf(&text, "%s of %s: created %v at %s, bound %v to %q, left %v\n", p.object.Name, p.object.Spec.SchedulerName,
 			p.created, p.createdAt.Format(clock), p.bound, p.object.Spec.NodeName, p.left)
 	}

@@ -43,7 +43,8 @@ func (h history) clashes(pod *corev1.Pod, node string, others []*corev1.Pod) (fo
 	used := pod.Spec.Containers[0].Resources.Requests.DeepCopy()
 	for _, other := range others {
 		if h.repels(pod, other, node, other.Spec.NodeName) || h.repels(other, pod, node, other.Spec.NodeName) {
-			found = append(found, broke(antiAffinity, "%s on %s is too near %s on %s", pod.Name, node, other.Name, other.Spec.NodeName))
+			found = append(found, broke(antiAffinity, "%s on %s is too near %s on %s",
+				pod.Name, node, other.Name, other.Spec.NodeName))
 		}
 		if other.Spec.NodeName != node {
 			continue
@@ -69,7 +70,8 @@ func (h history) repels(pod, other *corev1.Pod, node, otherNode string) bool {
 	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
 		return false
 	}
-	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+	terms := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	return slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
 		return selects(term.LabelSelector, other) && h.domain(node, term.TopologyKey) == h.domain(otherNode, term.TopologyKey)
 	})
 }

@@ -43,7 +43,8 @@ func startStreamProxy(ctx context.Context, tamper tamper) (*streamProxy, error) 
 	if err != nil {
 		return nil, err
 	}
-	server := grpc.NewServer(grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}))
+	pings := keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}
+	server := grpc.NewServer(grpc.KeepaliveEnforcementPolicy(pings))
 	p := &streamProxy{address: listener.Addr().String(), stop: server.Stop, tamper: tamper, reroute: func() {}}
 	p.route("")
 	berthv1.RegisterDecisionServiceServer(server, p)
@@ -101,7 +102,9 @@ func (p *streamProxy) Schedule(scheduler berthv1.DecisionService_ScheduleServer)
 	}
 }
 
-func (p *streamProxy) forward(scheduler berthv1.DecisionService_ScheduleServer, replica berthv1.DecisionService_ScheduleClient) {
+func (p *streamProxy) forward(
+	scheduler berthv1.DecisionService_ScheduleServer, replica berthv1.DecisionService_ScheduleClient,
+) {
 	for {
 		req, err := scheduler.Recv()
 		if err != nil {
