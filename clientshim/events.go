@@ -34,6 +34,9 @@ type event struct {
 func newEventHandlers(shim *Shim, factory informers.SharedInformerFactory) (*eventHandlers, error) {
 	h := &eventHandlers{shim: shim, byKind: map[kinds.Kind]*kindHandler{}}
 	for _, info := range kinds.All {
+		if info.Is(kinds.Advisory) {
+			continue
+		}
 		informer, err := factory.ForResource(info.Resource)
 		if err != nil {
 			return nil, err

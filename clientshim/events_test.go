@@ -2,6 +2,7 @@ package clientshim
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,6 +84,13 @@ func TestEveryChangeToATrimmedObjectRaisesTheBarrier(t *testing.T) {
 		func(*runtime.RawExtension, randfill.Continue) {},
 	)
 	for _, info := range kinds.All {
+		// Only preemption reads these kinds and a pod's startTime, and the scheduler verifies its victims.
+		if watched := s.events.byKind[info.Kind] != nil; watched == info.Is(kinds.Advisory) {
+			t.Errorf("The barrier follows the kind %s: %v", info.Kind, watched)
+		}
+		if info.Is(kinds.Advisory) {
+			continue
+		}
 		now := info.New()
 		filler.Fill(now)
 		now.SetResourceVersion("2")
@@ -98,8 +106,9 @@ func TestEveryChangeToATrimmedObjectRaisesTheBarrier(t *testing.T) {
 				return
 			}
 			read++
-			if !s.events.matters(info.Kind, event{was: was, now: now}) {
-				t.Errorf("A change to %s does not raise the barrier", path)
+			want := !strings.HasPrefix(path, "Pod.Status.StartTime")
+			if raised := s.events.matters(info.Kind, event{was: was, now: now}); raised != want {
+				t.Errorf("A change to %s raises the barrier: %v", path, raised)
 			}
 		})
 		if read < 3 {

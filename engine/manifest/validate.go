@@ -3,6 +3,7 @@ package manifest
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -33,6 +34,8 @@ func (r *report) object(obj kinds.Object) field.ErrorList {
 		within(r, "spec.selector", o.Spec.Selector, (*report).labelSelector)
 	case *appsv1.StatefulSet:
 		within(r, "spec.selector", o.Spec.Selector, (*report).labelSelector)
+	case *policyv1.PodDisruptionBudget:
+		r.budget(o)
 	case *storagev1.StorageClass:
 		unsetOrOneOf(r, "volumeBindingMode", o.VolumeBindingMode,
 			storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"reflect"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -13,12 +14,24 @@ func Trim[T Object](object T) T {
 	return byType[reflect.TypeOf(object)].trim(object).(T)
 }
 
-// Changed reports whether a decision could notice an update.
+// Changed reports whether an update could change where a pod fits or scores best. That leaves out
+// Advisory kinds and a pod's startTime, which only rank the victims of preemption.
 func Changed(was, now Object) bool {
-	if byType[reflect.TypeOf(now)].Is(EveryVersion) {
+	switch info := byType[reflect.TypeOf(now)]; {
+	case info.Is(Advisory):
+		return false
+	case info.Is(EveryVersion):
 		return was.GetResourceVersion() != now.GetResourceVersion()
 	}
-	return !bytes.Equal(Marshal(Trim(was)), Marshal(Trim(now)))
+	return !bytes.Equal(fingerprint(was), fingerprint(now))
+}
+
+func fingerprint(object Object) []byte {
+	trimmed := Trim(object)
+	if pod, ok := trimmed.(*corev1.Pod); ok {
+		pod.Status.StartTime = nil
+	}
+	return Marshal(trimmed)
 }
 
 // Marshal encodes an object of a kind in the table as protobuf. Equal objects give equal bytes.

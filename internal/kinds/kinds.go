@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,7 @@ const (
 	CSIStorageCapacity    Kind = "CSIStorageCapacity"
 	VolumeAttachment      Kind = "VolumeAttachment"
 	DeviceClass           Kind = "DeviceClass"
+	PodDisruptionBudget   Kind = "PodDisruptionBudget"
 )
 
 // Traits are what sets a kind apart, as a set of flags.
@@ -64,6 +66,9 @@ const (
 	EveryVersion
 	// Optional kinds are those that a cluster need not serve.
 	Optional
+	// Advisory kinds have no say in where a pod fits. A change to one raises no barrier
+	// and wakes no pod, and a reader that may not list them does without.
+	Advisory
 )
 
 var (
@@ -71,6 +76,7 @@ var (
 	apps     = appsv1.SchemeGroupVersion
 	storage  = storagev1.SchemeGroupVersion
 	resource = resourcev1.SchemeGroupVersion
+	policy   = policyv1.SchemeGroupVersion
 )
 
 // All is the table.
@@ -90,6 +96,7 @@ var All = []Info{
 	describe(storage, "csistoragecapacities", trimStorageCapacity, Namespaced|Storage),
 	describe(storage, "volumeattachments", trimAttachment, Storage),
 	describe(resource, "deviceclasses", trimDeviceClass, Optional),
+	describe(policy, "poddisruptionbudgets", trimBudget, Namespaced|Optional|Advisory),
 }
 
 // Info is one row of the table.

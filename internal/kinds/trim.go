@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -94,5 +95,25 @@ func trimDeviceClass(class *resourcev1.DeviceClass) *resourcev1.DeviceClass {
 	return &resourcev1.DeviceClass{
 		ObjectMeta: nameOf(class),
 		Spec:       resourcev1.DeviceClassSpec{ExtendedResourceName: class.Spec.ExtendedResourceName},
+	}
+}
+
+// trimBudget keeps what preemption and the Eviction API read.
+func trimBudget(budget *policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: nameOf(budget),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:                   budget.Spec.Selector,
+			MinAvailable:               budget.Spec.MinAvailable,
+			MaxUnavailable:             budget.Spec.MaxUnavailable,
+			UnhealthyPodEvictionPolicy: budget.Spec.UnhealthyPodEvictionPolicy,
+		},
+		Status: policyv1.PodDisruptionBudgetStatus{
+			DisruptedPods:      budget.Status.DisruptedPods,
+			DisruptionsAllowed: budget.Status.DisruptionsAllowed,
+			CurrentHealthy:     budget.Status.CurrentHealthy,
+			DesiredHealthy:     budget.Status.DesiredHealthy,
+			ExpectedPods:       budget.Status.ExpectedPods,
+		},
 	}
 }

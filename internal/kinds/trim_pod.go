@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
@@ -29,6 +30,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			SchedulingGates:           pod.Spec.SchedulingGates,
 			SchedulingGroup:           pod.Spec.SchedulingGroup,
 			Priority:                  pod.Spec.Priority,
+			PreemptionPolicy:          pod.Spec.PreemptionPolicy,
 			NodeSelector:              pod.Spec.NodeSelector,
 			Affinity:                  pod.Spec.Affinity,
 			Tolerations:               pod.Spec.Tolerations,
@@ -42,7 +44,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			Containers:                trimContainers(pod.Spec.Containers, disks),
 			Volumes:                   volumes,
 		},
-		Status: corev1.PodStatus{NominatedNodeName: pod.Status.NominatedNodeName},
+		Status: corev1.PodStatus{NominatedNodeName: pod.Status.NominatedNodeName, StartTime: pod.Status.StartTime},
 	}
 	trimmed.ObjectMeta = withAnnotations(trimmed.ObjectMeta, pod, corev1.MirrorPodAnnotationKey)
 	for _, condition := range pod.Status.Conditions {
@@ -57,7 +59,23 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		trimmed.Status.InitContainerStatuses = trimStatuses(pod.Status.InitContainerStatuses)
 		trimmed.Status.ContainerStatuses = trimStatuses(pod.Status.ContainerStatuses)
 	}
+	if TerminatingByPreemption(pod) {
+		trimmed.Status.Conditions = append(trimmed.Status.Conditions, preempted)
+	}
 	return trimmed
+}
+
+var preempted = corev1.PodCondition{
+	Type:   corev1.DisruptionTarget,
+	Status: corev1.ConditionTrue,
+	Reason: corev1.PodReasonPreemptionByScheduler,
+}
+
+// TerminatingByPreemption reports whether a scheduler has evicted pod, which has yet to stop.
+func TerminatingByPreemption(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == preempted.Type && c.Status == preempted.Status && c.Reason == preempted.Reason
+	})
 }
 
 // statusRepeatsSpec reports whether the pod uses the same resources with and without its status, as it does

@@ -16,6 +16,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,7 +72,9 @@ func newAPIServer(t *testing.T, streamsLists bool) *apiServer {
 		t: t, scheme: runtime.NewScheme(), streamsLists: streamsLists, version: 1, changed: make(chan struct{}),
 		objects: map[kinds.Kind]map[string]kinds.Object{}, refusals: map[string]int{}, queries: map[kinds.Kind][]url.Values{},
 	}
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(
+		corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme, policyv1.AddToScheme,
+	)
 	if err := groups.AddToScheme(s.scheme); err != nil {
 		t.Fatal(err)
 	}

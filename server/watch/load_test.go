@@ -21,6 +21,7 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	}
 	version := s.send(apiwatch.Added, kinds.StorageClass, "fast")
 	s.refuse(http.StatusNotFound, "list deviceclasses")
+	s.refuse(http.StatusForbidden, "list poddisruptionbudgets")
 
 	e := engine.New()
 	if err := watch.Load(t.Context(), s.config(), e); err != nil {

@@ -71,6 +71,9 @@ func (r *kindReflector) listAndWatch(ctx context.Context) {
 	case r.client.notServed(err):
 		r.watcher.engine.Replace(r.client.Kind, nil, "")
 		r.status.foundNotServed()
+		if r.client.withheld(err) {
+			r.logFailure(err)
+		}
 	default:
 		r.logFailure(err)
 	}
@@ -166,11 +169,14 @@ func (r *kindReflector) logFailure(err error) {
 	r.loggedReason = reason
 	r.loggedAt = time.Now()
 	log := r.watcher.options.Logger.With("resource", r.client.resource(), "error", err)
-	if apierrors.IsForbidden(err) {
+	switch {
+	case r.client.withheld(err):
+		log.Warn("forbidden: answers leave this resource out until Berth may list and watch it in all namespaces")
+	case apierrors.IsForbidden(err):
 		log.Error("forbidden: Berth needs list and watch on this resource in all namespaces")
-		return
+	default:
+		log.Warn("cannot list or watch; retrying")
 	}
-	log.Warn("cannot list or watch; retrying")
 }
 
 // trackedWatch learns of its end from Stop, which a reflector calls however a

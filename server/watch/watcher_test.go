@@ -196,7 +196,20 @@ func TestForbiddenResourceIsNamed(t *testing.T) {
 	})
 }
 
-func TestOnlyDeviceClassesAreOptional(t *testing.T) {
+func TestForbiddenBudgetsAreLeftOutWithAWarning(t *testing.T) {
+	bothWays(t, func(t *testing.T, s *apiServer) {
+		s.send(apiwatch.Added, kinds.PodDisruptionBudget, "web")
+		s.refuse(http.StatusForbidden, "list poddisruptionbudgets", "watch poddisruptionbudgets")
+		r := start(t, s, 0)
+		eventually(t, "readiness", r.Ready)
+		eventually(t, "the log", r.logged("answers leave this resource out"))
+
+		s.refuse(0, "list poddisruptionbudgets", "watch poddisruptionbudgets")
+		eventually(t, "the budget", func() bool { return r.engine.Stats().Objects[kinds.PodDisruptionBudget] == 1 })
+	})
+}
+
+func TestOnlyOptionalKindsMayBeMissing(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
 		s.send(apiwatch.Added, kinds.DeviceClass, "gpu")
 		s.refuse(http.StatusNotFound, "list deviceclasses", "watch deviceclasses", "list csidrivers", "watch csidrivers")

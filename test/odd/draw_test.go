@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -110,6 +111,7 @@ var drawers = map[kinds.Kind]func(drawer) kinds.Object{
 	kinds.CSIStorageCapacity:    drawStorageCapacity,
 	kinds.VolumeAttachment:      drawAttachment,
 	kinds.DeviceClass:           drawDeviceClass,
+	kinds.PodDisruptionBudget:   drawBudget,
 }
 
 func drawNode(d drawer) kinds.Object {
@@ -240,4 +242,11 @@ func drawDeviceClass(d drawer) kinds.Object {
 	class.Labels = d.labels()
 	class.Spec.ExtendedResourceName = oneOf(d, new("example.com/r0"), nil)
 	return class
+}
+
+func drawBudget(d drawer) kinds.Object {
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta(namespace, oddName)}
+	budget.Spec.Selector = oneOf(d, d.labelSelector(), &metav1.LabelSelector{}, nil)
+	budget.Status.DisruptionsAllowed = oneOf[int32](d, 0, 1, math.MaxInt32)
+	return budget
 }

@@ -127,6 +127,15 @@ func (c *Cluster) Records(kind kinds.Kind) iter.Seq[object.Record] {
 // Count says how many objects of kind there are.
 func (c *Cluster) Count(kind kinds.Kind) int { return len(c.records[kind]) }
 
+// advisory holds the kinds whose changes the Observer does not hear of.
+var advisory = func() map[kinds.Kind]bool {
+	is := map[kinds.Kind]bool{}
+	for _, info := range kinds.All {
+		is[info.Kind] = info.Is(kinds.Advisory)
+	}
+	return is
+}()
+
 // set is the one path by which an object's change reaches the indexes.
 func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 	records, watched := c.records[kind]
@@ -145,7 +154,7 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 		return
 	}
 	c.logChange(kind, key)
-	if kind != kinds.Pod || was.Pod() != now.Pod() {
+	if !advisory[kind] && (kind != kinds.Pod || was.Pod() != now.Pod()) {
 		c.notify(Change{Old: was, New: now, Version: version})
 	}
 

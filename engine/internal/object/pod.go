@@ -25,7 +25,9 @@ type Pod struct {
 	Created       int64 // Unix seconds
 	Priority      int32
 	Terminating   bool
-	finished      bool
+	// Preempted says that the pod is terminating because a scheduler evicted it.
+	Preempted bool
+	finished  bool
 
 	// Usage is what the pod holds on its node, with one of the resource "pods".
 	Usage Amounts
@@ -49,6 +51,7 @@ type Pod struct {
 
 // newPod parses a trimmed pod, and caps its quantities.
 func newPod(object *corev1.Pod) *Pod {
+	object.Status.StartTime = nil // see Record.StartTime
 	wire, _ := object.Marshal() // generated code, which cannot fail
 	capQuantities(object)
 	pod := &Pod{
@@ -60,6 +63,7 @@ func newPod(object *corev1.Pod) *Pod {
 		Created:       object.CreationTimestamp.Unix(),
 		Priority:      corev1helpers.PodPriority(object),
 		Terminating:   object.DeletionTimestamp != nil,
+		Preempted:     kinds.TerminatingByPreemption(object),
 		Ports:         hostPortsOf(object),
 		wire:          string(wire),
 	}

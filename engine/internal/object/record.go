@@ -2,6 +2,7 @@ package object
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -18,6 +19,8 @@ type Record struct {
 	object  kinds.Object // nil for a pod
 	pod     *Pod         // for a pod
 	volume  *Volume      // for a PersistentVolume
+	// startTime is a pod's, in Unix seconds, or zero.
+	startTime int64
 }
 
 // NewRecord trims and parses object, which the caller must not change afterwards.
@@ -30,6 +33,9 @@ func NewRecord(object kinds.Object) Record {
 	r := Record{kind: kind, version: object.GetResourceVersion()}
 	if pod, ok := object.(*corev1.Pod); ok {
 		r.pod = newStoredPod(pod)
+		if !pod.Status.StartTime.IsZero() {
+			r.startTime = pod.Status.StartTime.Unix()
+		}
 		return r
 	}
 	r.object = kinds.Trim(object)
@@ -88,6 +94,9 @@ func (r Record) Object() kinds.Object {
 	pod := r.pod.decode()
 	pod.SetGroupVersionKind(kinds.Pod.GroupVersionKind())
 	pod.ResourceVersion = r.version
+	if r.startTime != 0 {
+		pod.Status.StartTime = new(metav1.Unix(r.startTime, 0))
+	}
 	return pod
 }
 
@@ -98,6 +107,10 @@ func (r Record) Pod() *Pod {
 	}
 	return r.pod
 }
+
+// StartTime is a pod's status.startTime in Unix seconds, or zero if it has none. It is no part
+// of Pod, so that a pod's start leaves the indexes as they are.
+func (r Record) StartTime() int64 { return r.startTime }
 
 // Volume returns a parsed PersistentVolume, and nil for anything else.
 func (r Record) Volume() *Volume { return r.volume }
