@@ -25,12 +25,17 @@ type Query struct {
 	Profile *Profile
 	// Nodes are the nodes to consider. Empty means all.
 	Nodes []string
+	// ListNodes asks Place for the node names that another search for victims needs; see
+	// ScheduleResult.Evictable. On a large cluster they cost more than the decision.
+	ListNodes bool
 }
 
 // cycle is one decision in progress.
 type cycle struct {
 	rule.Cycle
 	profile *profile.Profile
+	// listNodes is the query's ListNodes.
+	listNodes bool
 	// asked holds the nodes that the query is about.
 	asked    nodeset.Set
 	statuses rule.NodeStatuses
@@ -75,6 +80,7 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
 	c.profile = q.Profile.orDefault()
 	c.Begin(ctx, state, q.Pod, c.profile.SchedulerNames)
+	c.listNodes = q.ListNodes
 	c.scoreErr = nil
 	c.asked = state.Nodes()
 	if len(q.Nodes) > 0 {
@@ -115,9 +121,11 @@ func (c *cycle) checkModelled() error {
 
 // hasSay reports whether extender filters or scores nodes for pod.
 func hasSay(extender configv1.Extender, pod *PendingPod) bool {
-	if extender.FilterVerb == "" && extender.PrioritizeVerb == "" {
-		return false
-	}
+	return (extender.FilterVerb != "" || extender.PrioritizeVerb != "") && isInterested(extender, pod)
+}
+
+// isInterested reports whether kube-scheduler would send pod to extender.
+func isInterested(extender configv1.Extender, pod *PendingPod) bool {
 	requested := func(resource configv1.ExtenderManagedResource) bool {
 		return pod.Requests.Of(corev1.ResourceName(resource.Name)) != 0
 	}

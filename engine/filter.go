@@ -57,16 +57,11 @@ func (c *cycle) rejections(groups []rule.Rejection, withNames bool) []Rejection 
 
 // summary is the line that kube-scheduler writes in a pod's condition.
 func (c *cycle) summary() string {
-	asked := c.asked.Len()
-	if asked == 0 {
-		return "no nodes available to schedule pods"
-	}
-	lead := strconv.Itoa(c.Feasible.Len()) + "/" + strconv.Itoa(asked) + " nodes are available"
 	switch {
+	case c.asked.Empty():
+		return "no nodes available to schedule pods"
 	case c.preFilterReason != "":
-		return lead + ": " + c.preFilterReason + "."
-	case len(c.statuses.Rejections) == 0:
-		return lead + "."
+		return c.available() + ": " + c.preFilterReason + "."
 	}
 	counts := map[string]int{}
 	for _, r := range c.statuses.Rejections {
@@ -74,10 +69,22 @@ func (c *cycle) summary() string {
 			counts[reason] += r.Nodes.Len()
 		}
 	}
+	return c.availability(counts)
+}
+
+func (c *cycle) available() string {
+	return strconv.Itoa(c.Feasible.Len()) + "/" + strconv.Itoa(c.asked.Len()) + " nodes are available"
+}
+
+// availability says how many nodes are available, and how many are not for each reason.
+func (c *cycle) availability(counts map[string]int) string {
+	if len(counts) == 0 {
+		return c.available() + "."
+	}
 	parts := make([]string, 0, len(counts))
 	for reason, count := range counts {
 		parts = append(parts, strconv.Itoa(count)+" "+reason)
 	}
 	slices.Sort(parts)
-	return lead + ": " + strings.Join(parts, ", ") + "."
+	return c.available() + ": " + strings.Join(parts, ", ") + "."
 }

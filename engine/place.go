@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
@@ -13,13 +14,15 @@ type ScheduleResult struct {
 	// Volumes says what must happen to the pod's unbound claims on Node.
 	Volumes []ClaimPlan
 
-	// Rejections list their nodes only if Evictable.
+	// Rejections list their nodes only if Evictable, and the query has ListNodes.
 	Rejections []Rejection
 	Summary    string
 	// Evictable says that a node rejected as Unschedulable holds a pod of lower priority.
 	Evictable bool
-	// Barred is set if Evictable; see Scheduler.Barred.
+	// Barred is set when Rejections list their nodes; see Scheduler.Barred.
 	Barred []Rejection
+	// Preemption says whose eviction would make room for the pod.
+	Preemption Preemption
 }
 
 // Place picks the pod's nominated node if it is feasible, and else the best one.
@@ -31,10 +34,7 @@ func (c *cycle) place() ScheduleResult {
 	if c.Feasible.Empty() {
 		return c.noNode()
 	}
-	node := c.Cluster.NodeNamed(c.Pod.NominatedNode)
-	if node == nil || !c.Feasible.Has(node.ID) {
-		node = c.Cluster.Node(c.score().best(c.Feasible, 1)[0].id)
-	}
+	node := c.bestNode()
 	result := ScheduleResult{Node: node.Name}
 	for _, filter := range c.profile.Filters {
 		if planner, ok := filter.(rule.VolumePlanner); ok {
@@ -44,16 +44,25 @@ func (c *cycle) place() ScheduleResult {
 	return result
 }
 
+// bestNode is for a cycle with a feasible node.
+func (c *cycle) bestNode() *cluster.Node {
+	if nominated := c.Cluster.NodeNamed(c.Pod.NominatedNode); nominated != nil && c.Feasible.Has(nominated.ID) {
+		return nominated
+	}
+	return c.Cluster.Node(c.score().best(c.Feasible, 1)[0].id)
+}
+
 // noNode is the result when no node is feasible.
 func (c *cycle) noNode() ScheduleResult {
-	result := ScheduleResult{Summary: c.summary()}
+	result := ScheduleResult{Summary: c.summary(), Preemption: c.preempt()}
 	result.Evictable = slices.ContainsFunc(c.statuses.Rejections, func(r rule.Rejection) bool {
 		return r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority)
 	})
-	if result.Evictable {
+	listNodes := result.Evictable && c.listNodes
+	if listNodes {
 		result.Barred = c.barred()
 	}
-	result.Rejections = c.rejections(c.statuses.Rejections, result.Evictable)
+	result.Rejections = c.rejections(c.statuses.Rejections, listNodes)
 	return result
 }
 

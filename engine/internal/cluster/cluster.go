@@ -12,6 +12,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -38,6 +39,8 @@ type Cluster struct {
 	LoadChanges Journal
 	// SupplyChanges notes nodes whose free volumes or storage capacities changed.
 	SupplyChanges Journal
+	// StartChanges notes nodes where a pod's startTime changed.
+	StartChanges Journal
 	// diskChanges notes nodes whose pods' disks may have changed.
 	diskChanges Journal
 
@@ -51,6 +54,7 @@ type Cluster struct {
 	nodeIndex
 	podIndex
 	storageIndex
+	budgetIndex
 	assumeCache
 	services       selector.PodIndex[*corev1.Service]
 	namespaceEpoch int // rises when any namespace's labels change
@@ -64,6 +68,7 @@ func New() *Cluster {
 		nodeIndex:    newNodeIndex(),
 		podIndex:     newPodIndex(),
 		storageIndex: newStorageIndex(),
+		budgetIndex:  newBudgetIndex(),
 		assumeCache:  newAssumeCache(),
 		services:     selector.NewPodIndex[*corev1.Service](),
 	}
@@ -163,6 +168,7 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 		c.setNode(key.Name, object.As[*corev1.Node](now))
 	case kinds.Pod:
 		c.setPod(was.Pod(), now.Pod())
+		c.noteStart(was, now)
 	case kinds.Namespace:
 		c.setNamespace(object.As[*corev1.Namespace](was), object.As[*corev1.Namespace](now))
 	case kinds.Service:
@@ -177,6 +183,8 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 		c.setStorageCapacity(object.As[*storagev1.CSIStorageCapacity](was), object.As[*storagev1.CSIStorageCapacity](now))
 	case kinds.VolumeAttachment:
 		c.setAttachment(object.As[*storagev1.VolumeAttachment](was), object.As[*storagev1.VolumeAttachment](now))
+	case kinds.PodDisruptionBudget:
+		c.setBudget(key, object.As[*policyv1.PodDisruptionBudget](now))
 	case kinds.StorageClass, kinds.CSIDriver:
 		// Rare, and any storage view may depend on them.
 		c.views.Clear()

@@ -50,5 +50,5 @@ func (j *Journal) touch(id nodeset.ID) {
 func (j *Journal) grow(capacity int) { j.nodes = extend(j.nodes, capacity) }
 
 func (c *Cluster) journals() []*Journal {
-	return []*Journal{&c.LabelChanges, &c.LoadChanges, &c.SupplyChanges, &c.diskChanges}
+	return []*Journal{&c.LabelChanges, &c.LoadChanges, &c.SupplyChanges, &c.StartChanges, &c.diskChanges}
 }

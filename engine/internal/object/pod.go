@@ -52,7 +52,7 @@ type Pod struct {
 // newPod parses a trimmed pod, and caps its quantities.
 func newPod(object *corev1.Pod) *Pod {
 	object.Status.StartTime = nil // see Record.StartTime
-	wire, _ := object.Marshal() // generated code, which cannot fail
+	wire, _ := object.Marshal()   // generated code, which cannot fail
 	capQuantities(object)
 	pod := &Pod{
 		Key:           kinds.KeyOf(object),

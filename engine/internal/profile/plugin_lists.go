@@ -54,6 +54,14 @@ func enabledAt(set configv1.PluginSet, common []configv1.Plugin) []configv1.Plug
 	return slices.Concat(overrides, common, extras)
 }
 
+// preempts reports whether DefaultPreemption runs at postFilter.
+func preempts(plugins configv1.Plugins) bool {
+	const name = "DefaultPreemption"
+	enables := func(set configv1.PluginSet) bool { return slices.ContainsFunc(set.Enabled, named(name)) }
+	common := enables(plugins.MultiPoint) || !disables(plugins.MultiPoint, name)
+	return enables(plugins.PostFilter) || common && !disables(plugins.PostFilter, name)
+}
+
 // inRunningOrder moves the filters that must run last to the end.
 func inRunningOrder(filters []configv1.Plugin) []configv1.Plugin {
 	var first, last []configv1.Plugin

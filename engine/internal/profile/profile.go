@@ -23,6 +23,8 @@ type Profile struct {
 	// OwnFilters are those of Filters that kube-scheduler lacks.
 	OwnFilters []rule.Filter
 	Scorers    []Scorer
+	// Preempts says that DefaultPreemption is enabled.
+	Preempts bool
 	// Foreign names the third-party plugins that may filter or score.
 	Foreign []string
 
@@ -117,6 +119,7 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options Options)
 	preFilters := enabledAt(plugins.PreFilter, common)
 	filters := inRunningOrder(enabledAt(plugins.Filter, common))
 	scorers := enabledAt(plugins.Score, common)
+	p.Preempts = preempts(plugins)
 
 	config := rule.Config{
 		MaxPDVolumes:      options.MaxPDVolumes,

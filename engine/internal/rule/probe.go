@@ -62,6 +62,19 @@ func (c *Cycle) NewDryRun(filters []Filter, nodes nodeset.Set) *DryRun {
 	return d
 }
 
+// Open returns the nodes that only other pods can keep from the pod. The caller must not change it.
+func (d *DryRun) Open() nodeset.Set { return d.fixed.Open }
+
+// ProbesOnly reports whether other pods matter to no filter but the given one.
+func (d *DryRun) ProbesOnly(filter Filter) bool {
+	for i, probe := range d.probes {
+		if probe != nil && d.filters[i].Name() != filter.Name() {
+			return false
+		}
+	}
+	return true
+}
+
 // Reset turns to node, with the pods that it really has.
 func (d *DryRun) Reset(node *cluster.Node) {
 	d.node = node

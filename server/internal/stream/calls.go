@@ -126,6 +126,7 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 	if err := rpc.AtMost("next", len(req.GetNext()), maxBatchSize); err != nil {
 		return nil, err
 	}
+	q.ListNodes = true
 	start := time.Now()
 	results, err := s.scheduler.PlaceBatch(ctx, req.GetContinues(), func(yield func(engine.Query) bool) {
 		for i := 0; yield(q) && i < len(req.GetNext()) && time.Since(start) < batchBudget; i++ {

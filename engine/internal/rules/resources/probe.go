@@ -13,9 +13,10 @@ import (
 // NewProbe implements rule.Prober.
 func (f *Fit) NewProbe(c *rule.Cycle) rule.Probe { return f.newProbe(c) }
 
-func (f *Fit) newProbe(c *rule.Cycle) *probe {
-	requests := f.Checked(c.Pod)
-	p := &probe{columns: columnsOf(c.Cluster, requests), demands: make([]demand, len(requests))}
+func (f *Fit) newProbe(c *rule.Cycle) *probe { return newProbe(c.Cluster, f.Checked(c.Pod)) }
+
+func newProbe(c *cluster.Cluster, requests object.Amounts) *probe {
+	p := &probe{columns: columnsOf(c, requests), demands: make([]demand, len(requests))}
 	for i, request := range requests {
 		p.demands[i] = demand{name: request.Name, requested: request.Value, reason: reasonFor(request.Name)}
 	}

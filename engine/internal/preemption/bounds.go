@@ -1,0 +1,66 @@
+package preemption
+
+import (
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/rules/resources"
+)
+
+// estimate is what resources alone say about preempting on one node.
+type estimate struct {
+	// bound is the least that it can cost, whatever other filters and nominees demand.
+	bound cost
+	// exact is what it costs if they demand nothing.
+	exact cost
+}
+
+// estimator makes estimates for one set of requests.
+type estimator struct {
+	probe   resources.RoomProbe
+	victims []Victim
+	pods    []*object.Pod
+}
+
+// estimate reports false if no eviction frees enough.
+//
+// Further demands can change the victims in any way, and even make them fewer. But
+// the victims still free enough resources, so there is a least number of them and of
+// violations. And up to the first victim the same pods are put back in the same order,
+// so the first victim is the one that resources call for, or one that was tried before it.
+func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) (estimate, bool) {
+	victims, status := potential.selectVictims(e.victims[:0], e.probe, node)
+	e.victims = victims
+	if !status.Fits() {
+		return estimate{}, false
+	}
+	pods := potential.pods
+	if len(victims) == 0 {
+		least := costOf(node.Name, pods[len(pods)-1:])
+		least.violations = 0
+		return estimate{least, least}, true
+	}
+
+	bound := costOf(node.Name, victims[:1])
+	bound.victims = e.fewestOf(node, pods, func(Victim) bool { return true })
+	for _, pod := range pods[len(pods)-max(bound.victims-1, 0):] {
+		bound.prioritySum += weight(pod)
+	}
+	if bound.violations > 0 {
+		bound.violations = int32(e.fewestOf(node, pods, func(v Victim) bool { return v.Violates != nil }))
+	}
+	return estimate{bound, costOf(node.Name, victims)}, true
+}
+
+// fewestOf says how many of the counted pods must go, at the least, if all the others do.
+func (e *estimator) fewestOf(node *cluster.Node, pods []Victim, counted func(Victim) bool) int {
+	e.probe.Reset(node)
+	e.pods = e.pods[:0]
+	for _, pod := range pods {
+		if counted(pod) {
+			e.pods = append(e.pods, pod.Pod)
+		} else {
+			e.probe.Update(pod.Pod, -1)
+		}
+	}
+	return e.probe.FewestToRemove(e.pods)
+}

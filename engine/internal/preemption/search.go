@@ -1,0 +1,172 @@
+// Package preemption finds the node and the victims that kube-scheduler's
+// DefaultPreemption would choose if it tried every node.
+//
+// It rarely has to try more than a few. Two views keep each node's potential victims,
+// and a lower bound on the cost of preempting there. The search runs the filters on
+// nodes in the order of those bounds, until none that is left can beat the best.
+package preemption
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/rules/resources"
+)
+
+// kube-scheduler's reasons.
+const (
+	reasonNever       = "not eligible due to preemptionPolicy=Never."
+	reasonTerminating = "not eligible due to a terminating pod on the nominated node."
+	reasonNoVictims   = "No preemption victims found for incoming pod"
+	reasonNotHelpful  = "Preemption is not helpful for scheduling"
+)
+
+// Result is a node with its victims or, if Node is nil, why there is none.
+type Result struct {
+	Node *cluster.Node
+	// Victims has the most important first.
+	Victims []Victim
+	// Reasons counts nodes by why no eviction helps there.
+	Reasons map[string]int
+}
+
+// Ineligible says why the pod may not preempt, or "" if it may.
+func Ineligible(c *rule.Cycle, statuses *rule.NodeStatuses) string {
+	if ptr.Deref(c.Pod.Object.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		return reasonNever
+	}
+	nominated := c.Cluster.NodeNamed(c.Pod.NominatedNode)
+	if nominated == nil || statuses.Of(nominated.ID).Code != rule.Unschedulable {
+		return ""
+	}
+	isEarlierVictim := func(pod *object.Pod) bool { return pod.Preempted && pod.Priority < c.Pod.Priority }
+	if slices.ContainsFunc(nominated.Pods, isEarlierVictim) {
+		return reasonTerminating
+	}
+	return ""
+}
+
+// Search looks for victims on the nodes that filters rejected in statuses. The result
+// means nothing if the cycle is cancelled.
+func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) Result {
+	s := search{cycle: c, untried: c.Set(), reasons: map[string]int{}}
+	for _, rejection := range statuses.Rejections {
+		if rejection.Code == rule.Unschedulable {
+			s.untried.Union(rejection.Nodes)
+		} else {
+			s.count(reasonNotHelpful, rejection.Nodes.Len())
+		}
+	}
+	if !c.Cluster.HasPodBelow(s.untried, c.Pod.Priority) {
+		s.count(reasonNoVictims, s.untried.Len())
+		return Result{Reasons: s.reasons}
+	}
+
+	s.dryRun = c.NewDryRun(filters, s.untried)
+	s.findCheapest(filters)
+	if s.best.Node != nil {
+		slices.SortFunc(s.best.Victims, byImportance)
+		return s.best
+	}
+	for id := range c.Copy(s.untried).All() {
+		if c.Cancelled() {
+			break
+		}
+		s.try(id)
+	}
+	return Result{Reasons: s.reasons}
+}
+
+type search struct {
+	cycle   *rule.Cycle
+	dryRun  *rule.DryRun
+	ranking *ranking
+	untried nodeset.Set
+	victims []Victim
+
+	best     Result
+	bestCost cost
+	reasons  map[string]int
+}
+
+func (s *search) findCheapest(filters []rule.Filter) {
+	var requests object.Amounts
+	resourcesDecide := false
+	for _, filter := range filters {
+		if fit, ok := filter.(*resources.Fit); ok {
+			requests = fit.Checked(s.cycle.Pod)
+			resourcesDecide = s.dryRun.ProbesOnly(fit)
+		}
+	}
+	s.ranking = rankingFor(s.cycle, requests)
+	if s.cycle.Cancelled() {
+		return
+	}
+	open := s.dryRun.Open()
+	for _, id := range s.ranking.order {
+		if !open.Has(id) {
+			continue
+		}
+		estimate := &s.ranking.estimates[id]
+		if !s.beatsBest(&estimate.bound) || s.cycle.Cancelled() {
+			return
+		}
+		if resourcesDecide && !s.beatsBest(&estimate.exact) && len(s.cycle.NomineesOf(s.cycle.Cluster.Node(id))) == 0 {
+			continue
+		}
+		s.try(id)
+	}
+}
+
+func (s *search) beatsBest(c *cost) bool { return s.best.Node == nil || c.less(&s.bestCost) }
+
+// try selects the victims on one node, with all filters.
+func (s *search) try(id nodeset.ID) {
+	s.untried.Remove(id)
+	potential := s.ranking.potential[id]
+	if potential == nil {
+		s.count(reasonNoVictims, 1)
+		return
+	}
+	node := s.cycle.Cluster.Node(id)
+	victims, status := potential.selectVictims(s.victims[:0], dryRunProbe{s.dryRun}, node)
+	s.victims = victims
+	for _, reason := range status.Reasons {
+		s.count(reason, 1)
+	}
+	if len(victims) == 0 {
+		return
+	}
+	if cost := costOf(node.Name, victims); s.beatsBest(&cost) {
+		s.best = Result{Node: node, Victims: append(s.best.Victims[:0], victims...)}
+		s.bestCost = cost
+	}
+}
+
+func (s *search) count(reason string, nodes int) {
+	if nodes > 0 {
+		s.reasons[reason] += nodes
+	}
+}
+
+// dryRunProbe is all filters as one probe.
+type dryRunProbe struct{ *rule.DryRun }
+
+func (p dryRunProbe) Update(pod *object.Pod, delta int32) {
+	if delta > 0 {
+		p.AddPod(pod)
+	} else {
+		p.RemovePod(pod)
+	}
+}
+
+func (p dryRunProbe) Status() rule.Status {
+	_, status := p.DryRun.Status()
+	return status
+}
