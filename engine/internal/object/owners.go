@@ -7,6 +7,19 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
+// Owner names a pod's controller, within the pod's namespace.
+type Owner struct{ Kind, Name string }
+
+func ownerOf(pod *corev1.Pod) Owner {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return Owner{Kind: owner.Kind, Name: owner.Name}
+	}
+	return Owner{}
+}
+
+// Owner returns the pod's controller, or the zero Owner if it has none.
+func (p *Pod) Owner() Owner { return p.owner.Value() }
+
 // BelongsToNode reports whether the pod is a DaemonSet's or mirrors a static
 // pod, and so cannot move. It decodes the pod, which is too slow for decisions.
 func (p *Pod) BelongsToNode() bool {

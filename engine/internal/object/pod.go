@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"iter"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,6 +18,8 @@ type Pod struct {
 	Key
 	UID    types.UID
 	Labels labels.Set
+	// owner is interned, since a controller has many pods.
+	owner unique.Handle[Owner]
 	// NodeName is where the pod is bound or assumed.
 	NodeName string
 	// NominatedNode is where a pod without a node waits for evictions.
@@ -58,6 +61,7 @@ func newPod(object *corev1.Pod) *Pod {
 		Key:           kinds.KeyOf(object),
 		UID:           object.UID,
 		Labels:        object.Labels,
+		owner:         unique.Make(ownerOf(object)),
 		NodeName:      object.Spec.NodeName,
 		SchedulerName: cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		Created:       object.CreationTimestamp.Unix(),
