@@ -125,6 +125,7 @@ func (t *trial) compareAfterTaking(queries []engine.Query) error {
 		return fmt.Errorf("after %d answers were assumed: %w", len(taken), err)
 	}
 	batches.Close()
+	ahead.Release(scheduler)
 	plain.Release(scheduler)
 	return sameAnswers(ahead, plain, queries)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-const scheduler engine.Owner = 1
+const scheduler engine.Owner = 0
 
 // intentions is what kube-scheduler would keep in memory ahead of the API
 // server: its cache's assumed pods, its nominator, and the volume binder's assume caches.
