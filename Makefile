@@ -23,7 +23,7 @@ tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
 	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
 
-.PHONY: help build berth demo demo-stay test test-quick test-race parity record chaos bench bench-e2e load lint generate check-proto tools clean
+.PHONY: help build berth demo demo-stay test test-quick test-shim test-race parity record chaos bench bench-e2e load lint generate check-proto tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,15 +44,18 @@ demo: build ## Schedule an example workload on a real control plane
 demo-stay: ## The same, then stay up for kubectl and grpcurl
 	@$(MAKE) --no-print-directory demo DEMO_FLAGS=--stay
 
-test: test-quick test-race build tools ## Run every test, of all three modules
-	go -C clientshim test -vet=off ./...
+test: test-quick test-shim test-race build tools ## Run every test, of all three modules
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -p 1 -timeout 30m ./...
 
 test-quick: ## Test the engine, the service and the command line
 	go test ./...
 
-test-race: ## Test the engine and the service under the race detector
-	@if command -v "$$(go env CC)" >/dev/null; then CGO_ENABLED=1 go test -race ./engine/... ./server/...; \
+test-shim: ## Run the shim's unit tests
+	go -C clientshim test -vet=off ./...
+
+test-race: ## Test the engine, the service and the shim under the race detector
+	@if command -v "$$(go env CC)" >/dev/null; then export CGO_ENABLED=1; \
+		go test -race ./engine/... ./server/... && go -C clientshim test -vet=off -race . ./internal/...; \
 	else echo "Skipping the race detector, which needs a C compiler"; fi
 
 parity: ## Compare 100,000 pods with kube-scheduler's own plugins

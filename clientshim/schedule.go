@@ -110,7 +110,7 @@ func (c *cycle) veto(ctx context.Context, node string) string {
 // errWaiting is in every error that tells a pod to wait.
 var errWaiting = errors.New("waiting")
 
-var errClassLocked = fmt.Errorf("%w for another pod's volumes of the same class to be bound", errWaiting)
+var errClassLocked = fmt.Errorf("%w for another pod's volumes of the same class to be reserved", errWaiting)
 
 // wait ends the cycle with an error. The pod retries with backoff and, not being
 // unschedulable, asks no autoscaler for a node.

@@ -139,7 +139,9 @@ func (w *waker) streamChanged(connected bool) {
 	var attempts []*attempt
 	w.mu.Lock()
 	for _, a := range w.attempts {
-		if connected == a.parked || a.hints != stockHints {
+		lost := !connected && (a.hints != stockHints || !a.parked)
+		unwatched := connected && a.hints != serviceHints && a.parked
+		if lost || unwatched {
 			attempts = append(attempts, a)
 		}
 	}

@@ -24,7 +24,7 @@ dist: $(addprefix dist/,$(archives)) ## Write an archive for each of PLATFORMS, 
 	cd dist && $(SHA256SUM) $(archives) > SHA256SUMS
 
 dist/%.tar.gz: dist/%/berth
-	cp -R LICENSE README.md docs examples $(<D)
+	cp -R LICENSE README.md CHANGELOG.md docs examples $(<D)
 	mkdir $(<D)/deploy && cp -R deploy/chart $(<D)/deploy
 	ln -s berth $(<D)/kubectl-berth
 	tar -czf $@ -C dist $*

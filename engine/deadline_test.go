@@ -137,13 +137,13 @@ func TestACallMayEndAtAnyCheck(t *testing.T) {
 
 func TestShouldRequeueStopsAtItsDeadline(t *testing.T) {
 	e, node := New(), &corev1.Node{}
-	pods := make([]Refused, 100) // only the first is usable
+	pods := make([]RejectedPod, 100) // only the first is usable
 	pods[0].Pod = NewPendingPod(&corev1.Pod{})
 	_, err := e.ShouldRequeue(&countdown{t.Context(), 2}, nil, nil, node, pods)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("ShouldRequeue: got %v, want the context's error", err)
 	}
-	_, err = e.ShouldRequeueGroups(&countdown{t.Context(), 2}, nil, nil, node, make([]RefusedGroup, 100))
+	_, err = e.ShouldRequeueGroups(&countdown{t.Context(), 2}, nil, nil, node, make([]RejectedGroup, 100))
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("ShouldRequeueGroups: got %v, want the context's error", err)
 	}

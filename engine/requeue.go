@@ -10,15 +10,15 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Refused is a pod that fitted nowhere when it was last tried.
-type Refused struct {
+// RejectedPod is a pod that fitted nowhere when it was last tried.
+type RejectedPod struct {
 	Pod *object.PendingPod
 	// RejectedBy names the rules that rejected it. Empty means any of them.
 	RejectedBy []string
 }
 
-// RefusedGroup names pods of the cluster that the same rules rejected.
-type RefusedGroup struct {
+// RejectedGroup names pods of the cluster that the same rules rejected.
+type RejectedGroup struct {
 	Size int
 	// Pods yields Size names, each with its position. It runs only if they matter.
 	Pods       iter.Seq2[int, cluster.Key]
@@ -33,10 +33,10 @@ type Wake struct {
 
 // ShouldRequeue judges one event for each of pods. was is nil for an add, now
 // for a delete. If a pod fits after the event, the answer is yes.
-func (e *Engine) ShouldRequeue(ctx context.Context, profile *Profile, was, now Object, pods []Refused) ([]Wake, error) {
+func (e *Engine) ShouldRequeue(ctx context.Context, profile *Profile, was, now Object, pods []RejectedPod) ([]Wake, error) {
 	h := newHints(profile, NewRecord(was), NewRecord(now))
 	wakes := make([]Wake, len(pods))
-	err := e.inStepsUntil(ctx, h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
+	err := e.inSteps(ctx, h, len(pods), func(i int) { wakes[i] = h.judge(pods[i].Pod, pods[i].RejectedBy) })
 	if err != nil {
 		return nil, err
 	}
@@ -46,12 +46,12 @@ func (e *Engine) ShouldRequeue(ctx context.Context, profile *Profile, was, now O
 // ShouldRequeueGroups is ShouldRequeue for pods by name. It looks a pod up only
 // if the answer depends on it, and then wakes one that it does not hold as pending.
 func (e *Engine) ShouldRequeueGroups(
-	ctx context.Context, profile *Profile, was, now Object, groups []RefusedGroup,
+	ctx context.Context, profile *Profile, was, now Object, groups []RejectedGroup,
 ) ([][]bool, error) {
 	h := newHints(profile, NewRecord(was), NewRecord(now))
 	wakes := make([][]bool, len(groups))
 	settled := make([]bool, len(groups))
-	err := e.inStepsUntil(ctx, h, len(groups), func(i int) {
+	err := e.inSteps(ctx, h, len(groups), func(i int) {
 		everyone, nobody := h.reach(groups[i].RejectedBy)
 		wakes[i] = slices.Repeat([]bool{everyone}, groups[i].Size)
 		settled[i] = everyone || nobody
@@ -78,7 +78,7 @@ func (e *Engine) ShouldRequeueGroups(
 			}
 		}
 	}
-	err = e.inStepsUntil(ctx, h, len(open), func(i int) {
+	err = e.inSteps(ctx, h, len(open), func(i int) {
 		m := open[i]
 		stored := h.cluster.Lookup(kinds.Pod, m.key).Pod()
 		unknown := stored == nil || stored.Pending() == nil
@@ -94,13 +94,8 @@ func (e *Engine) ShouldRequeueGroups(
 // hint is right on any state, so the pods need not all see the same one.
 const stepsPerLock = 512
 
-// inSteps runs count steps, a few under each hold of the read lock.
-func (e *Engine) inSteps(h *hints, count int, step func(int)) {
-	_ = e.inStepsUntil(context.Background(), h, count, step) // it fails only when its context ends
-}
-
-// inStepsUntil is inSteps that stops when ctx ends.
-func (e *Engine) inStepsUntil(ctx context.Context, h *hints, count int, step func(int)) error {
+// inSteps runs count steps, a few under each hold of the read lock, until ctx ends.
+func (e *Engine) inSteps(ctx context.Context, h *hints, count int, step func(int)) error {
 	for first := 0; first < count && ctx.Err() == nil; first += stepsPerLock {
 		e.read(func(c *cluster.Cluster) {
 			h.lookAt(c)

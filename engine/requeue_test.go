@@ -35,7 +35,7 @@ func TestADeviceClassWakesThePodsThatItMayServe(t *testing.T) {
 		"another resource":               {nil, class(gpu), requesting("example.com/fpga"), false},
 	} {
 		pod := NewPendingPod(&corev1.Pod{Spec: test.spec})
-		pods := []Refused{{Pod: pod}, {Pod: pod, RejectedBy: []string{"NodeResourcesFit"}}}
+		pods := []RejectedPod{{Pod: pod}, {Pod: pod, RejectedBy: []string{"NodeResourcesFit"}}}
 		for i, wake := range must(New().ShouldRequeue(t.Context(), nil, test.was, test.now, pods)) {
 			if wake.Requeue != test.want {
 				t.Errorf("%s, rejected by %v: got %+v, want %t", name, pods[i].RejectedBy, wake, test.want)

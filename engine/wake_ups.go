@@ -91,7 +91,8 @@ func (s *Scheduler) helpedBy(ctx context.Context, change numberedChange, group r
 	rules := strings.Fields(group.rules)
 	h := newHints(group.profile, change.Old, change.New)
 	var nobody bool
-	s.engine.inSteps(h, 1, func(int) { _, nobody = h.reach(rules) })
+	// Steps fail only when ctx ends, and the wake-ups with it.
+	_ = s.engine.inSteps(ctx, h, 1, func(int) { _, nobody = h.reach(rules) })
 
 	var pods []*parkedPod
 	if !nobody {
@@ -101,7 +102,7 @@ func (s *Scheduler) helpedBy(ctx context.Context, change numberedChange, group r
 			pods = append(pods, itself)
 		}
 	}
-	s.engine.inSteps(h, len(pods), func(i int) {
+	_ = s.engine.inSteps(ctx, h, len(pods), func(i int) {
 		if h.judge(latestVersion(h.cluster, pods[i].pod), rules).Requeue {
 			helped = append(helped, pods[i])
 		}

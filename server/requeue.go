@@ -44,7 +44,7 @@ func (s *Service) ShouldRequeue(
 
 	isLong := func() bool {
 		return countRefusedPods(req) > maxBriefItems || proto.Size(req.GetEvent()) > maxBriefBytes ||
-			slices.ContainsFunc(pods, func(refused engine.Refused) bool { return isLarge(refused.Pod) })
+			slices.ContainsFunc(pods, func(refused engine.RejectedPod) bool { return isLarge(refused.Pod) })
 	}
 	resp, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*berthv1.ShouldRequeueResponse, error) {
 		resp := &berthv1.ShouldRequeueResponse{}
@@ -94,24 +94,24 @@ func resolveEach[Item, Resolved any](
 	return resolved, nil
 }
 
-func (s *Service) refusedPod(refused *berthv1.RefusedPod) (engine.Refused, error) {
+func (s *Service) refusedPod(refused *berthv1.RefusedPod) (engine.RejectedPod, error) {
 	if err := rpc.AtMost("rejected_by", len(refused.GetRejectedBy()), maxRejectedBy); err != nil {
-		return engine.Refused{}, err
+		return engine.RejectedPod{}, err
 	}
 	pod, err := rpc.ResolvePod(s.engine, refused.GetPod())
 	if err != nil {
-		return engine.Refused{}, rpc.Within("pod", err)
+		return engine.RejectedPod{}, rpc.Within("pod", err)
 	}
-	return engine.Refused{Pod: pod, RejectedBy: refused.GetRejectedBy()}, nil
+	return engine.RejectedPod{Pod: pod, RejectedBy: refused.GetRejectedBy()}, nil
 }
 
-func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
+func refusedGroup(group *berthv1.RefusedGroup) (engine.RejectedGroup, error) {
 	if err := rpc.AtMost("rejected_by", len(group.GetRejectedBy()), maxRejectedBy); err != nil {
-		return engine.RefusedGroup{}, err
+		return engine.RejectedGroup{}, err
 	}
 	size := sizeOfGroup(group)
 	if strings.Count(group.GetPods(), "/") != size {
-		return engine.RefusedGroup{}, rpc.Invalid("pods",
+		return engine.RejectedGroup{}, rpc.Invalid("pods",
 			`must be like "default/web-1 default/web-2", with one space between two pods`)
 	}
 	names := func(yield func(int, kinds.Key) bool) {
@@ -125,7 +125,7 @@ func refusedGroup(group *berthv1.RefusedGroup) (engine.RefusedGroup, error) {
 			}
 		}
 	}
-	return engine.RefusedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: names}, nil
+	return engine.RejectedGroup{Size: size, RejectedBy: group.GetRejectedBy(), Pods: names}, nil
 }
 
 func sizeOfGroup(group *berthv1.RefusedGroup) int { return strings.Count(group.GetPods(), " ") + 1 }

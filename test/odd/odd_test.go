@@ -161,7 +161,7 @@ func (t *trial) decide(pod *engine.PendingPod) {
 	ask("Place", func() error { return errorOf(t.engine.Place(ctx, query)) })
 	ask("Explain", func() error { return errorOf(t.engine.Explain(ctx, query, 3)) })
 	ask("ShouldRequeue", func() error {
-		return errorOf(t.engine.ShouldRequeue(ctx, t.profile, nil, ordinaryNode("new", 0), []engine.Refused{{Pod: pod}}))
+		return errorOf(t.engine.ShouldRequeue(ctx, t.profile, nil, ordinaryNode("new", 0), []engine.RejectedPod{{Pod: pod}}))
 	})
 }
 

@@ -136,7 +136,7 @@ type news struct {
 // wake returns the first answer that wakes the pod, with the change that did it.
 func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 	for _, c := range n.changes {
-		pods := []engine.Refused{{Pod: n.query.Pod, RejectedBy: rejectedBy}}
+		pods := []engine.RejectedPod{{Pod: n.query.Pod, RejectedBy: rejectedBy}}
 		wake := must(t.engine.ShouldRequeue(context.Background(), n.query.Profile, c.before, c.after, pods))[0]
 		if wake.Requeue {
 			return wake, c
@@ -147,7 +147,7 @@ func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 
 // wakesByName asks as the shim does.
 func (t *trial) wakesByName(n news, rejectedBy []string) bool {
-	group := []engine.RefusedGroup{{Pods: slices.All([]kinds.Key{kinds.KeyOf(n.pod)}), Size: 1, RejectedBy: rejectedBy}}
+	group := []engine.RejectedGroup{{Pods: slices.All([]kinds.Key{kinds.KeyOf(n.pod)}), Size: 1, RejectedBy: rejectedBy}}
 	return slices.ContainsFunc(n.changes, func(c change) bool {
 		return must(t.engine.ShouldRequeueGroups(context.Background(), n.query.Profile, c.before, c.after, group))[0][0]
 	})

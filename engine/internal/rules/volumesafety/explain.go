@@ -101,7 +101,7 @@ type attachment struct {
 
 func attachmentOf(c *rule.Cycle, disk object.DiskID) attachment {
 	state := c.Cluster
-	a := attachment{disk: "disk " + disk.Handle, nodes: c.Expand(holders(state, disk))}
+	a := attachment{disk: "the pod's inline disk", nodes: c.Expand(holders(state, disk))}
 	for _, use := range c.Pod.PVCs {
 		if claim := state.PVC(use.Key); claim != nil && state.DiskOf(claim).SingleNode == disk {
 			a.disk = "the disk of claim " + use.Name
