@@ -6,6 +6,17 @@ import (
 	"github.com/berth-sched/berth/engine/internal/rules/resources"
 )
 
+// floorOf is the cost of the cheapest single victim among pods, which has the most important first.
+func floorOf(nodeName string, pods []Victim) cost {
+	cheapest := pods[len(pods)-1]
+	for _, pod := range pods {
+		if pod.Violates == nil {
+			cheapest = pod
+		}
+	}
+	return costOf(nodeName, []Victim{cheapest})
+}
+
 // estimate is what resources alone say about preempting on one node.
 type estimate struct {
 	// bound is the least that it can cost, whatever other filters and nominees demand.
@@ -33,13 +44,11 @@ func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) (e
 	if !status.Fits() {
 		return estimate{}, false
 	}
-	pods := potential.pods
 	if len(victims) == 0 {
-		least := costOf(node.Name, pods[len(pods)-1:])
-		least.violations = 0
-		return estimate{least, least}, true
+		return estimate{potential.floor, potential.floor}, true
 	}
 
+	pods := potential.pods
 	bound := costOf(node.Name, victims[:1])
 	bound.victims = e.fewestOf(node, pods, func(Victim) bool { return true })
 	for _, pod := range pods[len(pods)-max(bound.victims-1, 0):] {

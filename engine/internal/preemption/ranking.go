@@ -1,7 +1,6 @@
 package preemption
 
 import (
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/resources"
 )
-
-// maxInserts is up to how many nodes are quicker to insert than to sort with all the others.
-const maxInserts = 256
 
 // ranking is a view that orders nodes by their bounds, for one priority and one set of requests.
 type ranking struct {
@@ -26,7 +22,7 @@ type ranking struct {
 	potential []*potentialVictims
 	estimates []estimate
 	// order lists the nodes where evictions can free enough, the lowest bound first.
-	order []nodeset.ID
+	order nodeOrder
 }
 
 type rankingKey struct {
@@ -35,13 +31,13 @@ type rankingKey struct {
 }
 
 // rankingFor returns a ranking that must not be read if the cycle is cancelled.
-func rankingFor(c *rule.Cycle, requests object.Amounts) *ranking {
+func rankingFor(c *rule.Cycle, victims *victimView, requests object.Amounts) *ranking {
 	key := rankingKey{c.Pod.Priority, requests.String()}
 	view := cluster.Derive(c.Cluster, key, revision(c.Cluster), func() *ranking {
 		nodes := c.Cluster.Capacity()
 		return &ranking{requests: requests, potential: make([]*potentialVictims, nodes), estimates: make([]estimate, nodes)}
 	})
-	view.refresh(c)
+	view.refresh(c, victims)
 	return view
 }
 
@@ -53,16 +49,15 @@ func (r *ranking) Bytes() int {
 
 func (r *ranking) CatchUp(cluster.Revision) { r.current = false }
 
-func (r *ranking) refresh(c *rule.Cycle) {
+func (r *ranking) refresh(c *rule.Cycle, victims *victimView) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.current {
 		return
 	}
 	e := estimator{probe: resources.NewRoomProbe(c.Cluster, r.requests)}
-	changed := c.Set()
-	var promising []nodeset.ID
-	for i, potential := range potentialVictimsByNode(c) {
+	changed, promising := c.Set(), c.Set()
+	for i, potential := range victims.byNode {
 		if potential == r.potential[i] {
 			continue
 		}
@@ -77,24 +72,8 @@ func (r *ranking) refresh(c *rule.Cycle) {
 		}
 		var enough bool
 		r.estimates[id], enough = e.estimate(c.Cluster.Node(id), potential)
-		if enough {
-			promising = append(promising, id)
-		}
+		promising.Put(id, enough)
 	}
-	r.order = slices.DeleteFunc(r.order, changed.Has)
-	r.insert(promising)
+	r.order.update(changed, promising, func(id nodeset.ID) *cost { return &r.estimates[id].bound })
 	r.current = !c.Cancelled()
-}
-
-func (r *ranking) insert(ids []nodeset.ID) {
-	byBound := func(a, b nodeset.ID) int { return r.estimates[a].bound.compare(&r.estimates[b].bound) }
-	if len(ids) > maxInserts {
-		r.order = append(r.order, ids...)
-		slices.SortFunc(r.order, byBound)
-		return
-	}
-	for _, id := range ids {
-		at, _ := slices.BinarySearchFunc(r.order, id, byBound)
-		r.order = slices.Insert(r.order, at, id)
-	}
 }

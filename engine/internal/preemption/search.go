@@ -1,9 +1,10 @@
 // Package preemption finds the node and the victims that kube-scheduler's
 // DefaultPreemption would choose if it tried every node.
 //
-// It rarely has to try more than a few. Two views keep each node's potential victims,
-// and a lower bound on the cost of preempting there. The search runs the filters on
-// nodes in the order of those bounds, until none that is left can beat the best.
+// It rarely has to try more than a few. The search runs the filters on nodes in the order of
+// a lower bound on their cost, until none that is left can beat the best. Views keep two such
+// orders: by the floor, which holds for every pod of one priority, and by a closer bound
+// for one set of requests. The second is made only if the first does not settle the search.
 package preemption
 
 import (
@@ -25,6 +26,12 @@ const (
 	reasonTerminating = "not eligible due to a terminating pod on the nominated node."
 	reasonNoVictims   = "No preemption victims found for incoming pod"
 	reasonNotHelpful  = "Preemption is not helpful for scheduling"
+)
+
+// The floors are given up for closer bounds after this many tries, or this many after the first candidate.
+const (
+	maxTriesByFloor    = 256
+	maxTriesAboveFloor = 8
 )
 
 // Result is a node with its victims or, if Node is nil, why there is none.
@@ -69,11 +76,18 @@ func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) R
 	}
 
 	s.dryRun = c.NewDryRun(filters, s.untried)
-	s.findCheapest(filters)
+	s.potential = victimsFor(c)
+	if c.Cancelled() {
+		return Result{}
+	}
+	if !s.tryByFloor() {
+		s.tryByBound(filters)
+	}
 	if s.best.Node != nil {
 		slices.SortFunc(s.best.Victims, byImportance)
 		return s.best
 	}
+	// The message counts every node's reasons.
 	for id := range c.Copy(s.untried).All() {
 		if c.Cancelled() {
 			break
@@ -84,18 +98,40 @@ func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) R
 }
 
 type search struct {
-	cycle   *rule.Cycle
-	dryRun  *rule.DryRun
-	ranking *ranking
-	untried nodeset.Set
-	victims []Victim
+	cycle     *rule.Cycle
+	dryRun    *rule.DryRun
+	potential *victimView
+	untried   nodeset.Set
+	victims   []Victim
 
 	best     Result
 	bestCost cost
 	reasons  map[string]int
 }
 
-func (s *search) findCheapest(filters []rule.Filter) {
+// tryByFloor reports whether it has finished the search, as it soon does if one victim is enough.
+func (s *search) tryByFloor() bool {
+	left := maxTriesByFloor
+	for _, id := range s.potential.order {
+		if !s.dryRun.Open().Has(id) {
+			continue
+		}
+		if !s.beatsBest(&s.potential.byNode[id].floor) || s.cycle.Cancelled() {
+			break
+		}
+		if left == 0 {
+			return false
+		}
+		s.try(id)
+		left--
+		if s.best.Node != nil {
+			left = min(left, maxTriesAboveFloor)
+		}
+	}
+	return true
+}
+
+func (s *search) tryByBound(filters []rule.Filter) {
 	var requests object.Amounts
 	resourcesDecide := false
 	for _, filter := range filters {
@@ -104,23 +140,21 @@ func (s *search) findCheapest(filters []rule.Filter) {
 			resourcesDecide = s.dryRun.ProbesOnly(fit)
 		}
 	}
-	s.ranking = rankingFor(s.cycle, requests)
+	ranking := rankingFor(s.cycle, s.potential, requests)
 	if s.cycle.Cancelled() {
 		return
 	}
-	open := s.dryRun.Open()
-	for _, id := range s.ranking.order {
-		if !open.Has(id) {
+	for _, id := range ranking.order {
+		if !s.dryRun.Open().Has(id) || !s.untried.Has(id) {
 			continue
 		}
-		estimate := &s.ranking.estimates[id]
+		estimate := &ranking.estimates[id]
 		if !s.beatsBest(&estimate.bound) || s.cycle.Cancelled() {
 			return
 		}
-		if resourcesDecide && !s.beatsBest(&estimate.exact) && len(s.cycle.NomineesOf(s.cycle.Cluster.Node(id))) == 0 {
-			continue
+		if s.beatsBest(&estimate.exact) || !resourcesDecide || len(s.cycle.NomineesOf(s.cycle.Cluster.Node(id))) > 0 {
+			s.try(id)
 		}
-		s.try(id)
 	}
 }
 
@@ -129,7 +163,7 @@ func (s *search) beatsBest(c *cost) bool { return s.best.Node == nil || c.less(&
 // try selects the victims on one node, with all filters.
 func (s *search) try(id nodeset.ID) {
 	s.untried.Remove(id)
-	potential := s.ranking.potential[id]
+	potential := s.potential.byNode[id]
 	if potential == nil {
 		s.count(reasonNoVictims, 1)
 		return

@@ -26,6 +26,8 @@ type victimView struct {
 	stale   nodeset.Set
 	// byNode is nil where there are none. A node gets a new entry whenever its pods or resources change.
 	byNode []*potentialVictims
+	// order lists the nodes that have any, the lowest floor first.
+	order nodeOrder
 }
 
 type victimViewKey int32
@@ -35,8 +37,8 @@ func revision(c *cluster.Cluster) cluster.Revision {
 	return c.LoadChanges.Now() + c.StartChanges.Now() + c.BudgetRevision()
 }
 
-// potentialVictimsByNode returns nil if the cycle is cancelled.
-func potentialVictimsByNode(c *rule.Cycle) []*potentialVictims {
+// victimsFor returns a view that must not be read if the cycle is cancelled.
+func victimsFor(c *rule.Cycle) *victimView {
 	state := c.Cluster
 	view := cluster.Derive(state, victimViewKey(c.Pod.Priority), revision(state), func() *victimView {
 		return &victimView{
@@ -49,14 +51,11 @@ func potentialVictimsByNode(c *rule.Cycle) []*potentialVictims {
 		}
 	})
 	view.refresh(c)
-	if c.Cancelled() {
-		return nil
-	}
-	return view.byNode
+	return view
 }
 
 func (v *victimView) Bytes() int {
-	const perNode, perBudget = 64, 64
+	const perNode, perBudget = 96, 64
 	perPod := int(unsafe.Sizeof(Victim{}))
 	return perNode*len(v.byNode) + perPod*v.cluster.Count(kinds.Pod) + perBudget*len(v.budgets)
 }
@@ -76,16 +75,20 @@ func (v *victimView) refresh(c *rule.Cycle) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.refreshBudgets(c)
-	for id := range c.Copy(v.stale).All() {
+	changed, occupied := c.Set(), c.Set()
+	for id := range v.stale.All() {
 		if c.Cancelled() {
-			return
+			break
 		}
 		v.byNode[id] = nil
 		if node := v.cluster.Node(id); node != nil {
 			v.byNode[id] = findPotentialVictims(v.cluster, node, v.priority)
 		}
-		v.stale.Remove(id)
+		changed.Add(id)
+		occupied.Put(id, v.byNode[id] != nil)
 	}
+	v.stale.Subtract(changed)
+	v.order.update(changed, occupied, func(id nodeset.ID) *cost { return &v.byNode[id].floor })
 }
 
 func (v *victimView) refreshBudgets(c *rule.Cycle) {

@@ -33,9 +33,10 @@ func byImportance(a, b Victim) int {
 
 // potentialVictims are one node's pods below some priority. They are immutable.
 type potentialVictims struct {
-	nodeName string
 	// pods has the most important first, and is not empty.
 	pods []Victim
+	// floor is the least that preempting there can cost, whatever the pod needs.
+	floor cost
 }
 
 // findPotentialVictims returns nil if node has no pod below priority.
@@ -56,7 +57,7 @@ func findPotentialVictims(c *cluster.Cluster, node *cluster.Node, priority int32
 	}
 	slices.SortFunc(pods, byImportance)
 	chargeBudgets(c, pods)
-	return &potentialVictims{node.Name, pods}
+	return &potentialVictims{pods, floorOf(node.Name, pods)}
 }
 
 // chargeBudgets sets Violates. As in kube-scheduler, every potential victim draws on its budgets,
