@@ -30,6 +30,9 @@ type Explanation struct {
 	Obstacles []Obstacle
 	// Pin is the narrowest tie to some nodes, if there is one.
 	Pin *Pin
+	// Preemption is set if the scheduler will make room for the pod, or waits for earlier victims
+	// to terminate. It covers all nodes, whichever the query names. No Change then moves a pod.
+	Preemption Preemption
 }
 
 // Miss is all that keeps the pod off one node.
@@ -82,7 +85,16 @@ const (
 // Explain runs every rule on every node, where a scheduler stops at the first
 // rejection. It details the limit best nodes, and the limit nearest misses.
 func (e *Engine) Explain(ctx context.Context, q Query, limit int) (Explanation, error) {
-	return decide(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	x, err := decideLocked(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
+	if err != nil || x.Node != "" || x.Feasible > 0 {
+		return x, err
+	}
+	q.Nodes = nil // the scheduler preempts only if no node at all fits
+	preemption, err := decideLocked(ctx, e, q, (*cycle).preemptIfRejected)
+	x.leadWithPreemption(preemption, q.Pod.Namespace)
+	return x, err
 }
 
 func (c *cycle) explain(limit int) Explanation {

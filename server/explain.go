@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/simulation"
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
@@ -109,6 +110,7 @@ func explanationToProto(x *simulation.Explained) (*berthv1.Explanation, error) {
 	out := &berthv1.Explanation{
 		Pod: x.Pod.String(), Profile: x.Profile, Headline: x.Headline, Node: x.Node,
 		Nodes: int32(x.Nodes), Feasible: int32(x.Feasible), Summary: x.Summary,
+		Preemption: preemptionToProto(x.Preemption),
 	}
 	for _, wait := range x.Waits {
 		out.Waits = append(out.Waits, &berthv1.Wait{Reason: string(wait.Reason), Text: wait.Text})
@@ -130,6 +132,22 @@ func explanationToProto(x *simulation.Explained) (*berthv1.Explanation, error) {
 		})
 	}
 	return out, errors.Join(errs...)
+}
+
+func preemptionToProto(p engine.Preemption) *berthv1.ExpectedPreemption {
+	if p.Outcome == engine.PreemptionNotTried {
+		return nil
+	}
+	out := &berthv1.ExpectedPreemption{Node: p.Node}
+	for _, v := range p.Victims {
+		out.Victims = append(out.Victims, &berthv1.ExpectedVictim{
+			Namespace: v.Key.Namespace, Name: v.Key.Name, Priority: v.Priority, ViolatesBudget: v.ViolatesBudget,
+		})
+	}
+	for _, budget := range p.Budgets {
+		out.Budgets = append(out.Budgets, refToProto(engine.Ref{Kind: kinds.PodDisruptionBudget, Key: budget}))
+	}
+	return out
 }
 
 func missToProto(miss engine.Miss) (*berthv1.Miss, error) {

@@ -40,6 +40,8 @@ func (r request) Validate() error {
 	switch req := r.message.(type) {
 	case *berthv1.FilterRequest:
 		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
+	case *berthv1.PreemptRequest:
+		return rpc.AtMost("nodes", len(req.GetNodes()), rpc.MaxNodeNames)
 	case *berthv1.ScoreRequest:
 		if req.GetLimit() < 0 {
 			return rpc.Invalid("limit", "must not be negative")

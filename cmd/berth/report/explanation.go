@@ -15,7 +15,9 @@ import (
 func Explanation(x *berthv1.Explanation, options Options) string {
 	p := &page{Options: options}
 	p.verdict(x)
-	if x.GetFeasible() == 0 {
+	if x.GetPreemption() != nil {
+		p.victims(x.GetPreemption())
+	} else if x.GetFeasible() == 0 {
 		p.smallestChange(x)
 	}
 	p.scores(x.GetBest())
@@ -31,6 +33,8 @@ func (p *page) verdict(x *berthv1.Explanation) {
 	switch {
 	case x.GetNode() != "":
 		verdict = green.of("has a node")
+	case x.GetPreemption() != nil:
+		verdict = yellow.of("fits 0 of %s without preemption", count(x.GetNodes(), "node"))
 	case x.GetFeasible() == 0:
 		verdict = red.of("fits 0 of %s", count(x.GetNodes(), "node"))
 	case len(x.GetWaits()) > 0:
@@ -44,6 +48,26 @@ func (p *page) verdict(x *berthv1.Explanation) {
 		if wait.GetText() != x.GetHeadline() {
 			p.line(yellow.of("Also, %s.", wait.GetText()))
 		}
+	}
+}
+
+func (p *page) victims(preemption *berthv1.ExpectedPreemption) {
+	victims, hidden := shorten(p, preemption.GetVictims(), 10)
+	if len(victims) == 0 {
+		return
+	}
+	rows := [][]cell{headings("VICTIM", "PRIORITY", "BREAKS A BUDGET")}
+	for _, victim := range victims {
+		breaks := text("no")
+		if victim.GetViolatesBudget() {
+			breaks = cell{red.of("yes")}
+		}
+		rows = append(rows, []cell{text(victim.GetNamespace() + "/" + victim.GetName()), number(victim.GetPriority()), breaks})
+	}
+	p.line()
+	p.table("", rows)
+	if hidden > 0 {
+		p.line(more(hidden)...)
 	}
 }
 

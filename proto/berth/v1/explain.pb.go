@@ -245,7 +245,10 @@ type Explanation struct {
 	// The refused nodes that come closest, nearest first.
 	Misses []*Miss `protobuf:"bytes,10,rep,name=misses,proto3" json:"misses,omitempty"`
 	// Every rule that refuses any node, the widest first.
-	Obstacles     []*Obstacle `protobuf:"bytes,11,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	Obstacles []*Obstacle `protobuf:"bytes,11,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	// Set if the scheduler will make room for the pod, or waits for the victims to
+	// terminate. No finding then suggests moving a pod.
+	Preemption    *ExpectedPreemption `protobuf:"bytes,12,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +360,147 @@ func (x *Explanation) GetObstacles() []*Obstacle {
 	return nil
 }
 
+func (x *Explanation) GetPreemption() *ExpectedPreemption {
+	if x != nil {
+		return x.Preemption
+	}
+	return nil
+}
+
+// ExpectedPreemption is what the scheduler does for a pod that fits nowhere. It
+// covers all nodes, whichever the request names.
+type ExpectedPreemption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty, like the rest, while earlier victims are terminating.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The most important first.
+	Victims []*ExpectedVictim `protobuf:"bytes,2,rep,name=victims,proto3" json:"victims,omitempty"`
+	// The PodDisruptionBudgets that the evictions break.
+	Budgets       []*ObjectRef `protobuf:"bytes,3,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpectedPreemption) Reset() {
+	*x = ExpectedPreemption{}
+	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpectedPreemption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpectedPreemption) ProtoMessage() {}
+
+func (x *ExpectedPreemption) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpectedPreemption.ProtoReflect.Descriptor instead.
+func (*ExpectedPreemption) Descriptor() ([]byte, []int) {
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ExpectedPreemption) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ExpectedPreemption) GetVictims() []*ExpectedVictim {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
+func (x *ExpectedPreemption) GetBudgets() []*ObjectRef {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+// ExpectedVictim is a pod that the scheduler will evict.
+type ExpectedVictim struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Namespace      string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name           string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Priority       int32                  `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	ViolatesBudget bool                   `protobuf:"varint,4,opt,name=violates_budget,json=violatesBudget,proto3" json:"violates_budget,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ExpectedVictim) Reset() {
+	*x = ExpectedVictim{}
+	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpectedVictim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpectedVictim) ProtoMessage() {}
+
+func (x *ExpectedVictim) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpectedVictim.ProtoReflect.Descriptor instead.
+func (*ExpectedVictim) Descriptor() ([]byte, []int) {
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ExpectedVictim) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ExpectedVictim) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExpectedVictim) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *ExpectedVictim) GetViolatesBudget() bool {
+	if x != nil {
+		return x.ViolatesBudget
+	}
+	return false
+}
+
 // Wait is a reason, other than the lack of a node, for a pod to be pending.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -371,7 +515,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	mi := &file_berth_v1_explain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +527,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	mi := &file_berth_v1_explain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +540,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{4}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Wait) GetReason() string {
@@ -424,7 +568,7 @@ type Miss struct {
 
 func (x *Miss) Reset() {
 	*x = Miss{}
-	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	mi := &file_berth_v1_explain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +580,7 @@ func (x *Miss) String() string {
 func (*Miss) ProtoMessage() {}
 
 func (x *Miss) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	mi := &file_berth_v1_explain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +593,7 @@ func (x *Miss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Miss.ProtoReflect.Descriptor instead.
 func (*Miss) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{5}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Miss) GetNode() string {
@@ -486,7 +630,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_berth_v1_explain_proto_msgTypes[6]
+	mi := &file_berth_v1_explain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +642,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[6]
+	mi := &file_berth_v1_explain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +655,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{6}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Finding) GetRule() string {
@@ -568,7 +712,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_berth_v1_explain_proto_msgTypes[7]
+	mi := &file_berth_v1_explain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +724,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[7]
+	mi := &file_berth_v1_explain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +737,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{7}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -628,7 +772,7 @@ type Suggestion struct {
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_berth_v1_explain_proto_msgTypes[8]
+	mi := &file_berth_v1_explain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +784,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[8]
+	mi := &file_berth_v1_explain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +797,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{8}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Suggestion) GetText() string {
@@ -687,7 +831,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_berth_v1_explain_proto_msgTypes[9]
+	mi := &file_berth_v1_explain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +843,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[9]
+	mi := &file_berth_v1_explain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +856,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{9}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Edit) GetObject() *ObjectRef {
@@ -797,7 +941,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_berth_v1_explain_proto_msgTypes[10]
+	mi := &file_berth_v1_explain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +953,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[10]
+	mi := &file_berth_v1_explain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +966,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Obstacle) GetRule() string {
@@ -877,7 +1021,7 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"f\n" +
 	"\x0fExplainResponse\x127\n" +
 	"\vexplanation\x18\x01 \x01(\v2\x15.berth.v1.ExplanationR\vexplanation\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xde\x02\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x9c\x03\n" +
 	"\vExplanation\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12\x1a\n" +
@@ -890,7 +1034,19 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\x04best\x18\t \x03(\v2\x13.berth.v1.NodeScoreR\x04best\x12&\n" +
 	"\x06misses\x18\n" +
 	" \x03(\v2\x0e.berth.v1.MissR\x06misses\x120\n" +
-	"\tobstacles\x18\v \x03(\v2\x12.berth.v1.ObstacleR\tobstacles\"2\n" +
+	"\tobstacles\x18\v \x03(\v2\x12.berth.v1.ObstacleR\tobstacles\x12<\n" +
+	"\n" +
+	"preemption\x18\f \x01(\v2\x1c.berth.v1.ExpectedPreemptionR\n" +
+	"preemption\"\x8b\x01\n" +
+	"\x12ExpectedPreemption\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x122\n" +
+	"\avictims\x18\x02 \x03(\v2\x18.berth.v1.ExpectedVictimR\avictims\x12-\n" +
+	"\abudgets\x18\x03 \x03(\v2\x13.berth.v1.ObjectRefR\abudgets\"\x87\x01\n" +
+	"\x0eExpectedVictim\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12'\n" +
+	"\x0fviolates_budget\x18\x04 \x01(\bR\x0eviolatesBudget\"2\n" +
 	"\x04Wait\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"I\n" +
@@ -937,45 +1093,50 @@ func file_berth_v1_explain_proto_rawDescGZIP() []byte {
 	return file_berth_v1_explain_proto_rawDescData
 }
 
-var file_berth_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_berth_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_berth_v1_explain_proto_goTypes = []any{
-	(*ExplainRequest)(nil),  // 0: berth.v1.ExplainRequest
-	(*Manifests)(nil),       // 1: berth.v1.Manifests
-	(*ExplainResponse)(nil), // 2: berth.v1.ExplainResponse
-	(*Explanation)(nil),     // 3: berth.v1.Explanation
-	(*Wait)(nil),            // 4: berth.v1.Wait
-	(*Miss)(nil),            // 5: berth.v1.Miss
-	(*Finding)(nil),         // 6: berth.v1.Finding
-	(*ObjectRef)(nil),       // 7: berth.v1.ObjectRef
-	(*Suggestion)(nil),      // 8: berth.v1.Suggestion
-	(*Edit)(nil),            // 9: berth.v1.Edit
-	(*Obstacle)(nil),        // 10: berth.v1.Obstacle
-	(*Pod)(nil),             // 11: berth.v1.Pod
-	(*structpb.Struct)(nil), // 12: google.protobuf.Struct
-	(*NodeScore)(nil),       // 13: berth.v1.NodeScore
+	(*ExplainRequest)(nil),     // 0: berth.v1.ExplainRequest
+	(*Manifests)(nil),          // 1: berth.v1.Manifests
+	(*ExplainResponse)(nil),    // 2: berth.v1.ExplainResponse
+	(*Explanation)(nil),        // 3: berth.v1.Explanation
+	(*ExpectedPreemption)(nil), // 4: berth.v1.ExpectedPreemption
+	(*ExpectedVictim)(nil),     // 5: berth.v1.ExpectedVictim
+	(*Wait)(nil),               // 6: berth.v1.Wait
+	(*Miss)(nil),               // 7: berth.v1.Miss
+	(*Finding)(nil),            // 8: berth.v1.Finding
+	(*ObjectRef)(nil),          // 9: berth.v1.ObjectRef
+	(*Suggestion)(nil),         // 10: berth.v1.Suggestion
+	(*Edit)(nil),               // 11: berth.v1.Edit
+	(*Obstacle)(nil),           // 12: berth.v1.Obstacle
+	(*Pod)(nil),                // 13: berth.v1.Pod
+	(*structpb.Struct)(nil),    // 14: google.protobuf.Struct
+	(*NodeScore)(nil),          // 15: berth.v1.NodeScore
 }
 var file_berth_v1_explain_proto_depIdxs = []int32{
-	11, // 0: berth.v1.ExplainRequest.pod:type_name -> berth.v1.Pod
+	13, // 0: berth.v1.ExplainRequest.pod:type_name -> berth.v1.Pod
 	1,  // 1: berth.v1.ExplainRequest.manifests:type_name -> berth.v1.Manifests
-	12, // 2: berth.v1.Manifests.objects:type_name -> google.protobuf.Struct
+	14, // 2: berth.v1.Manifests.objects:type_name -> google.protobuf.Struct
 	3,  // 3: berth.v1.ExplainResponse.explanation:type_name -> berth.v1.Explanation
-	4,  // 4: berth.v1.Explanation.waits:type_name -> berth.v1.Wait
-	13, // 5: berth.v1.Explanation.best:type_name -> berth.v1.NodeScore
-	5,  // 6: berth.v1.Explanation.misses:type_name -> berth.v1.Miss
-	10, // 7: berth.v1.Explanation.obstacles:type_name -> berth.v1.Obstacle
-	6,  // 8: berth.v1.Miss.findings:type_name -> berth.v1.Finding
-	7,  // 9: berth.v1.Finding.objects:type_name -> berth.v1.ObjectRef
-	8,  // 10: berth.v1.Finding.changes:type_name -> berth.v1.Suggestion
-	9,  // 11: berth.v1.Suggestion.edits:type_name -> berth.v1.Edit
-	7,  // 12: berth.v1.Edit.object:type_name -> berth.v1.ObjectRef
-	12, // 13: berth.v1.Edit.create:type_name -> google.protobuf.Struct
-	12, // 14: berth.v1.Edit.patch:type_name -> google.protobuf.Struct
-	5,  // 15: berth.v1.Obstacle.example:type_name -> berth.v1.Miss
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	6,  // 4: berth.v1.Explanation.waits:type_name -> berth.v1.Wait
+	15, // 5: berth.v1.Explanation.best:type_name -> berth.v1.NodeScore
+	7,  // 6: berth.v1.Explanation.misses:type_name -> berth.v1.Miss
+	12, // 7: berth.v1.Explanation.obstacles:type_name -> berth.v1.Obstacle
+	4,  // 8: berth.v1.Explanation.preemption:type_name -> berth.v1.ExpectedPreemption
+	5,  // 9: berth.v1.ExpectedPreemption.victims:type_name -> berth.v1.ExpectedVictim
+	9,  // 10: berth.v1.ExpectedPreemption.budgets:type_name -> berth.v1.ObjectRef
+	8,  // 11: berth.v1.Miss.findings:type_name -> berth.v1.Finding
+	9,  // 12: berth.v1.Finding.objects:type_name -> berth.v1.ObjectRef
+	10, // 13: berth.v1.Finding.changes:type_name -> berth.v1.Suggestion
+	11, // 14: berth.v1.Suggestion.edits:type_name -> berth.v1.Edit
+	9,  // 15: berth.v1.Edit.object:type_name -> berth.v1.ObjectRef
+	14, // 16: berth.v1.Edit.create:type_name -> google.protobuf.Struct
+	14, // 17: berth.v1.Edit.patch:type_name -> google.protobuf.Struct
+	7,  // 18: berth.v1.Obstacle.example:type_name -> berth.v1.Miss
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_explain_proto_init() }
@@ -985,7 +1146,7 @@ func file_berth_v1_explain_proto_init() {
 	}
 	file_berth_v1_decision_proto_init()
 	file_berth_v1_objects_proto_init()
-	file_berth_v1_explain_proto_msgTypes[9].OneofWrappers = []any{
+	file_berth_v1_explain_proto_msgTypes[11].OneofWrappers = []any{
 		(*Edit_Create)(nil),
 		(*Edit_Patch)(nil),
 		(*Edit_Delete)(nil),
@@ -996,7 +1157,7 @@ func file_berth_v1_explain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_explain_proto_rawDesc), len(file_berth_v1_explain_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	DecisionService_Filter_FullMethodName        = "/berth.v1.DecisionService/Filter"
 	DecisionService_Score_FullMethodName         = "/berth.v1.DecisionService/Score"
+	DecisionService_Preempt_FullMethodName       = "/berth.v1.DecisionService/Preempt"
 	DecisionService_ShouldRequeue_FullMethodName = "/berth.v1.DecisionService/ShouldRequeue"
 	DecisionService_Explain_FullMethodName       = "/berth.v1.DecisionService/Explain"
 	DecisionService_Simulate_FullMethodName      = "/berth.v1.DecisionService/Simulate"
@@ -47,6 +48,9 @@ type DecisionServiceClient interface {
 	// Score filters, then ranks every feasible node. One call is a whole
 	// scheduling cycle.
 	Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error)
+	// Preempt says which pods the scheduler would evict, and where, to make room
+	// for a pod. It considers every node, and changes nothing.
+	Preempt(ctx context.Context, in *PreemptRequest, opts ...grpc.CallOption) (*PreemptResponse, error)
 	// ShouldRequeue says which refused pods a cluster change makes worth another
 	// try. It may wake a pod that still does not fit, but never misses one that does.
 	ShouldRequeue(ctx context.Context, in *ShouldRequeueRequest, opts ...grpc.CallOption) (*ShouldRequeueResponse, error)
@@ -85,6 +89,16 @@ func (c *decisionServiceClient) Score(ctx context.Context, in *ScoreRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ScoreResponse)
 	err := c.cc.Invoke(ctx, DecisionService_Score_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) Preempt(ctx context.Context, in *PreemptRequest, opts ...grpc.CallOption) (*PreemptResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreemptResponse)
+	err := c.cc.Invoke(ctx, DecisionService_Preempt_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -181,6 +195,9 @@ type DecisionServiceServer interface {
 	// Score filters, then ranks every feasible node. One call is a whole
 	// scheduling cycle.
 	Score(context.Context, *ScoreRequest) (*ScoreResponse, error)
+	// Preempt says which pods the scheduler would evict, and where, to make room
+	// for a pod. It considers every node, and changes nothing.
+	Preempt(context.Context, *PreemptRequest) (*PreemptResponse, error)
 	// ShouldRequeue says which refused pods a cluster change makes worth another
 	// try. It may wake a pod that still does not fit, but never misses one that does.
 	ShouldRequeue(context.Context, *ShouldRequeueRequest) (*ShouldRequeueResponse, error)
@@ -210,6 +227,9 @@ func (UnimplementedDecisionServiceServer) Filter(context.Context, *FilterRequest
 }
 func (UnimplementedDecisionServiceServer) Score(context.Context, *ScoreRequest) (*ScoreResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Score not implemented")
+}
+func (UnimplementedDecisionServiceServer) Preempt(context.Context, *PreemptRequest) (*PreemptResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Preempt not implemented")
 }
 func (UnimplementedDecisionServiceServer) ShouldRequeue(context.Context, *ShouldRequeueRequest) (*ShouldRequeueResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ShouldRequeue not implemented")
@@ -279,6 +299,24 @@ func _DecisionService_Score_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DecisionServiceServer).Score(ctx, req.(*ScoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DecisionService_Preempt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreemptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).Preempt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_Preempt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).Preempt(ctx, req.(*PreemptRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -362,6 +400,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Score",
 			Handler:    _DecisionService_Score_Handler,
+		},
+		{
+			MethodName: "Preempt",
+			Handler:    _DecisionService_Preempt_Handler,
 		},
 		{
 			MethodName: "ShouldRequeue",

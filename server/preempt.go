@@ -1,0 +1,42 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth-sched/berth/engine"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/internal/rpc"
+)
+
+// Preempt implements berthv1.DecisionServiceServer.
+func (s *Service) Preempt(ctx context.Context, req *berthv1.PreemptRequest) (*berthv1.PreemptResponse, error) {
+	c, err := s.admit(ctx, req, defaultUnaryTimeout)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	// The first search at a priority reads the pods of all nodes, however few are asked about.
+	isLong := func() bool { return s.isLongQuery(engine.Query{Pod: query.Pod}, 0) || len(query.Nodes) > maxBriefItems }
+	preemption, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (engine.Preemption, error) {
+		return e.Preempt(ctx, query)
+	})
+	if err != nil {
+		return nil, rpc.StatusOf(err)
+	}
+	s.metrics.observeDecision("Preempt", time.Since(start), nil)
+	resp := &berthv1.PreemptResponse{
+		Node:             preemption.Node,
+		BudgetViolations: int32(preemption.BudgetViolations),
+		Summary:          rpc.Text(preemption.Summary),
+	}
+	for _, victim := range preemption.Victims {
+		resp.Victims = append(resp.Victims, &berthv1.PreemptVictim{Namespace: victim.Key.Namespace, Name: victim.Key.Name})
+	}
+	return resp, nil
+}
