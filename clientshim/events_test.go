@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/randfill"
@@ -83,8 +84,9 @@ func TestEveryChangeToATrimmedObjectRaisesTheBarrier(t *testing.T) {
 		},
 		func(*runtime.RawExtension, randfill.Continue) {},
 	)
+	controllers := sets.New("ReplicationController", "ReplicaSet", "StatefulSet")
 	for _, info := range kinds.All {
-		// Only preemption reads these kinds and a pod's startTime, and the scheduler verifies its victims.
+		// Only simulations and preemption read these kinds and a pod's startTime, and the scheduler verifies its victims.
 		if watched := s.events.byKind[info.Kind] != nil; watched == info.Is(kinds.Advisory) {
 			t.Errorf("The barrier follows the kind %s: %v", info.Kind, watched)
 		}
@@ -107,6 +109,9 @@ func TestEveryChangeToATrimmedObjectRaisesTheBarrier(t *testing.T) {
 			}
 			read++
 			want := !strings.HasPrefix(path, "Pod.Status.StartTime")
+			if kind, field, _ := strings.Cut(path, "."); controllers.Has(kind) {
+				want = strings.HasPrefix(field, "Spec.Selector") // the rest is for simulations
+			}
 			if raised := s.events.matters(info.Kind, event{was: was, now: now}); raised != want {
 				t.Errorf("A change to %s raises the barrier: %v", path, raised)
 			}

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -69,6 +70,18 @@ func (e *Engine) Replace(kind kinds.Kind, records []Record, version string) {
 // Bookmark notes that kind has had no further change up to version.
 func (e *Engine) Bookmark(kind kinds.Kind, version string) {
 	e.write(func(c *cluster.Cluster) { c.Advance(kind, version) })
+}
+
+// SetUnlisted says which kinds could not be listed, so that the cluster may have
+// objects of them that the engine lacks.
+func (e *Engine) SetUnlisted(unlisted ...kinds.Kind) {
+	e.write(func(c *cluster.Cluster) { c.SetUnlisted(slices.Sorted(slices.Values(unlisted))) })
+}
+
+// Unlisted returns the kinds that could not be listed, in order.
+func (e *Engine) Unlisted() (unlisted []kinds.Kind) {
+	e.read(func(c *cluster.Cluster) { unlisted = slices.Clone(c.Unlisted()) })
+	return unlisted
 }
 
 // Stats describes what the engine holds.

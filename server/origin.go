@@ -34,6 +34,14 @@ func (s *Service) Load(ctx context.Context, config *rest.Config) error {
 	return watch.Load(ctx, config, s.engine)
 }
 
+// settle waits for the kinds that only simulations read, which a service that has just
+// become ready may still be listing.
+func (s *Service) settle(c *call) error {
+	c.pause()
+	s.feed.Settle(c.ctx)
+	return c.resume()
+}
+
 // warnings returns those that any answer carries. It may have to wait for the API
 // server, so it leaves the call paused.
 func (s *Service) warnings(c *call) []string {

@@ -29,6 +29,9 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.Decision
 	if err != nil {
 		return err
 	}
+	if err := s.settle(c); err != nil {
+		return err
+	}
 
 	// The client need not read while the call holds a fork: progress that it has not
 	// made room for is skipped, and the result is sent afterwards.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
+	"github.com/berth-sched/berth/server/files"
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
 
@@ -26,7 +27,11 @@ func (s *Service) Snapshot(req *berthv1.SnapshotRequest, stream berthv1.Decision
 	}
 	defer c.end()
 
+	if err := s.settle(c); err != nil {
+		return err
+	}
 	records := s.engine.Records()
+	unlisted := s.engine.Unlisted()
 	assumptions := s.engine.Stats().Assumptions
 	slices.SortFunc(records, byKindAndName)
 	batch := &berthv1.SnapshotResponse{Warnings: s.warnings(c)}
@@ -34,17 +39,22 @@ func (s *Service) Snapshot(req *berthv1.SnapshotRequest, stream berthv1.Decision
 		batch.Warnings = append(batch.Warnings, fmt.Sprintf(
 			"a scheduler is still binding %d pods and volumes, which the snapshot shows as unbound", assumptions))
 	}
+	if len(unlisted) > 0 {
+		batch.Objects = []string{string(files.MarshalUnlisted(unlisted))}
+		batch.Warnings = append(batch.Warnings, fmt.Sprintf("these kinds could not be listed: %v", unlisted))
+	}
 
 	out := sender[berthv1.SnapshotResponse]{stream: stream}
 	for {
 		if err := c.resume(); err != nil {
 			return err
 		}
-		batch.Objects, err = encodeBatch(records)
+		objects, err := encodeBatch(records)
 		if err != nil {
 			return rpc.StatusOf(err)
 		}
-		records = records[len(batch.Objects):]
+		batch.Objects = append(batch.Objects, objects...)
+		records = records[len(objects):]
 		c.pause()
 		if err := out.send(c.ctx, batch); err != nil || len(records) == 0 {
 			return err

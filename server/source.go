@@ -18,6 +18,8 @@ import (
 type Source struct {
 	// Objects are a whole cluster, already defaulted, as files.Load returns it.
 	Objects []kinds.Object
+	// Unlisted are the kinds that Objects leave out.
+	Unlisted []kinds.Kind
 	// Cluster is a live one.
 	Cluster *rest.Config
 }
@@ -27,6 +29,7 @@ type feed interface {
 	Run(ctx context.Context)
 	Ready() bool
 	Verify(ctx context.Context) error
+	Settle(ctx context.Context)
 	Rebuild()
 	LastHeard() map[kinds.Kind]time.Time
 }
@@ -36,6 +39,7 @@ func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready boo
 		for _, obj := range s.Objects {
 			e.Put(engine.NewRecord(obj))
 		}
+		e.SetUnlisted(s.Unlisted...)
 		return unchanging{}, nil
 	}
 	if len(s.Objects) > 0 {
@@ -50,5 +54,6 @@ type unchanging struct{}
 func (unchanging) Run(context.Context)                 {}
 func (unchanging) Ready() bool                         { return true }
 func (unchanging) Verify(context.Context) error        { return nil }
+func (unchanging) Settle(context.Context)              {}
 func (unchanging) Rebuild()                            {}
 func (unchanging) LastHeard() map[kinds.Kind]time.Time { return nil }

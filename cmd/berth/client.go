@@ -129,7 +129,7 @@ func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log 
 	if err != nil {
 		return nil, err
 	}
-	service, err := server.New(server.Source{Objects: source.Objects}, config)
+	service, err := server.New(server.Source{Objects: source.Objects, Unlisted: source.Unlisted}, config)
 	if err == nil && source.Cluster != nil {
 		err = service.Load(ctx, source.Cluster)
 	}

@@ -92,7 +92,7 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(kinds, ", "))
 	}
 	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
-	return server.Source{Objects: contents.Objects}, nil
+	return server.Source{Objects: contents.Objects, Unlisted: contents.Unlisted}, nil
 }
 
 func (f *stateFlags) kubeClientConfig() clientcmd.ClientConfig {

@@ -158,6 +158,8 @@ func watchedKind(meta metav1.TypeMeta) (kinds.Info, error) {
 			continue
 		case meta.Kind != string(info.Kind):
 			return info, field.NotSupported(field.NewPath("kind"), meta.Kind, []kinds.Kind{info.Kind})
+		case info.Kind == kinds.HorizontalPodAutoscaler && group == served.Group:
+			// Its versions differ only in their metrics, which are not read.
 		case meta.APIVersion != served.String() && !prerelease:
 			return info, field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{served.String()})
 		}

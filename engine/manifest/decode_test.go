@@ -60,7 +60,7 @@ func TestDecodeReadsEveryWatchedKind(t *testing.T) {
 func TestDecodeTellsUnrelatedKindsFromSlips(t *testing.T) {
 	const accepted, unwatched = "accepted", "unwatched"
 	for header, want := range map[string]string{
-		"apiVersion: apps/v1, kind: Deployment":                        unwatched,
+		"apiVersion: v1, kind: ConfigMap":                              unwatched,
 		"apiVersion: serving.knative.dev/v1, kind: Service":            unwatched,
 		"apiVersion: storage.k8s.io/v1beta1, kind: CSIStorageCapacity": accepted,
 		"apiVersion: v1, kind: StorageClass":                           "apiVersion",

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -36,22 +35,19 @@ func Default(obj kinds.Object) {
 		if o.Name != "" {
 			metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
 		}
-	case *corev1.ReplicationController:
-		if len(o.Spec.Selector) == 0 && o.Spec.Template != nil {
-			o.Spec.Selector = maps.Clone(o.Spec.Template.Labels)
-		}
 	case *corev1.PersistentVolume:
 		defaultVolume(o)
 	case *corev1.PersistentVolumeClaim:
-		defaultClaimSpec(&o.Spec)
-		fill(&o.Status.Phase, corev1.ClaimPending)
-		roundUp(o.Status.Capacity, o.Status.AllocatedResources)
+		defaultClaim(o)
 	case *storagev1.StorageClass:
 		fillPointer(&o.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 	case *storagev1.CSIDriver:
 		fillPointer(&o.Spec.AttachRequired, true)
 		fillPointer(&o.Spec.StorageCapacity, false)
 		fillPointer(&o.Spec.PreventPodSchedulingIfMissing, false)
+	default:
+		defaultWorkload(obj)
+		defaultPolicy(obj)
 	}
 }
 
@@ -86,6 +82,12 @@ func defaultAzureDisk(disk *corev1.AzureDiskVolumeSource) {
 		fillPointer(&disk.Kind, corev1.AzureSharedBlobDisk)
 		fillPointer(&disk.ReadOnly, false)
 	}
+}
+
+func defaultClaim(claim *corev1.PersistentVolumeClaim) {
+	defaultClaimSpec(&claim.Spec)
+	fill(&claim.Status.Phase, corev1.ClaimPending)
+	roundUp(claim.Status.Capacity, claim.Status.AllocatedResources)
 }
 
 func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {

@@ -1,9 +1,7 @@
 package manifest
 
 import (
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -30,12 +28,6 @@ func (r *report) object(obj kinds.Object) field.ErrorList {
 		within(r, "spec", &o.Spec, (*report).volumeSpec)
 	case *corev1.PersistentVolumeClaim:
 		within(r, "spec", &o.Spec, (*report).claimSpec)
-	case *appsv1.ReplicaSet:
-		within(r, "spec.selector", o.Spec.Selector, (*report).labelSelector)
-	case *appsv1.StatefulSet:
-		within(r, "spec.selector", o.Spec.Selector, (*report).labelSelector)
-	case *policyv1.PodDisruptionBudget:
-		r.budget(o)
 	case *storagev1.StorageClass:
 		unsetOrOneOf(r, "volumeBindingMode", o.VolumeBindingMode,
 			storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
@@ -47,6 +39,9 @@ func (r *report) object(obj kinds.Object) field.ErrorList {
 		within(r, "nodeTopology", o.NodeTopology, (*report).labelSelector)
 		r.size("capacity", o.Capacity, (*report).amount)
 		r.size("maximumVolumeSize", o.MaximumVolumeSize, (*report).representable)
+	default:
+		r.workload(obj)
+		r.policy(obj)
 	}
 	return r.faults
 }

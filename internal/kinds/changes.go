@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"reflect"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
@@ -15,7 +16,8 @@ func Trim[T Object](object T) T {
 }
 
 // Changed reports whether an update could change where a pod fits or scores best. That leaves out
-// Advisory kinds and a pod's startTime, which only rank the victims of preemption.
+// Advisory kinds, a pod's startTime, which only ranks the victims of preemption, and all of a
+// controller but its selector.
 func Changed(was, now Object) bool {
 	switch info := byType[reflect.TypeOf(now)]; {
 	case info.Is(Advisory):
@@ -23,15 +25,23 @@ func Changed(was, now Object) bool {
 	case info.Is(EveryVersion):
 		return was.GetResourceVersion() != now.GetResourceVersion()
 	}
-	return !bytes.Equal(fingerprint(was), fingerprint(now))
+	return !bytes.Equal(Marshal(readByDecisions(was)), Marshal(readByDecisions(now)))
 }
 
-func fingerprint(object Object) []byte {
-	trimmed := Trim(object)
-	if pod, ok := trimmed.(*corev1.Pod); ok {
-		pod.Status.StartTime = nil
+func readByDecisions(object Object) Object {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		trimmed := trimPod(o)
+		trimmed.Status.StartTime = nil
+		return trimmed
+	case *corev1.ReplicationController:
+		return &corev1.ReplicationController{Spec: corev1.ReplicationControllerSpec{Selector: o.Spec.Selector}}
+	case *appsv1.ReplicaSet:
+		return &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Selector: o.Spec.Selector}}
+	case *appsv1.StatefulSet:
+		return &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Selector: o.Spec.Selector}}
 	}
-	return Marshal(trimmed)
+	return Trim(object)
 }
 
 // Marshal encodes an object of a kind in the table as protobuf. Equal objects give equal bytes.

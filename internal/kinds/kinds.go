@@ -4,11 +4,16 @@ package kinds
 
 import (
 	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,6 +58,18 @@ const (
 	PodDisruptionBudget   Kind = "PodDisruptionBudget"
 )
 
+// The kinds that only simulations read.
+const (
+	Deployment              Kind = "Deployment"
+	DaemonSet               Kind = "DaemonSet"
+	Job                     Kind = "Job"
+	HorizontalPodAutoscaler Kind = "HorizontalPodAutoscaler"
+	LimitRange              Kind = "LimitRange"
+	ResourceQuota           Kind = "ResourceQuota"
+	RuntimeClass            Kind = "RuntimeClass"
+	PriorityClass           Kind = "PriorityClass"
+)
+
 // Traits are what sets a kind apart, as a set of flags.
 type Traits uint8
 
@@ -69,14 +86,20 @@ const (
 	// Advisory kinds have no say in where a pod fits. A change to one raises no barrier
 	// and wakes no pod, and a reader that may not list them does without.
 	Advisory
+	// Simulation kinds are Advisory ones that only simulations read, so readiness does not wait for them.
+	Simulation
 )
 
 var (
-	core     = corev1.SchemeGroupVersion
-	apps     = appsv1.SchemeGroupVersion
-	storage  = storagev1.SchemeGroupVersion
-	resource = resourcev1.SchemeGroupVersion
-	policy   = policyv1.SchemeGroupVersion
+	autoscaling = autoscalingv2.SchemeGroupVersion
+	batch       = batchv1.SchemeGroupVersion
+	nodeAPI     = nodev1.SchemeGroupVersion
+	scheduling  = schedulingv1.SchemeGroupVersion
+	core        = corev1.SchemeGroupVersion
+	apps        = appsv1.SchemeGroupVersion
+	storage     = storagev1.SchemeGroupVersion
+	resource    = resourcev1.SchemeGroupVersion
+	policy      = policyv1.SchemeGroupVersion
 )
 
 // All is the table.
@@ -96,8 +119,20 @@ var All = []Info{
 	describe(storage, "csistoragecapacities", trimStorageCapacity, Namespaced|Storage),
 	describe(storage, "volumeattachments", trimAttachment, Storage),
 	describe(resource, "deviceclasses", trimDeviceClass, Optional),
-	describe(policy, "poddisruptionbudgets", trimBudget, Namespaced|Optional|Advisory),
+	describe(policy, "poddisruptionbudgets", trimBudget, Namespaced|Advisory),
+
+	describe(apps, "deployments", trimDeployment, Namespaced|Advisory|Simulation),
+	describe(apps, "daemonsets", trimDaemonSet, Namespaced|Advisory|Simulation),
+	describe(batch, "jobs", trimJob, Namespaced|Advisory|Simulation),
+	describe(autoscaling, "horizontalpodautoscalers", trimAutoscaler, Namespaced|Advisory|Simulation),
+	describe(core, "limitranges", trimLimitRange, Namespaced|Advisory|Simulation),
+	describe(core, "resourcequotas", trimQuota, Namespaced|Advisory|Simulation),
+	describe(nodeAPI, "runtimeclasses", trimRuntimeClass, Advisory|Simulation),
+	describe(scheduling, "priorityclasses", trimPriorityClass, Advisory|Simulation),
 }
+
+// Scheduling is the rows of the kinds that anything but a simulation reads.
+var Scheduling = slices.DeleteFunc(slices.Clone(All), func(info Info) bool { return info.Is(Simulation) })
 
 // Info is one row of the table.
 type Info struct {

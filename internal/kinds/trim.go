@@ -4,7 +4,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -18,7 +17,7 @@ func nameOf(object Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-func withAnnotations(meta metav1.ObjectMeta, from Object, keys ...string) metav1.ObjectMeta {
+func withAnnotations(meta metav1.ObjectMeta, from metav1.Object, keys ...string) metav1.ObjectMeta {
 	for _, key := range keys {
 		if value, ok := from.GetAnnotations()[key]; ok {
 			metav1.SetMetaDataAnnotation(&meta, key, value)
@@ -74,21 +73,6 @@ func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
 
 func trimService(service *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: nameOf(service), Spec: corev1.ServiceSpec{Selector: service.Spec.Selector}}
-}
-
-func trimReplicationController(rc *corev1.ReplicationController) *corev1.ReplicationController {
-	return &corev1.ReplicationController{
-		ObjectMeta: nameOf(rc),
-		Spec:       corev1.ReplicationControllerSpec{Selector: rc.Spec.Selector},
-	}
-}
-
-func trimReplicaSet(set *appsv1.ReplicaSet) *appsv1.ReplicaSet {
-	return &appsv1.ReplicaSet{ObjectMeta: nameOf(set), Spec: appsv1.ReplicaSetSpec{Selector: set.Spec.Selector}}
-}
-
-func trimStatefulSet(set *appsv1.StatefulSet) *appsv1.StatefulSet {
-	return &appsv1.StatefulSet{ObjectMeta: nameOf(set), Spec: appsv1.StatefulSetSpec{Selector: set.Spec.Selector}}
 }
 
 func trimDeviceClass(class *resourcev1.DeviceClass) *resourcev1.DeviceClass {

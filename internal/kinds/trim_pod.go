@@ -31,13 +31,16 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			SchedulingGroup:           pod.Spec.SchedulingGroup,
 			Priority:                  pod.Spec.Priority,
 			PreemptionPolicy:          pod.Spec.PreemptionPolicy,
+			PriorityClassName:         pod.Spec.PriorityClassName,
+			ActiveDeadlineSeconds:     pod.Spec.ActiveDeadlineSeconds,
+			RuntimeClassName:          pod.Spec.RuntimeClassName,
 			NodeSelector:              pod.Spec.NodeSelector,
 			Affinity:                  pod.Spec.Affinity,
 			Tolerations:               pod.Spec.Tolerations,
 			TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints,
 			ResourceClaims:            pod.Spec.ResourceClaims,
 			Overhead:                  pod.Spec.Overhead,
-			Resources:                 requestsOf(pod.Spec.Resources),
+			Resources:                 amountsOf(pod.Spec.Resources),
 			HostNetwork:               pod.Spec.HostNetwork,
 			HostUsers:                 pod.Spec.HostUsers,
 			InitContainers:            trimContainers(pod.Spec.InitContainers, disks),
@@ -151,6 +154,14 @@ func requestsOf(resources *corev1.ResourceRequirements) *corev1.ResourceRequirem
 	return &corev1.ResourceRequirements{Requests: resources.Requests}
 }
 
+// amountsOf keeps limits too, which quotas count.
+func amountsOf(resources *corev1.ResourceRequirements) *corev1.ResourceRequirements {
+	if resources == nil {
+		return nil
+	}
+	return &corev1.ResourceRequirements{Requests: resources.Requests, Limits: resources.Limits}
+}
+
 // trimContainers keeps the mounts of disks, since the kubelet waits only for volumes that a container uses.
 func trimContainers(containers []corev1.Container, disks sets.Set[string]) []corev1.Container {
 	if len(containers) == 0 {
@@ -162,6 +173,7 @@ func trimContainers(containers []corev1.Container, disks sets.Set[string]) []cor
 		to.Name = from.Name
 		to.Image = escapeInvalidUTF8(from.Image)
 		to.Resources.Requests = from.Resources.Requests
+		to.Resources.Limits = from.Resources.Limits
 		to.RestartPolicy = from.RestartPolicy
 		to.RestartPolicyRules = from.RestartPolicyRules
 		for _, port := range from.Ports {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,8 +19,8 @@ import (
 // admit does what a cluster's admission plugins and controllers would have done
 // with the help of other objects, and returns the objects.
 func (c *collection) admit() []kinds.Object {
-	priorities := manifest.NewPriorities(c.priorityClasses)
-	defaultClass := c.defaultStorageClass()
+	priorities := manifest.NewPriorities(objectsOf[*schedulingv1.PriorityClass](c))
+	defaultClass := manifest.DefaultClass(objectsOf[*storagev1.StorageClass](c))
 	objects := make([]kinds.Object, len(c.entries))
 	undeclared := sets.New[string]()
 	for i, e := range c.entries {
@@ -59,10 +60,10 @@ func (c *collection) admitPod(pod *corev1.Pod, at Place, classes manifest.Priori
 		c.warnings.add(at, fmt.Sprintf("PriorityClass %q is not in the files, so its pods have priority 0",
 			pod.Spec.PriorityClassName))
 	}
-	if c.skipped["LimitRange"] > 0 {
+	if c.present.Has(kinds.LimitRange) {
 		c.warnings.add(at, "the default requests of a LimitRange are not applied to pods written by hand")
 	}
-	if pod.Spec.RuntimeClassName != nil && c.skipped["RuntimeClass"] > 0 {
+	if pod.Spec.RuntimeClassName != nil && c.present.Has(kinds.RuntimeClass) {
 		c.warnings.add(at, "the overhead and scheduling of a RuntimeClass are not applied to pods written by hand")
 	}
 }
@@ -75,14 +76,14 @@ func podUID(pod kinds.Object) types.UID {
 	return types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte(pod.GetNamespace()+"/"+pod.GetName())).String())
 }
 
-func (c *collection) defaultStorageClass() *storagev1.StorageClass {
-	var classes []*storagev1.StorageClass
+func objectsOf[T kinds.Object](c *collection) []T {
+	var objects []T
 	for _, e := range c.entries {
-		if class, ok := e.object.(*storagev1.StorageClass); ok {
-			classes = append(classes, class)
+		if object, ok := e.object.(T); ok {
+			objects = append(objects, object)
 		}
 	}
-	return manifest.DefaultClass(classes)
+	return objects
 }
 
 func (c *collection) admitClaim(claim *corev1.PersistentVolumeClaim, defaultClass *storagev1.StorageClass) {

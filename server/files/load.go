@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-sched/berth/engine/manifest"
@@ -23,6 +23,8 @@ type Contents struct {
 	// Objects are defaulted, valid and distinct. They are in the order written,
 	// followed by the namespaces that were only implied.
 	Objects []kinds.Object
+	// Unlisted are the kinds that a snapshot says it could not list, unless another file has some.
+	Unlisted []kinds.Kind
 	// Skipped counts by kind the objects that play no part in scheduling.
 	Skipped map[string]int
 	// Warnings are single lines, one for each cause however often it arose.
@@ -52,10 +54,11 @@ func Load(path string, stdin io.Reader) (*Contents, error) {
 		return nil, err
 	}
 	c := collection{skipped: map[string]int{}, positions: map[identity]int{}, generated: map[string]int{}}
+	c.present = sets.New[kinds.Kind]()
 	for _, e := range entries {
 		c.add(e)
 	}
-	contents := &Contents{Objects: c.admit(), Skipped: c.skipped}
+	contents := &Contents{Objects: c.admit(), Unlisted: c.stillUnlisted(), Skipped: c.skipped}
 	contents.Warnings = c.warnings.lines()
 	if len(contents.Objects) == 0 {
 		contents.Warnings = append(contents.Warnings, "found no objects that scheduling reads")
@@ -63,12 +66,12 @@ func Load(path string, stdin io.Reader) (*Contents, error) {
 	return contents, nil
 }
 
-// entry is a decoded document. At most one of object and priorityClass is set.
+// entry is a decoded document. At most one of object and unlisted is set.
 type entry struct {
 	place         Place
 	kind          string
 	object        kinds.Object
-	priorityClass *schedulingv1.PriorityClass
+	unlisted      []kinds.Kind
 	unknownFields []string
 	repeatedKeys  []string
 }
@@ -76,9 +79,8 @@ type entry struct {
 func decode(d Document) (entry, error) {
 	e := entry{place: d.Place, kind: manifest.Printable(d.Kind), repeatedKeys: d.RepeatedKeys}
 	var err error
-	if d.GroupVersionKind().GroupKind() == schedulingv1.SchemeGroupVersion.WithKind("PriorityClass").GroupKind() {
-		e.priorityClass = &schedulingv1.PriorityClass{}
-		e.unknownFields, err = manifest.Unmarshal(d.JSON, e.priorityClass)
+	if d.TypeMeta == unlistedType {
+		e.unlisted, err = unmarshalUnlisted(d.JSON)
 	} else {
 		e.object, e.unknownFields, err = manifest.DecodeDumped(d.TypeMeta, d.JSON)
 	}
@@ -119,19 +121,25 @@ type identity struct{ kind, namespace, name string }
 
 // collection gathers entries into one cluster.
 type collection struct {
-	entries         []entry
-	positions       map[identity]int
-	priorityClasses []*schedulingv1.PriorityClass
+	entries   []entry
+	positions map[identity]int
+	unlisted  []kinds.Kind
 	// generated counts the names made from each generateName.
 	generated map[string]int
 	skipped   map[string]int
-	warnings  warnings
+	// present are the kinds among the entries.
+	present  sets.Set[kinds.Kind]
+	warnings warnings
 }
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 func (c *collection) add(e entry) {
-	if e.object == nil && e.priorityClass == nil {
+	if e.unlisted != nil {
+		c.unlisted = append(c.unlisted, e.unlisted...)
+		return
+	}
+	if e.object == nil {
 		c.skipped[e.kind]++
 		return
 	}
@@ -142,11 +150,8 @@ func (c *collection) add(e entry) {
 	for _, key := range e.repeatedKeys {
 		c.warnings.add(e.place, fmt.Sprintf("key %q is given twice in %s; the last value counts", key, e.kind))
 	}
-	if e.priorityClass != nil {
-		c.priorityClasses = append(c.priorityClasses, e.priorityClass)
-		return
-	}
 
+	c.present.Insert(kinds.Kind(e.kind))
 	obj := e.object
 	if prefix := obj.GetGenerateName(); obj.GetName() == "" {
 		c.generated[prefix]++

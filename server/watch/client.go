@@ -6,9 +6,13 @@ import (
 	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,7 +39,8 @@ type kindClient struct {
 func newClients(config *rest.Config) ([]kindClient, error) {
 	scheme := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme, policyv1.AddToScheme,
+		corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, resourcev1.AddToScheme,
+		autoscalingv2.AddToScheme, batchv1.AddToScheme, nodev1.AddToScheme, schedulingv1.AddToScheme, policyv1.AddToScheme,
 	)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -119,12 +124,12 @@ func (c kindClient) resource() string {
 	return c.Resource.GroupResource().String()
 }
 
-// notServed reports whether err means that Berth does without this kind.
+// notServed reports whether err means that the cluster does without this kind.
 func (c kindClient) notServed(err error) bool {
-	return c.Is(kinds.Optional) && apierrors.IsNotFound(err) || c.withheld(err)
+	return c.Is(kinds.Optional) && apierrors.IsNotFound(err)
 }
 
-// withheld reports whether err denies Berth a kind that it can do without.
-func (c kindClient) withheld(err error) bool {
-	return c.Is(kinds.Advisory) && apierrors.IsForbidden(err)
+// refused reports whether err means that Berth must do without knowing this kind's objects.
+func (c kindClient) refused(err error) bool {
+	return c.Is(kinds.Advisory) && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }

@@ -14,10 +14,12 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Load lists every watched kind once into the engine. If any kind cannot be
-// listed the engine is left untouched, and the error names the resource.
+// Load lists every watched kind once into the engine. Advisory kinds
+// may be refused, which the engine is told. If any other cannot be listed, the engine is
+// left untouched, and the error names the resource.
 func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	clients, err := newClients(config)
 	if err != nil {
@@ -33,8 +35,11 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	// Every missing right is named at once, so that one change to the role is enough.
 	var forbidden []string
 	var forbiddenErr error
+	var unlisted []kinds.Kind
 	for i, l := range listings {
 		switch {
+		case clients[i].refused(l.err):
+			unlisted = append(unlisted, clients[i].Kind)
 		case apierrors.IsForbidden(l.err):
 			forbidden = append(forbidden, clients[i].resource())
 			forbiddenErr = l.err
@@ -49,6 +54,7 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	for i, l := range listings {
 		e.Replace(clients[i].Kind, l.records, l.version)
 	}
+	e.SetUnlisted(unlisted...)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package watch_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,6 +22,7 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	}
 	version := s.send(apiwatch.Added, kinds.StorageClass, "fast")
 	s.refuse(http.StatusNotFound, "list deviceclasses")
+	s.refuse(http.StatusForbidden, "list limitranges")
 	s.refuse(http.StatusForbidden, "list poddisruptionbudgets")
 
 	e := engine.New()
@@ -30,6 +32,9 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	expectNames(t, e, kinds.StorageClass, "fast")
 	if stats := e.Stats(); stats.Objects[kinds.Pod] != pods || stats.Versions[kinds.Pod] != version {
 		t.Errorf("got %+v, want %d pods at version %s", stats, pods, version)
+	}
+	if got := e.Unlisted(); !slices.Equal(got, []kinds.Kind{kinds.LimitRange, kinds.PodDisruptionBudget}) {
+		t.Errorf("got unlisted kinds %v, want those that were forbidden", got)
 	}
 	if pages := len(s.requests(kinds.Pod)); pages < 2 {
 		t.Errorf("pods came in %d pages", pages)

@@ -71,8 +71,12 @@ func (r *kindReflector) listAndWatch(ctx context.Context) {
 	case r.client.notServed(err):
 		r.watcher.engine.Replace(r.client.Kind, nil, "")
 		r.status.foundNotServed()
-		if r.client.withheld(err) {
-			r.logFailure(err)
+	case r.client.refused(err):
+		r.watcher.engine.Replace(r.client.Kind, nil, "")
+		isNews := r.status.foundRefused()
+		if isNews {
+			r.watcher.options.Logger.Warn("answers leave this resource out until Berth can list and watch it",
+				"resource", r.client.resource(), "error", err)
 		}
 	default:
 		r.logFailure(err)
@@ -169,14 +173,11 @@ func (r *kindReflector) logFailure(err error) {
 	r.loggedReason = reason
 	r.loggedAt = time.Now()
 	log := r.watcher.options.Logger.With("resource", r.client.resource(), "error", err)
-	switch {
-	case r.client.withheld(err):
-		log.Warn("forbidden: answers leave this resource out until Berth may list and watch it in all namespaces")
-	case apierrors.IsForbidden(err):
+	if apierrors.IsForbidden(err) {
 		log.Error("forbidden: Berth needs list and watch on this resource in all namespaces")
-	default:
-		log.Warn("cannot list or watch; retrying")
+		return
 	}
+	log.Warn("cannot list or watch; retrying")
 }
 
 // trackedWatch learns of its end from Stop, which a reflector calls however a

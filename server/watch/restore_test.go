@@ -23,6 +23,7 @@ func startAfterBackup(t *testing.T, s *apiServer, setup ...func(*replica)) (r *r
 	}
 	r = start(t, s, time.Hour, setup...)
 	eventually(t, "readiness", r.announced(true))
+	r.Settle(t.Context())
 	// client-go relists by itself after a short watch that had no event.
 	for _, info := range kinds.All {
 		await(t, r.engine, info.Kind, s.send(apiwatch.Added, info.Kind, "lost"))
@@ -42,6 +43,7 @@ func overtake(s *apiServer) {
 func expectRebuilt(t *testing.T, r *replica, names ...string) {
 	t.Helper()
 	eventually(t, "the rebuild", r.announced(true, false, true))
+	r.Settle(t.Context())
 	for _, info := range kinds.All {
 		expectNames(t, r.engine, info.Kind, names...)
 	}

@@ -18,6 +18,8 @@ type syncStatus struct {
 	listing bool
 	// notServed is set while the cluster does not serve the kind.
 	notServed bool
+	// refused is set from a refusal to list or watch the kind until it has a working watch.
+	refused bool
 	// syncedAt is when inSync last found a working watch.
 	syncedAt time.Time
 	// heardAt is when the latest list, event or bookmark was applied.
@@ -58,6 +60,22 @@ func (s *syncStatus) foundNotServed() {
 	s.heardAt = time.Now()
 }
 
+// foundRefused reports whether the refusal is news.
+func (s *syncStatus) foundRefused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isNews := !s.refused
+	s.refused = true
+	s.syncedAt = time.Time{}
+	return isNews
+}
+
+func (s *syncStatus) isRefused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.refused
+}
+
 // reset ends the grace: the kind is out of sync until it has a working watch again.
 func (s *syncStatus) reset() {
 	s.mu.Lock()
@@ -80,6 +98,7 @@ func (s *syncStatus) inSync(now time.Time, grace time.Duration) bool {
 	watching := !s.openedAt.IsZero() && !s.listing && now.Sub(s.openedAt) >= minWatchAge
 	if watching || s.notServed {
 		s.syncedAt = now
+		s.refused = false
 	}
 	return !s.syncedAt.IsZero() && now.Sub(s.syncedAt) < grace
 }

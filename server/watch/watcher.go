@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -49,6 +50,10 @@ type Watcher struct {
 	maxSilence time.Duration
 	// announced is the readiness that OnChange last heard. Only Run touches it.
 	announced bool
+	// unlisted is what the engine was last told. Only Run touches it.
+	unlisted []kinds.Kind
+	// settled says that each Advisory kind is in sync, or refused.
+	settled atomic.Bool
 
 	mu    sync.Mutex
 	ready bool
@@ -91,12 +96,19 @@ func (w *Watcher) Run(ctx context.Context) {
 }
 
 // Ready reports whether the engine holds the whole cluster and is keeping up:
-// every kind has been listed since the last outage of the API server, and none
-// has been without a watch for the grace.
+// every kind that decisions read has been listed since the last outage of the API
+// server, and none has been without a watch for the grace.
 func (w *Watcher) Ready() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.ready
+}
+
+// Settle gives the kinds that only simulations read the grace to be listed, since Ready
+// does not wait for them. The engine knows of those that are still missing.
+func (w *Watcher) Settle(ctx context.Context) {
+	settled := func(context.Context) (bool, error) { return w.settled.Load(), nil }
+	_ = wait.PollUntilContextTimeout(ctx, minWatchAge, max(w.options.Grace, DefaultGrace), true, settled)
 }
 
 // Verify returns an error unless the engine's resource versions can be compared
@@ -207,12 +219,14 @@ func (w *Watcher) runGeneration(ctx context.Context) {
 
 // updateReadiness brings Ready up to date and announces a change.
 func (w *Watcher) updateReadiness(ctx context.Context) {
+	w.updateUnlisted()
 	// Under the lock, an outage comes either before the statuses are read, or after synced is set.
 	w.mu.Lock()
 	w.checkedAt = time.Now()
 	var behind []string
 	for _, r := range w.reflectors {
-		if !r.status.inSync(w.checkedAt, w.options.Grace) {
+		needed := !r.client.Is(kinds.Simulation) && !r.status.isRefused()
+		if needed && !r.status.inSync(w.checkedAt, w.options.Grace) {
 			behind = append(behind, r.client.resource())
 		}
 	}
@@ -234,4 +248,22 @@ func (w *Watcher) updateReadiness(ctx context.Context) {
 	if w.options.OnChange != nil {
 		w.options.OnChange(ready)
 	}
+}
+
+// updateUnlisted tells the engine which Advisory kinds are out of sync.
+func (w *Watcher) updateUnlisted() {
+	var unlisted []kinds.Kind
+	settled := true
+	for _, info := range kinds.All {
+		status := &w.reflectors[info.Kind].status
+		if info.Is(kinds.Advisory) && !status.inSync(time.Now(), w.options.Grace) {
+			unlisted = append(unlisted, info.Kind)
+			settled = settled && status.isRefused()
+		}
+	}
+	if !slices.Equal(unlisted, w.unlisted) {
+		w.unlisted = unlisted
+		w.engine.SetUnlisted(unlisted...)
+	}
+	w.settled.Store(settled)
 }

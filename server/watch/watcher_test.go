@@ -140,6 +140,7 @@ func TestEveryKindIsFollowed(t *testing.T) {
 		}
 		r := start(t, s, 0)
 		eventually(t, "readiness", r.Ready)
+		r.Settle(t.Context())
 		for _, info := range kinds.All {
 			kind := info.Kind
 			expectNames(t, r.engine, kind, "old")
@@ -221,6 +222,29 @@ func TestOnlyOptionalKindsMayBeMissing(t *testing.T) {
 
 		s.refuse(0, "list deviceclasses", "watch deviceclasses")
 		eventually(t, "the class", func() bool { return r.engine.Stats().Objects[kinds.DeviceClass] == 1 })
+	})
+}
+
+func TestKindsForSimulationsAreUnknownWhileTheyCannotBeListed(t *testing.T) {
+	bothWays(t, func(t *testing.T, s *apiServer) {
+		s.send(apiwatch.Added, kinds.ResourceQuota, "team")
+		s.refuse(http.StatusForbidden, "list resourcequotas", "watch resourcequotas")
+		s.refuse(http.StatusNotFound, "list runtimeclasses", "watch runtimeclasses")
+		s.edit(func() { s.held = kinds.Job })
+		r := start(t, s, 0)
+		unlisted := func(want ...kinds.Kind) func() bool {
+			return func() bool { return slices.Equal(r.engine.Fork().Unlisted(), want) }
+		}
+		eventually(t, "readiness", r.Ready)
+		eventually(t, "three unknown kinds", unlisted(kinds.Job, kinds.ResourceQuota, kinds.RuntimeClass))
+
+		s.edit(func() { s.held = "" })
+		s.refuse(0, "list resourcequotas", "watch resourcequotas")
+		eventually(t, "one unknown kind", unlisted(kinds.RuntimeClass))
+		expectNames(t, r.engine, kinds.ResourceQuota, "team")
+		if !r.announced(true)() {
+			t.Error("readiness changed")
+		}
 	})
 }
 

@@ -2,6 +2,9 @@
 package defaults
 
 import (
+	"errors"
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -13,10 +16,14 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	podutil "k8s.io/kubernetes/pkg/api/pod"
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"
+	_ "k8s.io/kubernetes/pkg/apis/autoscaling/install"
+	_ "k8s.io/kubernetes/pkg/apis/batch/install"
 	"k8s.io/kubernetes/pkg/apis/core"
 	_ "k8s.io/kubernetes/pkg/apis/core/install"
+	_ "k8s.io/kubernetes/pkg/apis/node/install"
 	_ "k8s.io/kubernetes/pkg/apis/policy/install"
 	_ "k8s.io/kubernetes/pkg/apis/resource/install"
+	_ "k8s.io/kubernetes/pkg/apis/scheduling/install"
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
 	"sigs.k8s.io/randfill"
@@ -63,9 +70,33 @@ func newFiller(seed int64) *randfill.Filler {
 			c.FillNoCustom(constraint)
 			constraint.MatchLabelKeys = pick(c, nil, []string{"a"}, []string{"b", "a"})
 		},
+		func(container *corev1.Container, c randfill.Continue) {
+			c.FillNoCustom(container)
+			digest := "@sha256:" + strings.Repeat("0", 64)
+			container.Image = pick(c, "", "app", "app:latest", "app:1", "host:5000/app", "app"+digest, "app:latest"+digest)
+		},
 		func(*metav1.FieldsV1, randfill.Continue) {},
 		func(*runtime.RawExtension, randfill.Continue) {},
 	)
+}
+
+func specField(object kinds.Object, name string) reflect.Value {
+	if spec := reflect.ValueOf(object).Elem().FieldByName("Spec"); spec.IsValid() {
+		return spec.FieldByName(name)
+	}
+	return reflect.Value{}
+}
+
+func templateOf(object kinds.Object) *corev1.PodTemplateSpec {
+	field := specField(object, "Template")
+	switch field.Kind() {
+	case reflect.Struct:
+		return field.Addr().Interface().(*corev1.PodTemplateSpec)
+	case reflect.Pointer:
+		return field.Interface().(*corev1.PodTemplateSpec)
+	default:
+		return nil
+	}
 }
 
 // created returns object as an API server would store it.
@@ -74,6 +105,14 @@ func created(t *testing.T, object kinds.Object) kinds.Object {
 	scheme := legacyscheme.Scheme
 	scheme.Default(object)
 	if _, ok := object.(*corev1.Pod); !ok {
+		// Conversion is what makes serviceAccount an alias of serviceAccountName.
+		if template := templateOf(object); template != nil {
+			stored := &core.PodTemplateSpec{}
+			err := errors.Join(scheme.Convert(template, stored, nil), scheme.Convert(stored, template, nil))
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
 		return object
 	}
 	internal := &core.Pod{}
@@ -118,9 +157,21 @@ func TestDefaultsEqualKubernetesOwnInTheFieldsThatDecisionsRead(t *testing.T) {
 					pod.Status = corev1.PodStatus{}
 					dropGatedFields(t, pod)
 				}
+				// Berth leaves it unset, since applying a manifest without it keeps the cluster's.
+				if replicas := specField(object, "Replicas"); replicas.IsValid() && replicas.IsNil() {
+					replicas.Set(reflect.ValueOf(new(int32(1))))
+				}
+				if template := templateOf(object); template != nil {
+					template.Spec.EphemeralContainers = nil // not allowed in a template
+				}
 
-				want := kinds.Trim(created(t, object.DeepCopyObject().(kinds.Object)))
+				stored := created(t, object.DeepCopyObject().(kinds.Object))
+				want := kinds.Trim(stored)
 				manifest.Default(object)
+				// A template is compared by a digest of all its fields.
+				if !equality.Semantic.DeepEqual(templateOf(stored), templateOf(object)) {
+					t.Fatalf("seed %d (-Kubernetes +Berth):\n%s", seed, cmp.Diff(templateOf(stored), templateOf(object)))
+				}
 				if got := kinds.Trim(object); !equality.Semantic.DeepEqual(want, got) {
 					t.Fatalf("seed %d (-Kubernetes +Berth):\n%s", seed, cmp.Diff(want, got))
 				}

@@ -46,6 +46,8 @@ type Cluster struct {
 
 	records  map[kinds.Kind]map[Key]object.Record
 	versions map[kinds.Kind]string
+	// unlisted are the kinds whose objects are not known, in order. The slice is replaced, never changed.
+	unlisted []kinds.Kind
 	views    viewCache
 	scratch  nodeset.Scratch // for writes
 
@@ -111,6 +113,12 @@ func (c *Cluster) Advance(kind kinds.Kind, version string) {
 		c.versions[kind] = version
 	}
 }
+
+// SetUnlisted says which kinds' objects are not known. It keeps the slice.
+func (c *Cluster) SetUnlisted(unlisted []kinds.Kind) { c.unlisted = unlisted }
+
+// Unlisted returns what SetUnlisted was given, which the caller must not change.
+func (c *Cluster) Unlisted() []kinds.Kind { return c.unlisted }
 
 // Version is the resourceVersion up to which kind has been applied.
 func (c *Cluster) Version(kind kinds.Kind) string { return c.versions[kind] }

@@ -22,6 +22,7 @@ type Snapshot struct {
 	changes []change
 
 	versions           map[kinds.Kind]string
+	unlisted           []kinds.Kind
 	assumed, nominated map[types.UID]intention
 	holds              []hold
 }
@@ -44,6 +45,7 @@ func (s *Snapshot) AddRecord(r object.Record) { s.records = append(s.records, r)
 // Finish adds c's versions, and what schedulers have reported to it.
 func (s *Snapshot) Finish(c *Cluster) {
 	s.versions = maps.Clone(c.versions)
+	s.unlisted = c.unlisted
 	s.assumed = maps.Clone(c.assumed)
 	s.nominated = maps.Clone(c.nominated)
 	for _, holds := range c.holdsByPod {
@@ -100,6 +102,7 @@ func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
 		}
 	}
 	c.versions = s.versions
+	c.unlisted = s.unlisted
 	s.restoreAssumeCache(c)
 	return nil
 }

@@ -144,7 +144,7 @@ func hasResourceStatus(pod *corev1.Pod) bool {
 // RequestsInFull reports whether every container of pod requests CPU and
 // memory and the pod as a whole requests nothing, so that NonZeroRequests never apply.
 func RequestsInFull(pod *corev1.Pod) bool {
-	for container := range containersOf(pod) {
+	for container := range ContainersOf(pod) {
 		_, cpu := container.Resources.Requests[corev1.ResourceCPU]
 		_, memory := container.Resources.Requests[corev1.ResourceMemory]
 		if !cpu || !memory {

@@ -89,4 +89,4 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
 }
 
 // Containers yields the pod's init containers, then its others.
-func (p *PendingPod) Containers() iter.Seq[*corev1.Container] { return containersOf(p.Object) }
+func (p *PendingPod) Containers() iter.Seq[*corev1.Container] { return ContainersOf(p.Object) }

@@ -125,8 +125,8 @@ func (p *Pod) NominatedTo(node string) *Pod {
 	return &nominee
 }
 
-// containersOf yields pod's init containers, then its others.
-func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
+// ContainersOf yields pod's init containers, then its others.
+func ContainersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
 	return func(yield func(*corev1.Container) bool) {
 		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 			for i := range containers {

@@ -25,7 +25,7 @@ func capQuantities(pod *corev1.Pod) {
 	}
 	pod.Spec.Overhead = capped(pod.Spec.Overhead)
 	capRequests(pod.Spec.Resources)
-	for container := range containersOf(pod) {
+	for container := range ContainersOf(pod) {
 		capRequests(&container.Resources)
 	}
 
