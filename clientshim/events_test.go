@@ -110,7 +110,8 @@ func TestEveryChangeToATrimmedObjectRaisesTheBarrier(t *testing.T) {
 			read++
 			want := !strings.HasPrefix(path, "Pod.Status.StartTime")
 			if kind, field, _ := strings.Cut(path, "."); controllers.Has(kind) {
-				want = strings.HasPrefix(field, "Spec.Selector") // the rest is for simulations
+				// The rest is for simulations.
+				want = field == "Spec" || strings.HasPrefix(field, "Spec.Selector")
 			}
 			if raised := s.events.matters(info.Kind, event{was: was, now: now}); raised != want {
 				t.Errorf("A change to %s raises the barrier: %v", path, raised)

@@ -40,6 +40,7 @@ func defaultPod(pod *corev1.Pod) {
 	// These happen once, on creation. A stored pod may have been relabelled since.
 	if !Stored(pod) {
 		defaultPodLevelRequests(pod)
+		defaultPodLevelLimits(pod)
 		mergeLabelKeys(pod)
 	}
 }
@@ -64,10 +65,42 @@ func defaultPodLevelRequests(pod *corev1.Pod) {
 	if own == nil || len(own.Requests)+len(own.Limits) == 0 || tooManyContainers(&pod.Spec) {
 		return
 	}
+	for name, sum := range resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		if _, requested := own.Requests[name]; isHugePages(name) && !requested {
+			own.Limits = firstOfEach(own.Limits, corev1.ResourceList{name: sum})
+		}
+	}
 	requestUnlessSet(own, own.Limits, isHugePages)
 	containers := resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{})
 	requestUnlessSet(own, containers, resourcehelper.IsSupportedPodLevelResource)
 	requestUnlessSet(own, own.Limits, resourcehelper.IsSupportedPodLevelResource)
+}
+
+// defaultPodLevelLimits limits what the pod requests, if every container does.
+func defaultPodLevelLimits(pod *corev1.Pod) {
+	own := pod.Spec.Resources
+	if own == nil || len(own.Requests) == 0 || tooManyContainers(&pod.Spec) {
+		return
+	}
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	for name, sum := range resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		request, requested := own.Requests[name]
+		_, limited := own.Limits[name]
+		if !requested || limited || !resourcehelper.IsSupportedPodLevelResource(name) {
+			continue
+		}
+		unlimited := func(container corev1.Container) bool {
+			_, set := container.Resources.Limits[name]
+			return !set
+		}
+		if slices.ContainsFunc(containers, unlimited) {
+			continue
+		}
+		if request.Cmp(sum) > 0 {
+			sum = request.DeepCopy()
+		}
+		own.Limits = firstOfEach(own.Limits, corev1.ResourceList{name: sum})
+	}
 }
 
 func isHugePages(name corev1.ResourceName) bool {

@@ -13,6 +13,9 @@ import (
 // done only to pods, such as making requests of limits, is left for [Default].
 func DefaultTemplate(template *corev1.PodTemplateSpec) {
 	spec := &template.Spec
+	if len(spec.Containers) == 0 {
+		return // a snapshot has left the template out
+	}
 	fill(&spec.DNSPolicy, corev1.DNSClusterFirst)
 	fill(&spec.RestartPolicy, corev1.RestartPolicyAlways)
 	fill(&spec.SchedulerName, corev1.DefaultSchedulerName)

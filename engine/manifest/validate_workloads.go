@@ -50,8 +50,8 @@ func (r *report) controller(replicas *int32, selector *metav1.LabelSelector, tem
 }
 
 func (r *report) count(name string, count *int32) {
-	if count != nil {
-		r.atLeast(name, *count, 0)
+	if count != nil && *count < 0 {
+		r.add(field.Invalid(field.NewPath(name), *count, "must not be negative"))
 	}
 }
 

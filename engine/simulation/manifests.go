@@ -3,10 +3,10 @@ package simulation
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -14,67 +14,91 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
+const helmHookAnnotation = "helm.sh/hook"
+
 // Manifests are objects to apply to a copy of the cluster. A simulation changes
 // them, so they serve only once.
 type Manifests struct {
 	// Namespace is that of objects that name none. Empty means "default".
 	Namespace string
+	// IgnoreKinds are kinds that Add passes over, each as Kind or Kind.group, in any case.
+	IgnoreKinds []string
 
-	workloads  []*workload
-	objects    []kinds.Object
-	priorities []*schedulingv1.PriorityClass
+	workloads []*workload
+	// positions are those in workloads.
+	positions map[Ref]int
+	// objects are the manifests of watched kinds that make no pods.
+	objects []kinds.Object
+	// unjudged are the manifests that may make pods, in ways that are not known.
+	unjudged []Unjudged
 }
 
-// Add reads one JSON manifest of a type, and reports whether it can affect scheduling.
+// Add reads one JSON manifest of a type, and reports whether it can affect the answer.
 // Unknown fields are errors, since ignoring one would answer another question.
 func (m *Manifests) Add(meta metav1.TypeMeta, data []byte) (counts bool, err error) {
-	var header metav1.PartialObjectMetadata
-	if _, err := manifest.Unmarshal(data, &header); err != nil {
+	if m.ignores(meta) {
+		return false, nil
+	}
+	header := &metav1.PartialObjectMetadata{}
+	if _, err := manifest.Unmarshal(data, header); err != nil {
 		return false, err
 	}
 	header.TypeMeta = meta
-	// helm template also prints hooks that an installation does not run, such as tests.
-	if hook, ok := header.Annotations["helm.sh/hook"]; ok && !strings.Contains(hook, "install") {
+	header.Namespace = cmp.Or(header.Namespace, m.Namespace, metav1.NamespaceDefault)
+	// helm template also prints hooks that no release runs, such as tests.
+	hook, isHook := header.Annotations[helmHookAnnotation]
+	if isHook && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade") {
 		return false, nil
 	}
-	namespace := cmp.Or(header.Namespace, m.Namespace, metav1.NamespaceDefault)
 
-	if kind, ok := workloadKindOf(header.TypeMeta); ok {
-		w, err := kind.read(&header, namespace, data)
+	if kind, ok := workloadKindOf(meta); ok {
+		w, err := kind.read(header, data)
 		if err != nil {
 			return false, err
 		}
-		m.addWorkload(w)
-		return true, nil
+		return true, m.addWorkload(w)
 	}
-	if header.GroupVersionKind().GroupKind() == schedulingv1.SchemeGroupVersion.WithKind("PriorityClass").GroupKind() {
-		class := &schedulingv1.PriorityClass{}
-		m.priorities = append(m.priorities, class)
-		return true, strictly(manifest.Unmarshal(data, class))
+	if read, ok := customWorkloads[meta.GroupVersionKind().GroupKind()]; ok {
+		return true, read(m, header, data)
 	}
-	object, unknown, err := manifest.DecodeAs(header.TypeMeta, data)
+	object, unknown, err := manifest.DecodeAs(meta, data)
 	if errors.Is(err, manifest.ErrUnwatchedKind) {
-		return false, nil
+		return m.addUnknown(header, data)
 	}
 	if err := strictly(unknown, err); err != nil {
 		return false, err
 	}
 	if object.GetNamespace() != "" {
-		object.SetNamespace(namespace)
+		object.SetNamespace(header.Namespace)
 	}
 	m.objects = append(m.objects, object)
 	return true, nil
 }
 
+func (m *Manifests) ignores(meta metav1.TypeMeta) bool {
+	return slices.ContainsFunc(m.IgnoreKinds, func(kind string) bool {
+		return strings.EqualFold(kind, meta.Kind) || strings.EqualFold(kind, meta.GroupVersionKind().GroupKind().String())
+	})
+}
+
+// maxWorkloads bounds what JobSets and LeaderWorkerSets can expand to.
+const maxWorkloads = 20_000
+
 // addWorkload lets a later manifest replace an earlier one, as applying both would.
-func (m *Manifests) addWorkload(w *workload) {
-	for i, other := range m.workloads {
-		if other.Ref == w.Ref && !w.generated {
-			m.workloads[i] = w
-			return
-		}
+func (m *Manifests) addWorkload(w *workload) error {
+	if position, seen := m.positions[w.Ref]; seen && !w.generated {
+		m.workloads[position] = w
+		return nil
 	}
+	if len(m.workloads) == maxWorkloads {
+		return field.Forbidden(field.NewPath("spec"), fmt.Sprintf("the manifests make more than %d workloads", maxWorkloads))
+	}
+	if m.positions == nil {
+		m.positions = map[Ref]int{}
+	}
+	m.positions[w.Ref] = len(m.workloads)
 	m.workloads = append(m.workloads, w)
+	return nil
 }
 
 // strictly puts unknown fields first, since one often explains the other faults.
@@ -89,14 +113,21 @@ func strictly(unknownFields []string, err error) error {
 	return err
 }
 
-// validate checks an object that was found at path in a manifest.
-func validate(path string, object kinds.Object) error {
-	faults := manifest.Validate(object)
-	if pod, ok := object.(*corev1.Pod); ok && len(pod.Spec.Containers) == 0 {
-		faults = append(faults, field.Required(field.NewPath("spec", "containers"), ""))
+// prefixed makes the faults of a part of a manifest name their fields from its top.
+func prefixed(path string, err error) error {
+	return moved("", path, err)
+}
+
+// moved is prefixed for a part that was checked at another path than it was written at.
+func moved(from, to string, err error) error {
+	faults := manifest.FieldErrors(err)
+	if len(faults) == 0 {
+		return err
 	}
 	for _, fault := range faults {
-		fault.Field = path + fault.Field
+		if rest, ok := strings.CutPrefix(fault.Field, from); ok {
+			fault.Field = to + rest
+		}
 	}
 	return faults.ToAggregate()
 }

@@ -13,6 +13,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/engine/internal/admission"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
@@ -44,24 +45,42 @@ func (w *world) apply(m *Manifests) {
 		}
 	}
 
-	priorities := manifest.NewPriorities(m.priorities)
+	chain := admission.New(w.engine)
 	for _, load := range m.workloads {
-		if !priorities.Resolve(load.pod) {
-			w.warn("PriorityClass %q is not among the manifests, so its pods have priority 0",
-				load.pod.Spec.PriorityClassName)
-		}
-		if load.pod.Spec.RuntimeClassName != nil && !manifest.Stored(load.pod) {
-			w.warn("the overhead and scheduling of RuntimeClass %q are not applied", *load.pod.Spec.RuntimeClassName)
+		w.giveController(load)
+		if err := chain.Complete(load.pod); err != nil {
+			w.warn("%s would be refused: %v", load.Ref, err)
 		}
 		if !w.has(kinds.Namespace, cluster.Key{Name: load.Namespace}) {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: load.Namespace}}
 			manifest.Default(namespace)
 			w.put(namespace)
 		}
-		if load.controller != nil {
-			w.put(load.controller)
+	}
+}
+
+// giveController stores the object whose selector default spread constraints use.
+func (w *world) giveController(load *workload) {
+	controller := load.object
+	switch o := load.object.(type) {
+	case nil:
+		return
+	case *appsv1.Deployment:
+		load.pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "simulated"
+		controller = &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name + "-simulated"},
+			Spec:       appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: load.pod.Labels}},
+		}
+		manifest.Default(controller)
+	case *appsv1.DaemonSet:
+		for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable} {
+			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists}
+			load.pod.Spec.Tolerations = append(load.pod.Spec.Tolerations, toleration)
 		}
 	}
+	w.put(controller)
+	owner := metav1.NewControllerRef(controller, controller.GetObjectKind().GroupVersionKind())
+	load.pod.OwnerReferences = []metav1.OwnerReference{*owner}
 }
 
 // groupOf prepares to make a workload's pods, each only when its turn comes.
@@ -80,8 +99,8 @@ func (w *world) groupOf(load *workload, replicas *int32) (*group, error) {
 	}
 
 	ordinal := 1
-	if load.Kind == kindStatefulSet {
-		ordinal = load.firstOrdinal
+	if set, ok := load.object.(*appsv1.StatefulSet); ok {
+		ordinal = int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	}
 	g.make = func(int) (*replica, error) {
 		pod := *load.pod // shallow, since pods are never changed once made
@@ -115,7 +134,7 @@ func (w *world) giveIdentity(pod *corev1.Pod, load *workload, ordinal int) (fres
 	})
 	pod.Spec.Volumes = slices.Clone(pod.Spec.Volumes)
 	fresh = true
-	for _, claim := range load.claims {
+	for _, claim := range load.object.(*appsv1.StatefulSet).Spec.VolumeClaimTemplates {
 		volume := corev1.Volume{Name: claim.Name}
 		claim.Namespace = pod.Namespace
 		claim.Name = claim.Name + "-" + pod.Name

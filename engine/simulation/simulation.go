@@ -36,6 +36,7 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 		return nil, err
 	}
 	w, result := newWorld(fork), &Result{}
+	gaps := req.gaps(fork)
 	w.apply(&req.Manifests)
 	err := w.chooseDrained(req.DrainNodes, req.DrainSelector)
 	if err == nil && req.AddNodes > 0 {
@@ -65,7 +66,7 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 		result.Workloads = append(result.Workloads, g.Outcome)
 	}
 	result.Profiles, result.DrainedNodes, result.Warnings = slices.Sorted(maps.Keys(s.used)), sets.List(w.drained), w.warnings
-	result.Unjudged = req.Unjudged
+	result.Unjudged = gaps
 	switch {
 	case result.Unplaced > 0:
 		result.Verdict = DoesNotFit

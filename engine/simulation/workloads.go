@@ -26,53 +26,64 @@ func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name 
 // workload is a manifest that makes pods.
 type workload struct {
 	Ref
-	// generated says that Name is only a prefix.
+	// generated says that applying it makes a new object, whatever exists: Name is only a
+	// prefix, or it is a Helm hook.
 	generated bool
-	replicas  int
-	// pod is what the controller would send and the API server store, but for its name.
+	// object is the defaulted manifest: a Deployment, ReplicaSet, ReplicationController,
+	// StatefulSet, DaemonSet or Job. A CronJob is given as its Job, and an Argo Rollout as a
+	// Deployment. It is nil for a Pod.
+	object kinds.Object
+	// replicas is nil if the manifest does not say. For a Job, it is the pods that run at once.
+	replicas *int32
+	// pod is the template in its namespace, without what its controller and admission add.
 	pod *corev1.Pod
-	// controller is the object whose selector default spread constraints use, if any.
-	controller kinds.Object
-	// claims and firstOrdinal are a StatefulSet's.
-	claims       []corev1.PersistentVolumeClaim
-	firstOrdinal int
+	// derived says that a JobSet or a LeaderWorkerSet makes this workload, and sets its replicas.
+	derived bool
+	// keepsOldPods says that no old pod goes until all the new ones run, as in a blue-green Rollout.
+	keepsOldPods bool
 }
 
 const (
 	kindPod         = "Pod"
+	kindDeployment  = "Deployment"
 	kindStatefulSet = "StatefulSet"
 	kindDaemonSet   = "DaemonSet"
-
-	// newRevision stands for the hash of a template that no running pod has.
-	newRevision = "simulated"
+	kindJob         = "Job"
+	kindCronJob     = "CronJob"
+	kindRollout     = "Rollout"
 )
+
+// count is the number of pods, for a workload that does not exist yet.
+func (w *workload) count(override *int32) int {
+	if override != nil && !w.derived {
+		return int(*override)
+	}
+	return int(ptr.Deref(w.replicas, 1))
+}
 
 type workloadKind struct {
 	name, apiVersion string
-	// templatePath leads to the pod, in the form of a prefix to its fields.
-	templatePath string
-	decode       func(w *workload, data []byte) error
+	decode           func(w *workload, data []byte) error
 }
 
 var workloadKinds = []workloadKind{
-	{kindPod, "v1", "", decodeWith((*workload).fromPod)},
-	{"Deployment", "apps/v1", "spec.template.", decodeWith((*workload).fromDeployment)},
-	{"ReplicaSet", "apps/v1", "spec.template.", decodeWith((*workload).fromReplicaSet)},
-	{"ReplicationController", "v1", "spec.template.", decodeWith((*workload).fromReplicationController)},
-	{kindStatefulSet, "apps/v1", "spec.template.", decodeWith((*workload).fromStatefulSet)},
-	{kindDaemonSet, "apps/v1", "spec.template.", decodeWith((*workload).fromDaemonSet)},
-	{"Job", "batch/v1", "spec.template.", decodeWith(func(w *workload, job *batchv1.Job) { w.fromJob(&job.Spec) })},
-	{"CronJob", "batch/v1", "spec.jobTemplate.spec.template.", decodeWith((*workload).fromCronJob)},
+	{kindPod, "v1", decodeWith((*workload).fromPod)},
+	{kindDeployment, "apps/v1", decodeWith((*workload).fromDeployment)},
+	{"ReplicaSet", "apps/v1", decodeWith((*workload).fromReplicaSet)},
+	{"ReplicationController", "v1", decodeWith((*workload).fromReplicationController)},
+	{kindStatefulSet, "apps/v1", decodeWith((*workload).fromStatefulSet)},
+	{kindDaemonSet, "apps/v1", decodeWith((*workload).fromDaemonSet)},
+	{kindJob, "batch/v1", decodeWith((*workload).fromJob)},
+	{kindCronJob, "batch/v1", decodeWith((*workload).fromCronJob)},
 }
 
-func decodeWith[T any](from func(*workload, *T)) func(*workload, []byte) error {
+func decodeWith[T any](from func(*workload, *T) error) func(*workload, []byte) error {
 	return func(w *workload, data []byte) error {
 		object := new(T)
 		if err := strictly(manifest.Unmarshal(data, object)); err != nil {
 			return err
 		}
-		from(w, object)
-		return nil
+		return from(w, object)
 	}
 }
 
@@ -87,112 +98,121 @@ func workloadKindOf(meta metav1.TypeMeta) (workloadKind, bool) {
 	return workloadKind{}, false
 }
 
-func (k workloadKind) read(header *metav1.PartialObjectMetadata, namespace string, data []byte) (*workload, error) {
-	name := cmp.Or(header.Name, strings.TrimSuffix(header.GenerateName, "-"))
-	w := &workload{Ref: Ref{k.name, namespace, name}, generated: header.Name == ""}
+func (k workloadKind) read(header *metav1.PartialObjectMetadata, data []byte) (*workload, error) {
 	switch {
 	case header.Kind != k.name:
 		return nil, field.NotSupported(field.NewPath("kind"), header.Kind, []string{k.name})
 	case header.APIVersion != k.apiVersion:
 		return nil, field.NotSupported(field.NewPath("apiVersion"), header.APIVersion, []string{k.apiVersion})
-	case w.Name == "":
-		return nil, field.Required(field.NewPath("metadata", "name"), "")
 	}
-	if err := k.decode(w, data); err != nil {
+	w, err := newWorkload(header)
+	if err != nil {
 		return nil, err
 	}
-	if w.replicas < 0 {
-		return nil, field.Invalid(field.NewPath("spec"), w.replicas, "the number of pods must not be negative")
-	}
-	w.pod.Namespace = namespace
-	manifest.Default(w.pod)
-	if err := validate(k.templatePath, w.pod); err != nil {
-		return nil, err
-	}
-	for i := range w.claims {
-		manifest.Default(&w.claims[i])
-		if err := validate(fmt.Sprintf("spec.volumeClaimTemplates[%d].", i), &w.claims[i]); err != nil {
-			return nil, err
-		}
-	}
-	if w.controller == nil {
-		return w, nil
-	}
-	w.controller.SetNamespace(namespace)
-	manifest.Default(w.controller)
-	owner := metav1.NewControllerRef(w.controller, w.controller.GetObjectKind().GroupVersionKind())
-	w.pod.OwnerReferences = []metav1.OwnerReference{*owner}
-	return w, validate("", w.controller)
+	return w, k.decode(w, data)
 }
 
-func (w *workload) fromPod(pod *corev1.Pod) {
+func newWorkload(header *metav1.PartialObjectMetadata) (*workload, error) {
+	ref := refOf(header)
+	if ref.Name == "" {
+		return nil, field.Required(field.NewPath("metadata", "name"), "")
+	}
+	// Helm deletes a hook before it creates it again.
+	_, isHook := header.Annotations[helmHookAnnotation]
+	return &workload{Ref: ref, generated: header.Name == "" || isHook && ref.Kind == kindJob}, nil
+}
+
+func refOf(header *metav1.PartialObjectMetadata) Ref {
+	return Ref{header.Kind, header.Namespace, cmp.Or(header.Name, strings.TrimSuffix(header.GenerateName, "-"))}
+}
+
+func (w *workload) fromPod(pod *corev1.Pod) error {
 	if manifest.Stored(pod) { // a scheduler wrote this, not the pod's author
 		pod.Spec.NodeName = ""
 	}
+	pod.Namespace = w.Namespace
 	pod.Status = corev1.PodStatus{}
 	pod.DeletionTimestamp = nil
 	w.pod = pod
-	w.replicas = 1
+	w.replicas = new(int32(1))
+	return validatePod("", pod)
 }
 
-func (w *workload) fromTemplate(template corev1.PodTemplateSpec, replicas *int32, added labels.Set) {
-	w.pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(template.Labels, added)}, Spec: template.Spec}
-	w.replicas = int(ptr.Deref(replicas, 1))
-}
-
-func (w *workload) fromDeployment(d *appsv1.Deployment) {
-	revision := labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: newRevision}
-	w.fromTemplate(d.Spec.Template, d.Spec.Replicas, revision)
-	selector := ptr.Deref(d.Spec.Selector, metav1.LabelSelector{MatchLabels: d.Spec.Template.Labels})
-	selector.MatchLabels = labels.Merge(selector.MatchLabels, revision)
-	w.controller = &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Name: w.Name + "-" + newRevision},
-		Spec:       appsv1.ReplicaSetSpec{Selector: &selector},
+// validatePod checks the pod that defaulting would make of one at path in a manifest.
+func validatePod(path string, pod *corev1.Pod) error {
+	pod = pod.DeepCopy()
+	manifest.Default(pod)
+	faults := manifest.Validate(pod)
+	if len(pod.Spec.Containers) == 0 {
+		faults = append(faults, field.Required(field.NewPath("spec", "containers"), ""))
 	}
+	return prefixed(path, faults.ToAggregate())
 }
 
-func (w *workload) fromReplicaSet(set *appsv1.ReplicaSet) {
-	w.fromTemplate(set.Spec.Template, set.Spec.Replicas, nil)
-	w.controller = set
-}
-
-func (w *workload) fromReplicationController(rc *corev1.ReplicationController) {
-	w.fromTemplate(ptr.Deref(rc.Spec.Template, corev1.PodTemplateSpec{}), rc.Spec.Replicas, nil)
-	w.controller = rc
-}
-
-func (w *workload) fromStatefulSet(set *appsv1.StatefulSet) {
-	w.fromTemplate(set.Spec.Template, set.Spec.Replicas, labels.Set{appsv1.StatefulSetRevisionLabel: newRevision})
-	w.controller = set
-	w.claims = set.Spec.VolumeClaimTemplates
-	w.firstOrdinal = int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
-}
-
-func (w *workload) fromCronJob(cron *batchv1.CronJob) { w.fromJob(&cron.Spec.JobTemplate.Spec) }
-
-// fromJob counts the pods that run at once.
-func (w *workload) fromJob(job *batchv1.JobSpec) {
-	atOnce := min(ptr.Deref(job.Parallelism, 1), ptr.Deref(job.Completions, math.MaxInt32))
-	w.fromTemplate(job.Template, &atOnce, labels.Set{batchv1.JobNameLabel: w.Name, "job-name": w.Name})
-}
-
-// fromDaemonSet adds the tolerations that the controller gives every daemon.
-func (w *workload) fromDaemonSet(set *appsv1.DaemonSet) {
-	w.fromTemplate(set.Spec.Template, nil, nil)
-	tolerate := func(effect corev1.TaintEffect, keys ...string) {
-		for _, key := range keys {
-			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
-			w.pod.Spec.Tolerations = append(w.pod.Spec.Tolerations, toleration)
-		}
+// fromController takes an object and the template within it.
+func (w *workload) fromController(object kinds.Object, template *corev1.PodTemplateSpec, replicas *int32) error {
+	object.SetNamespace(w.Namespace)
+	object.SetName(w.Name)
+	manifest.Default(object)
+	w.object = object
+	w.replicas = replicas
+	w.pod = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Labels: labels.Merge(template.Labels, nil)},
+		Spec:       *template.Spec.DeepCopy(),
 	}
-	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure,
-		corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
-	if w.pod.Spec.HostNetwork {
-		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	if err := validatePod("spec.template.", w.pod); err != nil {
+		return err
 	}
-	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: kindDaemonSet, Name: w.Name, Controller: new(true)}
-	w.pod.OwnerReferences = []metav1.OwnerReference{owner}
+	return manifest.Validate(object).ToAggregate()
 }
 
-func (w *workload) count(override *int32) int { return int(ptr.Deref(override, int32(w.replicas))) }
+// fromSelecting is fromController for the kinds with a label selector, which defaults to the template's labels.
+func (w *workload) fromSelecting(
+	object kinds.Object, selector **metav1.LabelSelector, template *corev1.PodTemplateSpec, replicas *int32,
+) error {
+	*selector = cmp.Or(*selector, &metav1.LabelSelector{MatchLabels: template.Labels})
+	if err := w.fromController(object, template, replicas); err != nil {
+		return err
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(*selector)
+	if err == nil && !parsed.Matches(labels.Set(template.Labels)) {
+		detail := fmt.Sprintf("must match spec.selector, which is %q", parsed)
+		return field.Invalid(field.NewPath("spec", "template", "metadata", "labels"), field.OmitValueType{}, detail)
+	}
+	return nil
+}
+
+func (w *workload) fromDeployment(d *appsv1.Deployment) error {
+	return w.fromSelecting(d, &d.Spec.Selector, &d.Spec.Template, d.Spec.Replicas)
+}
+
+func (w *workload) fromReplicaSet(set *appsv1.ReplicaSet) error {
+	return w.fromSelecting(set, &set.Spec.Selector, &set.Spec.Template, set.Spec.Replicas)
+}
+
+func (w *workload) fromStatefulSet(set *appsv1.StatefulSet) error {
+	return w.fromSelecting(set, &set.Spec.Selector, &set.Spec.Template, set.Spec.Replicas)
+}
+
+func (w *workload) fromDaemonSet(set *appsv1.DaemonSet) error {
+	return w.fromSelecting(set, &set.Spec.Selector, &set.Spec.Template, nil)
+}
+
+func (w *workload) fromReplicationController(rc *corev1.ReplicationController) error {
+	rc.Spec.Template = cmp.Or(rc.Spec.Template, &corev1.PodTemplateSpec{})
+	return w.fromController(rc, rc.Spec.Template, rc.Spec.Replicas)
+}
+
+func (w *workload) fromJob(job *batchv1.Job) error {
+	atOnce := min(ptr.Deref(job.Spec.Parallelism, 1), ptr.Deref(job.Spec.Completions, math.MaxInt32))
+	if ptr.Deref(job.Spec.Suspend, false) {
+		atOnce = 0
+	}
+	return w.fromController(job, &job.Spec.Template, &atOnce)
+}
+
+func (w *workload) fromCronJob(cron *batchv1.CronJob) error {
+	job := &batchv1.Job{Spec: cron.Spec.JobTemplate.Spec}
+	job.Spec.Suspend = new(ptr.Deref(cron.Spec.Suspend, false) || ptr.Deref(job.Spec.Suspend, false))
+	return prefixed("spec.jobTemplate.", w.fromJob(job))
+}

@@ -19,8 +19,8 @@ import (
 // admit does what a cluster's admission plugins and controllers would have done
 // with the help of other objects, and returns the objects.
 func (c *collection) admit() []kinds.Object {
-	priorities := manifest.NewPriorities(objectsOf[*schedulingv1.PriorityClass](c))
-	defaultClass := manifest.DefaultClass(objectsOf[*storagev1.StorageClass](c))
+	priorities := manifest.NewPriorities(entriesOf[*schedulingv1.PriorityClass](c))
+	defaultClass := manifest.DefaultClass(entriesOf[*storagev1.StorageClass](c))
 	objects := make([]kinds.Object, len(c.entries))
 	undeclared := sets.New[string]()
 	for i, e := range c.entries {
@@ -76,7 +76,7 @@ func podUID(pod kinds.Object) types.UID {
 	return types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte(pod.GetNamespace()+"/"+pod.GetName())).String())
 }
 
-func objectsOf[T kinds.Object](c *collection) []T {
+func entriesOf[T kinds.Object](c *collection) []T {
 	var objects []T
 	for _, e := range c.entries {
 		if object, ok := e.object.(T); ok {

@@ -155,6 +155,7 @@ func TestDefaultsEqualKubernetesOwnInTheFieldsThatDecisionsRead(t *testing.T) {
 				}
 				if pod, ok := object.(*corev1.Pod); ok {
 					pod.Status = corev1.PodStatus{}
+					pod.Spec.EphemeralContainers = nil // not allowed in a new pod
 					dropGatedFields(t, pod)
 				}
 				// Berth leaves it unset, since applying a manifest without it keeps the cluster's.
@@ -163,6 +164,7 @@ func TestDefaultsEqualKubernetesOwnInTheFieldsThatDecisionsRead(t *testing.T) {
 				}
 				if template := templateOf(object); template != nil {
 					template.Spec.EphemeralContainers = nil // not allowed in a template
+					template.Spec.Containers = append(template.Spec.Containers, corev1.Container{})
 				}
 
 				stored := created(t, object.DeepCopyObject().(kinds.Object))
