@@ -192,7 +192,7 @@ func TestPriorityClassesAreResolved(t *testing.T) {
 	for name, pod := range byName[*corev1.Pod](contents) {
 		got[name] = fmt.Sprint(ptr.Deref(pod.Spec.Priority, 0), ptr.Deref(pod.Spec.PreemptionPolicy, ""))
 	}
-	if diff := cmp.Diff(map[string]string{"named": "100Never", "plain": "10", "system": "2000001000", "resolved": "3", "lost": "0"}, got); diff != "" {
+	if diff := cmp.Diff(map[string]string{"named": "100Never", "plain": "10PreemptLowerPriority", "system": "2000001000", "resolved": "3", "lost": "0"}, got); diff != "" {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff([]string{`PriorityClass "missing" is not in the files, so its pods have priority 0: <stdin>:5`}, contents.Warnings); diff != "" {
