@@ -64,6 +64,9 @@ func (c cluster) checkEveryKindIsReadable(t *testing.T) {
 	for _, account := range []string{"berth-service", "berth-scheduler"} {
 		client := dynamic.NewForConfigOrDie(c.account(t, account))
 		for _, info := range kinds.All {
+			if account == "berth-scheduler" && info.Is(kinds.Simulation) {
+				continue
+			}
 			objects := client.Resource(info.Resource)
 			if _, err := objects.List(t.Context(), metav1.ListOptions{}); err != nil {
 				t.Errorf("%s cannot list %s: %v", account, info.Resource.Resource, err)

@@ -58,7 +58,8 @@ func reset(t *testing.T) {
 	must(t, cluster.Reset(ctx))
 	must(t, testbed.Eventually(ctx, func(context.Context) error {
 		for _, record := range shared.Engine.Records() {
-			if record.Kind() != kinds.Namespace && record.Name() != "kubernetes" {
+			builtIn := record.Name() == "kubernetes" || record.Kind() == kinds.PriorityClass
+			if record.Kind() != kinds.Namespace && !builtIn {
 				return fmt.Errorf("the service still holds %s %s", record.Kind(), record.Name())
 			}
 		}
