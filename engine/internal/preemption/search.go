@@ -76,6 +76,7 @@ func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) R
 	}
 
 	s.dryRun = c.NewDryRun(filters, s.untried)
+	s.promising = s.dryRun.Promising()
 	s.potential = victimsFor(c)
 	if c.Cancelled() {
 		return Result{}
@@ -101,6 +102,7 @@ type search struct {
 	cycle     *rule.Cycle
 	dryRun    *rule.DryRun
 	potential *victimView
+	promising nodeset.Set
 	untried   nodeset.Set
 	victims   []Victim
 
@@ -113,7 +115,7 @@ type search struct {
 func (s *search) tryByFloor() bool {
 	left := maxTriesByFloor
 	for _, id := range s.potential.order {
-		if !s.dryRun.Open().Has(id) {
+		if !s.promising.Has(id) {
 			continue
 		}
 		if !s.beatsBest(&s.potential.byNode[id].floor) || s.cycle.Cancelled() {
@@ -145,7 +147,7 @@ func (s *search) tryByBound(filters []rule.Filter) {
 		return
 	}
 	for _, id := range ranking.order {
-		if !s.dryRun.Open().Has(id) || !s.untried.Has(id) {
+		if !s.promising.Has(id) || !s.untried.Has(id) {
 			continue
 		}
 		estimate := &ranking.estimates[id]

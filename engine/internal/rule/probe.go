@@ -28,6 +28,13 @@ type Probe interface {
 	Status() Status
 }
 
+// Narrower is a Probe that counts pods beyond the node at hand, and so rejects many nodes that no removal can save.
+type Narrower interface {
+	Probe
+	// Narrow takes out of nodes some that the probe rejects whichever of their own pods are removed.
+	Narrow(nodes nodeset.Set)
+}
+
 // DryRun runs a list of filters on one node at a time, with pods added and
 // removed. After the first node, a trial costs in proportion to the pods that it moves.
 type DryRun struct {
@@ -62,8 +69,16 @@ func (c *Cycle) NewDryRun(filters []Filter, nodes nodeset.Set) *DryRun {
 	return d
 }
 
-// Open returns the nodes that only other pods can keep from the pod. The caller must not change it.
-func (d *DryRun) Open() nodeset.Set { return d.fixed.Open }
+// Promising lends a set of the nodes that may fit once some of their pods are removed. No other node can.
+func (d *DryRun) Promising() nodeset.Set {
+	nodes := d.cycle.Copy(d.fixed.Open)
+	for _, probe := range d.probes {
+		if narrower, ok := probe.(Narrower); ok {
+			narrower.Narrow(nodes)
+		}
+	}
+	return nodes
+}
 
 // ProbesOnly reports whether other pods matter to no filter but the given one.
 func (d *DryRun) ProbesOnly(filter Filter) bool {

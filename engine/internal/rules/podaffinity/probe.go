@@ -1,6 +1,8 @@
 package podaffinity
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
@@ -105,6 +107,17 @@ func (p *probe) satisfiesAffinity() bool {
 	return near || !anywhere && p.ownCompanion
 }
 
+// Narrow implements rule.Narrower. It takes out the nodes that only share a domain with a pod that is in the way.
+func (p *probe) Narrow(nodes nodeset.Set) {
+	for _, counts := range slices.Concat(p.avoided, p.repellers) {
+		if counts.topology.OneNodePerDomain || p.cycle.Cancelled() {
+			continue
+		}
+		neighbours := counts.topology.SameDomain(&p.cycle.Scratch, slices.Collect(counts.holders.All()))
+		nodes.Subtract(neighbours.Subtract(counts.holders))
+	}
+}
+
 // topologyCounts counts pods by domain, for each of a few topology keys.
 type topologyCounts []*domainCounts
 
@@ -113,6 +126,8 @@ type domainCounts struct {
 	topology *cluster.Topology
 	byDomain []int32
 	total    int32
+	// holders are the nodes with any of the pods.
+	holders nodeset.Set
 }
 
 func (t topologyCounts) find(key string) *domainCounts {
@@ -128,9 +143,11 @@ func (t *topologyCounts) add(c *rule.Cycle, key string, pods nodeset.Counts) {
 	counts := t.find(key)
 	if counts == nil {
 		topology := c.Cluster.Topology(key)
-		counts = &domainCounts{key: key, topology: topology, byDomain: make([]int32, len(topology.Members))}
+		counts = &domainCounts{key: key, topology: topology, holders: c.Set()}
+		counts.byDomain = make([]int32, len(topology.Members))
 		*t = append(*t, counts)
 	}
+	counts.holders.AddAll(pods.IDs())
 	for id, count := range pods.All() {
 		if domain := counts.topology.Domain[id]; domain != cluster.NoDomain {
 			counts.byDomain[domain] += count

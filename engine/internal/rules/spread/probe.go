@@ -5,6 +5,7 @@ import (
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
+	"github.com/berth-sched/berth/engine/internal/selector"
 )
 
 // NewProbe implements rule.Prober.
@@ -17,13 +18,13 @@ func (r *Rule) NewProbe(c *rule.Cycle) rule.Probe {
 
 func (r *Rule) newProbe(c *rule.Cycle) *probe {
 	skews := r.measureAll(c)
-	return &probe{cluster: c.Cluster, skews: skews, added: make([]int32, len(skews))}
+	return &probe{cycle: c, skews: skews, added: make([]int32, len(skews))}
 }
 
 type probe struct {
-	cluster *cluster.Cluster
-	skews   []skew
-	node    nodeset.ID
+	cycle *rule.Cycle
+	skews []skew
+	node  nodeset.ID
 	// added counts, for each of skews, the peers added to node less those removed.
 	added []int32
 }
@@ -37,7 +38,7 @@ func (p *probe) Reset(node *cluster.Node) {
 // what a fresh count leaves out: terminating pods, and those of an empty selector.
 func (p *probe) Update(pod *object.Pod, delta int32) {
 	for i := range p.skews {
-		if s := &p.skews[i]; s.counted.Has(p.node) && p.cluster.Matches(s.Peers, pod) {
+		if s := &p.skews[i]; s.counted.Has(p.node) && p.cycle.Cluster.Matches(s.Peers, pod) {
 			p.added[i] += delta
 		}
 	}
@@ -53,4 +54,22 @@ func (p *probe) Status() rule.Status {
 		}
 	}
 	return rule.Status{}
+}
+
+// Narrow implements rule.Narrower.
+func (p *probe) Narrow(nodes nodeset.Set) {
+	for i := range p.skews {
+		if p.cycle.Cancelled() {
+			return
+		}
+		s := &p.skews[i]
+		hopeless := s.overfull(p.cycle)
+		removable := p.cycle.Cluster.PodCounts(cluster.PodQuery{Selectors: []*selector.Pod{s.Peers}})
+		for id, count := range removable.All() {
+			if hopeless.Has(id) && s.withPod(id, -count) <= s.MaxSkew {
+				hopeless.Remove(id)
+			}
+		}
+		nodes.Intersect(s.topology.Nodes).Subtract(hopeless)
+	}
 }
