@@ -31,6 +31,8 @@ type generator struct {
 	// homes are the namespaces that pods are dealt out over.
 	homes []string
 	uids  int
+	// crowded makes nodes small and pods unequal in priority; see crowdedFamilies.
+	crowded bool
 }
 
 const waitingPods = 12

@@ -81,6 +81,9 @@ func (g *generator) node(meta metav1.ObjectMeta) *corev1.Node {
 	node.Status.Conditions = []corev1.NodeCondition{
 		{Type: corev1.NodeReady, Status: pick(g.dice, corev1.ConditionTrue, corev1.ConditionFalse)},
 	}
+	if g.crowded {
+		g.crowdNode(node)
+	}
 	return node
 }
 

@@ -128,6 +128,9 @@ func (g *generator) waitingPod(meta metav1.ObjectMeta) *corev1.Pod {
 	if g.uses("nominations", 0.25) {
 		pod.Status.NominatedNodeName = g.nodeName()
 	}
+	if g.crowded {
+		g.crowdWaitingPod(pod)
+	}
 	return pod
 }
 
@@ -140,6 +143,9 @@ func (g *generator) runningPod(meta metav1.ObjectMeta) *corev1.Pod {
 	}
 	if g.uses("resizes", 0.2) {
 		g.startResize(pod)
+	}
+	if g.crowded {
+		g.crowdRunningPod(pod)
 	}
 	return pod
 }

@@ -149,6 +149,10 @@ func playRound(t *trial, g *generator, families []family, events int) error {
 			}
 		}
 	}
+	return playEvents(t, g, families, events)
+}
+
+func playEvents(t *trial, g *generator, families []family, events int) error {
 	for range events {
 		s := g.event(families)
 		s.relisted = g.chance(0.03)

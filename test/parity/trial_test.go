@@ -30,6 +30,7 @@ const (
 	disconnect verb = "disconnect the scheduler"
 
 	ask        verb = "compare with stock"
+	askVictims verb = "compare preemption with stock"
 	askRebuilt verb = "compare with a rebuilt engine"
 	askInTurn  verb = "place the waiting pods in turn"
 	watchQueue verb = "check wake-ups from now on"
@@ -142,6 +143,8 @@ func (t *trial) do(s step) (err error) {
 		return t.apply(s)
 	case ask:
 		return t.compareWithStock(s, pod)
+	case askVictims:
+		return t.comparePreemption(s, pod)
 	case askRebuilt:
 		return t.compareWithRebuilt(s, pod)
 	case askInTurn:
