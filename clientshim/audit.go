@@ -54,7 +54,8 @@ const (
 	confirmed auditOutcome = "confirmed"
 )
 
-func (a *auditor) audit(ctx context.Context, c *cycle) auditOutcome {
+// audit looks for a node that the pod fits or, unless the service evicts for it, where it could preempt.
+func (a *auditor) audit(ctx context.Context, c *cycle, evicts bool) auditOutcome {
 	start := time.Now()
 	earlier, again := a.suspects[c.pod.UID]
 	switch {
@@ -66,7 +67,7 @@ func (a *auditor) audit(ctx context.Context, c *cycle) auditOutcome {
 		return suspected
 	}
 	delete(a.suspects, c.pod.UID)
-	node := c.findOverlookedNode(ctx, earlier.node, start.Add(auditLength))
+	node := c.findOverlookedNode(ctx, earlier.node, !evicts, start.Add(auditLength))
 	a.nextAudit = start.Add(auditShare * time.Since(start))
 
 	outcome := upheld
@@ -87,7 +88,7 @@ func (a *auditor) audit(ctx context.Context, c *cycle) auditOutcome {
 
 func (a *auditor) report(ctx context.Context, c *cycle, node string) {
 	rebuild := time.Now().After(a.nextRebuild)
-	klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits", "pod", klog.KObj(c.pod), "node", node, "rebuild", rebuild)
+	klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits or could preempt", "pod", klog.KObj(c.pod), "node", node, "rebuild", rebuild)
 	if rebuild {
 		a.nextRebuild = time.Now().Add(rebuildInterval)
 		c.shim.service.Rebuild()
@@ -96,7 +97,7 @@ func (a *auditor) report(ctx context.Context, c *cycle, node string) {
 
 // findOverlookedNode tries the suspect node or, without one, all from a random one on,
 // until the standby accepts one that Berth's own rules do not reject.
-func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, deadline time.Time) string {
+func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, mayEvict bool, deadline time.Time) string {
 	fw := c.profile.framework
 	nodes, _ := fw.SnapshotSharedLister().NodeInfos().List()
 	if suspect != "" {
@@ -111,11 +112,20 @@ func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, deadline
 		rejections, err := c.shim.service.Barred(fw.ProfileName(), c.pod)
 		return byNode(rejections), err
 	})
+	dryRun := c.profile.dryRun
+	mayEvict = mayEvict && dryRun != nil && dryRun.eligible(ctx, state, c.pod)
+	accepts := func(node fwk.NodeInfo) bool {
+		status := fw.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node)
+		if mayEvict && status.Code() == fwk.Unschedulable {
+			return len(dryRun.selectVictims(ctx, state, c.pod, node, nil).Pods) > 0
+		}
+		return status.IsSuccess()
+	}
 	first := rand.IntN(len(nodes))
 	for i := 0; i < len(nodes) && (i == 0 || time.Now().Before(deadline)); i++ {
 		node := nodes[(first+i)%len(nodes)]
 		name := node.Node().Name
-		if !allowed.AllNodes() && !allowed.NodeNames.Has(name) || !fw.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node).IsSuccess() {
+		if !allowed.AllNodes() && !allowed.NodeNames.Has(name) || !accepts(node) {
 			continue
 		}
 		if rejected, err := barred(); err == nil && rejected[name] == nil {

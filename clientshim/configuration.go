@@ -34,7 +34,8 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 	if len(written.Profiles) == 0 {
 		written.Profiles = []configv1.KubeSchedulerProfile{{}}
 	}
-	// An extender's address and keys are none of the service's business.
+	// An extender's address and keys are none of the service's business. Nor is its part in
+	// preemption: kube-scheduler calls it only if there are victims, which the service can tell.
 	shared := configv1.KubeSchedulerConfiguration{TypeMeta: written.TypeMeta, Profiles: written.Profiles}
 	for _, e := range written.Extenders {
 		shared.Extenders = append(shared.Extenders,

@@ -14,14 +14,19 @@ type Cycles struct {
 	Standby map[string]int64
 	// Waited counts those in which the pod was told to try again, by reason.
 	Waited map[string]int64
+	// Preemptions counts again those that nominated a node.
+	Preemptions Preemptions
 }
+
+// Preemptions counts preemptions by who chose the victims.
+type Preemptions struct{ Service, Standby int64 }
 
 // Cycles returns the counts so far.
 func (s *Shim) Cycles() Cycles {
 	c := &s.cycles
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Cycles{c.counts.Service, maps.Clone(c.counts.Standby), maps.Clone(c.counts.Waited)}
+	return Cycles{c.counts.Service, maps.Clone(c.counts.Standby), maps.Clone(c.counts.Waited), c.counts.Preemptions}
 }
 
 // cycleCounter keeps one shim's counts beside the metric, which a process's shims share.
@@ -50,4 +55,16 @@ func (c *cycleCounter) count(decider string, counts map[string]int64, reason fal
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	counts[string(reason)]++
+}
+
+func (c *cycleCounter) preemption(byService bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if byService {
+		shimmetrics.Preemptions.WithLabelValues("service").Inc()
+		c.counts.Preemptions.Service++
+	} else {
+		shimmetrics.Preemptions.WithLabelValues("standby").Inc()
+		c.counts.Preemptions.Standby++
+	}
 }

@@ -16,9 +16,14 @@ func (s *Shim) handleFailure(
 	status *fwk.Status, nominatingInfo *fwk.NominatingInfo, start time.Time,
 ) {
 	err := status.AsError()
-	if r := s.lastRejection.Load(); r != nil && errors.Is(err, r.fitError) {
+	r := s.lastRejection.Load()
+	byService := r != nil && errors.Is(err, r.fitError)
+	if byService && r.skipsPostFilter {
 		r.fitError.Diagnosis.PostFilterMsg = r.postFilterMsg
 		nominatingInfo = r.nominatingInfo
+	}
+	if nominatingInfo.Mode() == fwk.ModeOverride && nominatingInfo.NominatedNodeName != "" {
+		s.cycles.preemption(byService)
 	}
 	if errors.Is(err, errWaiting) {
 		// After an error kube-scheduler clears the nomination, and any pod could take the room that the victims left.

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // plugin does what cannot be done from schedulePod: it applies Berth's own rules in
@@ -58,10 +60,16 @@ func (plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // Filter implements fwk.FilterPlugin.
 func (plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
-	if rejection := cycleOf(state).barred[node.Node().Name]; rejection != nil {
-		return statusOf(rejection)
+	c := cycleOf(state)
+	rejection := c.barred[node.Node().Name]
+	if rejection == nil {
+		return nil
 	}
-	return nil
+	// Only the service knows which evictions satisfy its rules.
+	if rejection.GetCode() == berthv1.Code_CODE_UNSCHEDULABLE && isClearedBy(c.plan, node) {
+		return nil
+	}
+	return statusOf(rejection)
 }
 
 // Reserve implements fwk.ReservePlugin. The service hears of the placement whoever decided it.

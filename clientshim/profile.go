@@ -22,13 +22,13 @@ type profile struct {
 	binder    *binder.Binder
 	ownRules  []engine.OwnRule
 	check     nodeCheck
+	// dryRun is nil unless the profile has DefaultPreemption.
+	dryRun *dryRun
 	// volumeScore is VolumeBinding, if it scores.
 	volumeScore fwk.ScorePlugin
 
 	// bypass is set if the service can decide no cycle at all.
 	bypass fallbackReason
-	// preempts says that DefaultPreemption runs after a rejection.
-	preempts bool
 	// thirdPartyPostFilters may want every node's status.
 	thirdPartyPostFilters bool
 }
@@ -46,7 +46,7 @@ func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSch
 		binder:                binder.New(fw.ClientSet(), fw.SharedInformerFactory(), bindTimeout),
 		ownRules:              rules.OwnRules(),
 		check:                 newNodeCheck(fw),
-		preempts:              slices.Contains(namesOf(enabled.PostFilter), names.DefaultPreemption),
+		dryRun:                newDryRun(fw),
 		thirdPartyPostFilters: len(thirdParty(enabled.PostFilter)) > 0,
 	}
 	if scorers := instancesOf[fwk.ScorePlugin](fw, enabled.Score, names.VolumeBinding); len(scorers) > 0 {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	corev1 "k8s.io/api/core/v1"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-sched/berth/clientshim/internal/binder"
@@ -34,6 +35,9 @@ type cycle struct {
 	volumes *berthv1.VolumePlan
 	// barred are the nodes that kube-scheduler's plugins must leave out, for Berth's own rules.
 	barred map[string]*berthv1.Rejection
+	// plan is the service's preemption, unless it is overruled. victims is set once it has been verified.
+	plan    *berthv1.PreemptionPlan
+	victims *extenderv1.Victims
 }
 
 func (s *Shim) newCycle(fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo) *cycle {
@@ -78,13 +82,7 @@ func (c *cycle) run(ctx context.Context) (scheduler.ScheduleResult, error) {
 
 	// 3. Check its node against the scheduler's own snapshot.
 	if plugin := c.veto(ctx, answer.GetNode()); plugin != "" {
-		klog.FromContext(ctx).V(2).Info("Overruled the Berth service", "node", answer.GetNode(), "rule", plugin)
-		if slices.Contains(c.profile.check.thirdParty, plugin) {
-			return c.fallBack(ctx, thirdPartyPlugins)
-		}
-		shimmetrics.Overruled.WithLabelValues(plugin).Inc()
-		s.waker.retryLater(c.pod.UID) // the service may only have been ahead
-		return c.fallBack(ctx, overruled)
+		return c.overrule(ctx, answer.GetNode(), plugin)
 	}
 
 	// 4. Take the node, unless the standby may have promised the same volumes.
@@ -105,6 +103,17 @@ func (c *cycle) veto(ctx context.Context, node string) string {
 		return c.profile.check.run(ctx, c.state, c.pod, node)
 	}
 	return plugin
+}
+
+// overrule has the standby decide, because plugin does not accept the service's node.
+func (c *cycle) overrule(ctx context.Context, node, plugin string) (scheduler.ScheduleResult, error) {
+	klog.FromContext(ctx).V(2).Info("Overruled the Berth service", "node", node, "rule", plugin)
+	if slices.Contains(c.profile.check.thirdParty, plugin) {
+		return c.fallBack(ctx, thirdPartyPlugins)
+	}
+	shimmetrics.Overruled.WithLabelValues(plugin).Inc()
+	c.shim.waker.retryLater(c.pod.UID) // the service may only have been ahead
+	return c.fallBack(ctx, overruled)
 }
 
 // errWaiting is in every error that tells a pod to wait.

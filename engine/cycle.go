@@ -25,17 +25,12 @@ type Query struct {
 	Profile *Profile
 	// Nodes are the nodes to consider. Empty means all.
 	Nodes []string
-	// ListNodes asks Place for the node names that another search for victims needs; see
-	// ScheduleResult.Evictable. On a large cluster they cost more than the decision.
-	ListNodes bool
 }
 
 // cycle is one decision in progress.
 type cycle struct {
 	rule.Cycle
 	profile *profile.Profile
-	// listNodes is the query's ListNodes.
-	listNodes bool
 	// asked holds the nodes that the query is about.
 	asked    nodeset.Set
 	statuses rule.NodeStatuses
@@ -80,7 +75,6 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
 	c.profile = q.Profile.orDefault()
 	c.Begin(ctx, state, q.Pod, c.profile.SchedulerNames)
-	c.listNodes = q.ListNodes
 	c.scoreErr = nil
 	c.asked = state.Nodes()
 	if len(q.Nodes) > 0 {

@@ -14,13 +14,11 @@ type ScheduleResult struct {
 	// Volumes says what must happen to the pod's unbound claims on Node.
 	Volumes []ClaimPlan
 
-	// Rejections list their nodes only if Evictable, and the query has ListNodes.
+	// Rejections count their nodes, and do not list them.
 	Rejections []Rejection
 	Summary    string
 	// Evictable says that a node rejected as Unschedulable holds a pod of lower priority.
 	Evictable bool
-	// Barred is set when Rejections list their nodes; see Scheduler.Barred.
-	Barred []Rejection
 	// Preemption says whose eviction would make room for the pod.
 	Preemption Preemption
 }
@@ -58,11 +56,7 @@ func (c *cycle) noNode() ScheduleResult {
 	result.Evictable = slices.ContainsFunc(c.statuses.Rejections, func(r rule.Rejection) bool {
 		return r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority)
 	})
-	listNodes := result.Evictable && c.listNodes
-	if listNodes {
-		result.Barred = c.barred()
-	}
-	result.Rejections = c.rejections(c.statuses.Rejections, listNodes)
+	result.Rejections = c.rejections(c.statuses.Rejections, false)
 	return result
 }
 

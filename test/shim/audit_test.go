@@ -53,7 +53,7 @@ func forgetLabel(e *engine.Engine, key, value string) {
 	lock.Lock()
 	defer lock.Unlock()
 	state := fields.FieldByName("cluster")
-	labelled := reflect.NewAt(state.Type().Elem(), state.UnsafePointer()).MethodByName("Labelled")
+	labelled := reflect.NewAt(state.Type().Elem(), state.UnsafePointer()).MethodByName("WithLabel")
 	labelled.Call([]reflect.Value{reflect.ValueOf(key), reflect.ValueOf(value)})[0].Elem().SetZero()
 }
 

@@ -6,10 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 )
 
 // withEitherDecider runs a test with the service, and again without one.
@@ -25,6 +22,15 @@ func (r *rig) wantMainDecider(decider string) {
 	cycles := r.shim.Cycles()
 	delete(cycles.Standby, "overruled")
 	wantDeciders(r.t, cycles, decider)
+}
+
+// wantVictimsChosenBy checks that there has been a preemption, and none but decider's.
+func (r *rig) wantVictimsChosenBy(decider string) {
+	r.t.Helper()
+	got := r.shim.Cycles().Preemptions
+	if (got.Service > 0) != (decider == theService) || (got.Standby > 0) != (decider != theService) {
+		r.t.Errorf("The preemptions are %+v, want only those of %s", got, decider)
+	}
 }
 
 func awaitTerminating(t *testing.T, name string) {
@@ -45,6 +51,7 @@ func TestPreemptionEvictsTheLowestPriority(t *testing.T) {
 		create(t, pod("vip", "3", priority(100)))
 		awaitBoundTo(t, "vip", "c")
 		wantEvicted(t, []string{"high", "middle", "low"}, "low")
+		r.wantVictimsChosenBy(decider)
 		r.wantMainDecider(decider)
 	})
 }
@@ -52,16 +59,12 @@ func TestPreemptionEvictsTheLowestPriority(t *testing.T) {
 func TestPreemptionSparesADisruptionBudget(t *testing.T) {
 	withEitherDecider(t, func(t *testing.T, s setup, decider string) {
 		given(t, node("a"), node("b"), pod("guarded", "4", on("a"), priority(1), app("guarded")), pod("plain", "4", on("b"), priority(50)),
-			&policyv1.PodDisruptionBudget{
-				ObjectMeta: metav1.ObjectMeta{Name: "guarded"},
-				Spec: policyv1.PodDisruptionBudgetSpec{
-					MinAvailable: ptr.To(intstr.FromInt32(1)), Selector: metav1.SetAsLabelSelector(map[string]string{"app": "guarded"}),
-				},
-			})
+			budget("guarded"))
 		r := start(t, s)
 		create(t, pod("vip", "3", priority(100)))
 		awaitBoundTo(t, "vip", "b")
 		wantEvicted(t, []string{"guarded", "plain"}, "plain")
+		r.wantVictimsChosenBy(decider)
 		r.wantMainDecider(decider)
 	})
 }
@@ -80,6 +83,7 @@ func TestPreemptionOfSeveralVictims(t *testing.T) {
 		create(t, pod("vip", "3600m", priority(100)))
 		awaitBoundTo(t, "vip", "a")
 		wantEvicted(t, append([]string{"spared"}, victims...), victims...)
+		r.wantVictimsChosenBy(decider)
 		r.wantMainDecider(decider)
 	})
 }
@@ -92,6 +96,7 @@ func TestPreemptionClearsAntiAffinity(t *testing.T) {
 		create(t, pod("vip", "1", priority(100), avoiding("rival")))
 		awaitBoundTo(t, "vip", "a")
 		wantEvicted(t, []string{"rival", "bystander"}, "rival")
+		r.wantVictimsChosenBy(decider)
 		r.wantMainDecider(decider)
 	})
 }
@@ -173,6 +178,7 @@ func TestNoEvictionForANodeThatOwnRulesRefuse(t *testing.T) {
 				r := scene(t, 50)
 				awaitBoundTo(t, "vip", "allowed")
 				wantEvicted(t, []string{"peer", "dear", "cheap"}, "dear")
+				r.wantVictimsChosenBy(decider)
 				r.wantMainDecider(decider)
 			})
 			t.Run(rule+"/"+decider+"/no node will do", func(t *testing.T) {

@@ -141,5 +141,13 @@ func (e *schedulerEndpoint) cycles(ctx context.Context) (clientshim.Cycles, erro
 			cycles.Standby[labels["reason"]] += count
 		}
 	}
+	for _, sample := range metrics["berth_shim_preemptions_total"].GetMetric() {
+		count := int64(sample.GetCounter().GetValue())
+		if sample.GetLabel()[0].GetValue() == "service" {
+			cycles.Preemptions.Service += count
+		} else {
+			cycles.Preemptions.Standby += count
+		}
+	}
 	return cycles, nil
 }

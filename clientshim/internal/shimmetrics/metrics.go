@@ -14,7 +14,8 @@ const prefix = "berth_shim"
 var (
 	Cycles = counter("cycles_total",
 		"Scheduling cycles, by who decided and, for the standby, why. The decider is none for a pod that was told to wait.", "decider", "reason")
-	Overruled = counter("overruled_total",
+	Preemptions = counter("preemptions_total", "Cycles that nominated a node for their pod, by who chose the victims.", "decider")
+	Overruled   = counter("overruled_total",
 		"Nodes chosen by the service that the scheduler's own view refused, by the refusing plugin.", "rule")
 	WakeUps = counter("wakeups_total", "Refused pods sent back to the queue, by cause.", "cause")
 	Audits  = counter("refusal_audits_total", "Refusals that the standby checked again, by outcome.", "outcome")
@@ -31,7 +32,8 @@ var (
 
 // Register makes the metrics count. It may be called more than once.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Cycles, Overruled, WakeUps, Audits, Reviews, Ahead, RoundTrip, BarrierWait, Connected, Parked)
+	legacyregistry.MustRegister(
+		Cycles, Preemptions, Overruled, WakeUps, Audits, Reviews, Ahead, RoundTrip, BarrierWait, Connected, Parked)
 })
 
 func counter(name, help string, labels ...string) *metrics.CounterVec {

@@ -980,17 +980,15 @@ type PlaceResponse struct {
 	// The pod's nominated node if it is feasible, else the best one.
 	Node    string      `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Volumes *VolumePlan `protobuf:"bytes,2,opt,name=volumes,proto3" json:"volumes,omitempty"`
-	// Set when no node fits. They list their nodes only if evictable is set.
+	// Set when no node fits. They count their nodes, and do not list them.
 	Rejections []*Rejection `protobuf:"bytes,3,rep,name=rejections,proto3" json:"rejections,omitempty"`
 	// Set when no node fits, as in FilterResponse.
 	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
-	// Whether a node refused as CODE_UNSCHEDULABLE holds a pod of lower priority.
-	Evictable bool `protobuf:"varint,5,opt,name=evictable,proto3" json:"evictable,omitempty"`
-	// Set if evictable, as in BarredResponse.
-	Barred []*Rejection `protobuf:"bytes,6,rep,name=barred,proto3" json:"barred,omitempty"`
 	// Answers for the first few of next. Each is what a fresh call would give once
 	// every earlier answer has been assumed, provided that nothing else has changed.
-	Ahead         []*PlaceResponse `protobuf:"bytes,7,rep,name=ahead,proto3" json:"ahead,omitempty"`
+	Ahead []*PlaceResponse `protobuf:"bytes,7,rep,name=ahead,proto3" json:"ahead,omitempty"`
+	// Set when no node fits, if the profile has DefaultPreemption.
+	Preemption    *PreemptionPlan `protobuf:"bytes,8,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1053,25 +1051,99 @@ func (x *PlaceResponse) GetSummary() string {
 	return ""
 }
 
-func (x *PlaceResponse) GetEvictable() bool {
-	if x != nil {
-		return x.Evictable
-	}
-	return false
-}
-
-func (x *PlaceResponse) GetBarred() []*Rejection {
-	if x != nil {
-		return x.Barred
-	}
-	return nil
-}
-
 func (x *PlaceResponse) GetAhead() []*PlaceResponse {
 	if x != nil {
 		return x.Ahead
 	}
 	return nil
+}
+
+func (x *PlaceResponse) GetPreemption() *PreemptionPlan {
+	if x != nil {
+		return x.Preemption
+	}
+	return nil
+}
+
+// PreemptionPlan says where evictions would make room for a pod, or why none should happen.
+type PreemptionPlan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if no eviction helps, or if the pod is not eligible.
+	Node       string   `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	VictimUids []string `protobuf:"bytes,2,rep,name=victim_uids,json=victimUids,proto3" json:"victim_uids,omitempty"`
+	// How many of the victims break a PodDisruptionBudget.
+	BudgetViolations int32 `protobuf:"varint,3,opt,name=budget_violations,json=budgetViolations,proto3" json:"budget_violations,omitempty"`
+	// The pod may not preempt now, and keeps any nomination that it has.
+	Ineligible bool `protobuf:"varint,4,opt,name=ineligible,proto3" json:"ineligible,omitempty"`
+	// What DefaultPreemption would add to the pod's message.
+	Summary       string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptionPlan) Reset() {
+	*x = PreemptionPlan{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionPlan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionPlan) ProtoMessage() {}
+
+func (x *PreemptionPlan) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionPlan.ProtoReflect.Descriptor instead.
+func (*PreemptionPlan) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PreemptionPlan) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *PreemptionPlan) GetVictimUids() []string {
+	if x != nil {
+		return x.VictimUids
+	}
+	return nil
+}
+
+func (x *PreemptionPlan) GetBudgetViolations() int32 {
+	if x != nil {
+		return x.BudgetViolations
+	}
+	return 0
+}
+
+func (x *PreemptionPlan) GetIneligible() bool {
+	if x != nil {
+		return x.Ineligible
+	}
+	return false
+}
+
+func (x *PreemptionPlan) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
 }
 
 // BarredResponse lists every node that the rules which kube-scheduler lacks
@@ -1086,7 +1158,7 @@ type BarredResponse struct {
 
 func (x *BarredResponse) Reset() {
 	*x = BarredResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1170,7 @@ func (x *BarredResponse) String() string {
 func (*BarredResponse) ProtoMessage() {}
 
 func (x *BarredResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1183,7 @@ func (x *BarredResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarredResponse.ProtoReflect.Descriptor instead.
 func (*BarredResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BarredResponse) GetRejections() []*Rejection {
@@ -1136,7 +1208,7 @@ type ReviewRequest struct {
 
 func (x *ReviewRequest) Reset() {
 	*x = ReviewRequest{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1220,7 @@ func (x *ReviewRequest) String() string {
 func (*ReviewRequest) ProtoMessage() {}
 
 func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1233,7 @@ func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewRequest.ProtoReflect.Descriptor instead.
 func (*ReviewRequest) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReviewRequest) GetPod() *Pod {
@@ -1208,7 +1280,7 @@ type ReviewResponse struct {
 
 func (x *ReviewResponse) Reset() {
 	*x = ReviewResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1292,7 @@ func (x *ReviewResponse) String() string {
 func (*ReviewResponse) ProtoMessage() {}
 
 func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1305,7 @@ func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewResponse.ProtoReflect.Descriptor instead.
 func (*ReviewResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReviewResponse) GetOpinion() Opinion {
@@ -1274,7 +1346,7 @@ type Rebuild struct {
 
 func (x *Rebuild) Reset() {
 	*x = Rebuild{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1358,7 @@ func (x *Rebuild) String() string {
 func (*Rebuild) ProtoMessage() {}
 
 func (x *Rebuild) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1371,7 @@ func (x *Rebuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
 func (*Rebuild) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 // VolumePlan says what must happen to a pod's unbound claims before it binds.
@@ -1312,7 +1384,7 @@ type VolumePlan struct {
 
 func (x *VolumePlan) Reset() {
 	*x = VolumePlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1396,7 @@ func (x *VolumePlan) String() string {
 func (*VolumePlan) ProtoMessage() {}
 
 func (x *VolumePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1409,7 @@ func (x *VolumePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumePlan.ProtoReflect.Descriptor instead.
 func (*VolumePlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *VolumePlan) GetClaims() []*ClaimPlan {
@@ -1366,7 +1438,7 @@ type ClaimPlan struct {
 
 func (x *ClaimPlan) Reset() {
 	*x = ClaimPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[16]
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1378,7 +1450,7 @@ func (x *ClaimPlan) String() string {
 func (*ClaimPlan) ProtoMessage() {}
 
 func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[16]
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1391,7 +1463,7 @@ func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPlan.ProtoReflect.Descriptor instead.
 func (*ClaimPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClaimPlan) GetClaim() string {
@@ -1495,17 +1567,27 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12!\n" +
 	"\x04next\x18\x03 \x03(\v2\r.berth.v1.PodR\x04next\x12\x1c\n" +
-	"\tcontinues\x18\x04 \x01(\bR\tcontinues\"\x9c\x02\n" +
+	"\tcontinues\x18\x04 \x01(\bR\tcontinues\"\xaa\x02\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +
 	"\n" +
 	"rejections\x18\x03 \x03(\v2\x13.berth.v1.RejectionR\n" +
 	"rejections\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\x12\x1c\n" +
-	"\tevictable\x18\x05 \x01(\bR\tevictable\x12+\n" +
-	"\x06barred\x18\x06 \x03(\v2\x13.berth.v1.RejectionR\x06barred\x12-\n" +
-	"\x05ahead\x18\a \x03(\v2\x17.berth.v1.PlaceResponseR\x05ahead\"E\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12-\n" +
+	"\x05ahead\x18\a \x03(\v2\x17.berth.v1.PlaceResponseR\x05ahead\x128\n" +
+	"\n" +
+	"preemption\x18\b \x01(\v2\x18.berth.v1.PreemptionPlanR\n" +
+	"preemptionJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aR\tevictableR\x06barred\"\xac\x01\n" +
+	"\x0ePreemptionPlan\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1f\n" +
+	"\vvictim_uids\x18\x02 \x03(\tR\n" +
+	"victimUids\x12+\n" +
+	"\x11budget_violations\x18\x03 \x01(\x05R\x10budgetViolations\x12\x1e\n" +
+	"\n" +
+	"ineligible\x18\x04 \x01(\bR\n" +
+	"ineligible\x12\x18\n" +
+	"\asummary\x18\x05 \x01(\tR\asummary\"E\n" +
 	"\x0eBarredResponse\x123\n" +
 	"\n" +
 	"rejections\x18\x01 \x03(\v2\x13.berth.v1.RejectionR\n" +
@@ -1550,7 +1632,7 @@ func file_berth_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_berth_v1_schedule_proto_goTypes = []any{
 	(Opinion)(0),             // 0: berth.v1.Opinion
 	(*ScheduleRequest)(nil),  // 1: berth.v1.ScheduleRequest
@@ -1564,45 +1646,46 @@ var file_berth_v1_schedule_proto_goTypes = []any{
 	(*Nomination)(nil),       // 9: berth.v1.Nomination
 	(*PlaceRequest)(nil),     // 10: berth.v1.PlaceRequest
 	(*PlaceResponse)(nil),    // 11: berth.v1.PlaceResponse
-	(*BarredResponse)(nil),   // 12: berth.v1.BarredResponse
-	(*ReviewRequest)(nil),    // 13: berth.v1.ReviewRequest
-	(*ReviewResponse)(nil),   // 14: berth.v1.ReviewResponse
-	(*Rebuild)(nil),          // 15: berth.v1.Rebuild
-	(*VolumePlan)(nil),       // 16: berth.v1.VolumePlan
-	(*ClaimPlan)(nil),        // 17: berth.v1.ClaimPlan
-	nil,                      // 18: berth.v1.ScheduleRequest.BarrierEntry
-	(*Pod)(nil),              // 19: berth.v1.Pod
-	(*Rejection)(nil),        // 20: berth.v1.Rejection
+	(*PreemptionPlan)(nil),   // 12: berth.v1.PreemptionPlan
+	(*BarredResponse)(nil),   // 13: berth.v1.BarredResponse
+	(*ReviewRequest)(nil),    // 14: berth.v1.ReviewRequest
+	(*ReviewResponse)(nil),   // 15: berth.v1.ReviewResponse
+	(*Rebuild)(nil),          // 16: berth.v1.Rebuild
+	(*VolumePlan)(nil),       // 17: berth.v1.VolumePlan
+	(*ClaimPlan)(nil),        // 18: berth.v1.ClaimPlan
+	nil,                      // 19: berth.v1.ScheduleRequest.BarrierEntry
+	(*Pod)(nil),              // 20: berth.v1.Pod
+	(*Rejection)(nil),        // 21: berth.v1.Rejection
 }
 var file_berth_v1_schedule_proto_depIdxs = []int32{
 	7,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
-	18, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
+	19, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
 	4,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
 	10, // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
 	10, // 4: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
-	13, // 5: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
-	15, // 6: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
+	14, // 5: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
+	16, // 6: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
 	6,  // 7: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
 	5,  // 8: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
 	11, // 9: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
-	12, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
-	14, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
+	13, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
+	15, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
 	3,  // 12: berth.v1.ScheduleResponse.wake_up:type_name -> berth.v1.WakeUp
 	8,  // 13: berth.v1.Change.assume:type_name -> berth.v1.Assumption
 	9,  // 14: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
-	19, // 15: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
-	16, // 16: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
-	19, // 17: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
-	19, // 18: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	19, // 19: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
-	16, // 20: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	20, // 21: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	20, // 22: berth.v1.PlaceResponse.barred:type_name -> berth.v1.Rejection
-	11, // 23: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
-	20, // 24: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
-	19, // 25: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	20, // 15: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
+	17, // 16: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
+	20, // 17: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
+	20, // 18: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
+	20, // 19: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
+	17, // 20: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	21, // 21: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	11, // 22: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
+	12, // 23: berth.v1.PlaceResponse.preemption:type_name -> berth.v1.PreemptionPlan
+	21, // 24: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	20, // 25: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
 	0,  // 26: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
-	17, // 27: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	18, // 27: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
 	28, // [28:28] is the sub-list for method output_type
 	28, // [28:28] is the sub-list for method input_type
 	28, // [28:28] is the sub-list for extension type_name
@@ -1643,7 +1726,7 @@ func file_berth_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_schedule_proto_rawDesc), len(file_berth_v1_schedule_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

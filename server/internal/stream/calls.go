@@ -126,7 +126,6 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 	if err := rpc.AtMost("next", len(req.GetNext()), maxBatchSize); err != nil {
 		return nil, err
 	}
-	q.ListNodes = true
 	start := time.Now()
 	results, err := s.scheduler.PlaceBatch(ctx, req.GetContinues(), func(yield func(engine.Query) bool) {
 		for i := 0; yield(q) && i < len(req.GetNext()) && time.Since(start) < batchBudget; i++ {
@@ -149,12 +148,27 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 			Volumes:    planToProto(result.Volumes),
 			Rejections: rpc.Rejections(result.Rejections),
 			Summary:    rpc.Text(result.Summary),
-			Evictable:  result.Evictable,
-			Barred:     rpc.Rejections(result.Barred),
+			Preemption: preemptionToProto(result.Preemption),
 		}
 	}
 	answers[0].Ahead = answers[1:]
 	return answers[0], nil
+}
+
+func preemptionToProto(preemption engine.Preemption) *berthv1.PreemptionPlan {
+	if preemption.Outcome == engine.PreemptionNotTried {
+		return nil
+	}
+	plan := &berthv1.PreemptionPlan{
+		Node:             preemption.Node,
+		BudgetViolations: int32(preemption.BudgetViolations),
+		Ineligible:       preemption.Outcome == engine.PreemptionNotEligible,
+		Summary:          rpc.Text(preemption.Summary),
+	}
+	for _, victim := range preemption.Victims {
+		plan.VictimUids = append(plan.VictimUids, string(victim.UID))
+	}
+	return plan
 }
 
 func (s *session) barred(ctx context.Context, req *berthv1.PlaceRequest) (*berthv1.BarredResponse, error) {
