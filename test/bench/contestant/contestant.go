@@ -79,14 +79,17 @@ func (c Contestant) FeatureGates() map[string]bool {
 	return nil
 }
 
-// CheckDecider fails unless the service decided every cycle, and there were at
-// least as many as wanted. The standby would otherwise hide a broken service.
+// CheckDecider fails unless the service decided every cycle and chose every victim, and
+// there were at least as many cycles as wanted. The standby would otherwise hide a broken service.
 func CheckDecider(cycles clientshim.Cycles, want int) error {
 	var errs []error
 	for reason, n := range cycles.Standby {
 		if n > 0 {
 			errs = append(errs, fmt.Errorf("the standby decided %d cycles (%s)", n, reason))
 		}
+	}
+	if n := cycles.Preemptions.Standby; n > 0 {
+		errs = append(errs, fmt.Errorf("the standby chose the victims of %d pods", n))
 	}
 	if cycles.Service < int64(want) {
 		errs = append(errs, fmt.Errorf("the service decided %d cycles, want %d", cycles.Service, want))

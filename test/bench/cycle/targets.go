@@ -24,6 +24,9 @@ var speedUps = map[string]float64{
 	"anti-affinity":      8,
 	"varied":             3,
 	"identical":          2,
+	"preemption":         30,
+	"preemption-budgets": 100,
+	"preemption-spread":  30,
 }
 
 func targetFor(w workload.Workload) target {

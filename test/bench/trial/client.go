@@ -21,7 +21,10 @@ import (
 // stillClient shows a cluster that never changes. It has no object tracker and
 // keeps the writes of a run out of the fake's action log: both copy objects
 // under one lock, which would cost more than a fast cycle.
-type stillClient struct{ *fake.Clientset }
+type stillClient struct {
+	*fake.Clientset
+	evicted *evictions
+}
 
 func newStillClient(c *workload.Cluster) stillClient {
 	byKind := map[schema.GroupVersionKind][]runtime.Object{}
@@ -41,7 +44,7 @@ func newStillClient(c *workload.Cluster) stillClient {
 	client.AddWatchReactor("*", func(clienttesting.Action) (bool, watch.Interface, error) {
 		return true, watch.NewFake(), nil
 	})
-	return stillClient{client}
+	return stillClient{client, &evictions{}}
 }
 
 // release drops the listed objects, so that the heap holds only what the
@@ -52,12 +55,17 @@ func (c stillClient) release() {
 	c.ReactionChain = nil
 }
 
-func (c stillClient) CoreV1() typedcorev1.CoreV1Interface { return stillCore{c.Clientset.CoreV1()} }
+func (c stillClient) CoreV1() typedcorev1.CoreV1Interface {
+	return stillCore{c.Clientset.CoreV1(), c.evicted}
+}
 
-type stillCore struct{ typedcorev1.CoreV1Interface }
+type stillCore struct {
+	typedcorev1.CoreV1Interface
+	evicted *evictions
+}
 
 func (c stillCore) Pods(namespace string) typedcorev1.PodInterface {
-	return stillPods{c.CoreV1Interface.Pods(namespace)}
+	return stillPods{c.CoreV1Interface.Pods(namespace), c.evicted}
 }
 
 func (c stillCore) PersistentVolumes() typedcorev1.PersistentVolumeInterface {
@@ -68,14 +76,20 @@ func (c stillCore) PersistentVolumeClaims(namespace string) typedcorev1.Persiste
 	return stalledClaims{c.CoreV1Interface.PersistentVolumeClaims(namespace)}
 }
 
-// stillPods accepts evictions and does nothing, like a victim that is slow to exit.
-type stillPods struct{ typedcorev1.PodInterface }
+// stillPods only notes evictions, as if each victim were slow to exit.
+type stillPods struct {
+	typedcorev1.PodInterface
+	evicted *evictions
+}
 
 func (stillPods) Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (*corev1.Pod, error) {
 	return &corev1.Pod{}, nil
 }
 
-func (stillPods) Delete(context.Context, string, metav1.DeleteOptions) error { return nil }
+func (p stillPods) Delete(_ context.Context, name string, _ metav1.DeleteOptions) error {
+	p.evicted.add(name)
+	return nil
+}
 
 // stalledVolumes and stalledClaims never answer a write. PreBind then sleeps
 // until the run ends, and the pod's volumes stay assumed.

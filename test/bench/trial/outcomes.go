@@ -19,8 +19,9 @@ import (
 // outcomes notes what a scheduler does with each pod, to be checked once the
 // clock has stopped.
 type outcomes struct {
-	sched *scheduler.Scheduler
-	tried []*corev1.Pod
+	sched   *scheduler.Scheduler
+	evicted *evictions
+	tried   []*corev1.Pod
 
 	// mu guards the maps, since bindings fail on goroutines of their own.
 	mu        sync.Mutex
@@ -29,12 +30,12 @@ type outcomes struct {
 }
 
 type failure struct {
-	status    *fwk.Status
-	nominated bool
+	status        *fwk.Status
+	nominatedNode string
 }
 
-func observe(sched *scheduler.Scheduler) *outcomes {
-	o := &outcomes{sched: sched, failures: map[string]failure{}, withdrawn: map[string]bool{}}
+func observe(sched *scheduler.Scheduler, evicted *evictions) *outcomes {
+	o := &outcomes{sched: sched, evicted: evicted, failures: map[string]failure{}, withdrawn: map[string]bool{}}
 	next, handleFailure := sched.NextEntity, sched.FailureHandler
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
 		entity, err := next(logger)
@@ -60,7 +61,11 @@ func (o *outcomes) noteFailure(pod *corev1.Pod, status *fwk.Status, nomination *
 		o.withdrawn[pod.Name] = true
 		return false
 	}
-	o.failures[pod.Name] = failure{status, nomination != nil && nomination.NominatedNodeName != ""}
+	noted := failure{status: status}
+	if nomination != nil {
+		noted.nominatedNode = nomination.NominatedNodeName
+	}
+	o.failures[pod.Name] = noted
 	return true
 }
 
@@ -69,6 +74,7 @@ func (o *outcomes) check(expected map[string]workload.Outcome, churn bool) error
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	seen := map[string]bool{}
+	nominees := map[string][]*corev1.Pod{}
 	for _, pod := range o.tried {
 		if seen[pod.Name] {
 			return fmt.Errorf("pod %s was tried twice: %s", pod.Name, o.failures[pod.Name].status.Message())
@@ -81,18 +87,21 @@ func (o *outcomes) check(expected map[string]workload.Outcome, churn bool) error
 		if want := expected[pod.Name]; got != want {
 			return fmt.Errorf("pod %s was %v, want %v: %s", pod.Name, got, want, o.failures[pod.Name].status.Message())
 		}
+		if node := o.failures[pod.Name].nominatedNode; node != "" {
+			nominees[node] = append(nominees[node], pod)
+		}
 	}
 	if want := len(o.tried) - churnWindow; churn && len(o.withdrawn) < want {
 		return fmt.Errorf("%d placements were withdrawn, want %d", len(o.withdrawn), want)
 	}
-	return nil
+	return o.evicted.check(o.sched, nominees)
 }
 
 func (o *outcomes) outcome(pod *corev1.Pod) (workload.Outcome, error) {
 	switch failure, failed := o.failures[pod.Name]; {
 	case failed && !failure.status.IsRejected():
 		return 0, failure.status.AsError()
-	case failure.nominated:
+	case failure.nominatedNode != "":
 		return workload.Nominated, nil
 	case failed:
 		return workload.Refused, nil

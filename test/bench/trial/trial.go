@@ -99,7 +99,7 @@ func run(ctx context.Context, t Trial) (Result, error) {
 	for _, profile := range sched.Profiles {
 		profile.SetAPICacher(binder)
 	}
-	outcomes := observe(sched)
+	outcomes := observe(sched, client.evicted)
 	if shim != nil {
 		if err := errors.Join(shim.Ready(ctx), berth.CollectGarbage(ctx)); err != nil {
 			return Result{}, err

@@ -46,9 +46,31 @@ func TestWrongOutcomeSpoilsTheRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	outcomes := observe(sched)
+	outcomes := observe(sched, &evictions{})
 	sched.ScheduleOne(t.Context())
 	if err := outcomes.check(nil, false); err == nil || !strings.Contains(err.Error(), "was refused, want placed") {
 		t.Errorf("check() = %v, want a complaint about the refused pod", err)
+	}
+}
+
+func TestNominationWithoutVictimsSpoilsTheRun(t *testing.T) {
+	w, err := workload.Named("preemption-budgets")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := contestant.Default.Configuration()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster := w.Scaled(tiny).Build()
+	sched, err := NewScheduler(t.Context(), newStillClient(cluster), cfg, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// These are not the client's evictions, so none shows.
+	outcomes := observe(sched, &evictions{})
+	sched.ScheduleOne(t.Context())
+	if err := outcomes.check(cluster.Expected, false); err == nil || !strings.Contains(err.Error(), "0 victims") {
+		t.Errorf("check() = %v, want a complaint about the missing victims", err)
 	}
 }

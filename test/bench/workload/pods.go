@@ -31,21 +31,6 @@ func manyShapes(c *Cluster) {
 	}
 }
 
-// nearlyFull leaves one CPU free on each node. Every other pending pod fits
-// there, and the rest have to evict.
-func nearlyFull(c *Cluster) {
-	for _, pod := range c.Running {
-		setRequests(pod, 31_000*len(c.Nodes)/len(c.Running), 1024)
-	}
-	for i, pod := range c.Pending {
-		pod.Spec.Priority = new(int32(1000))
-		if i%2 == 1 {
-			setRequests(pod, 2000+10*(i%pendingApps), 1024)
-			c.Expected[pod.Name] = Nominated
-		}
-	}
-}
-
 func antiAffinity(c *Cluster) {
 	for i, pod := range c.Pending {
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{

@@ -42,6 +42,9 @@ var Targeted = []Workload{
 	standard("anti-affinity", antiAffinity),
 	standard("varied", requestsOnly),
 	standard("identical", identical),
+	standard("preemption", nearlyFull).sized(5000, 400),
+	standard("preemption-budgets", budgeted).sized(5000, 400),
+	standard("preemption-spread", budgetedAndSpread).sized(5000, 400),
 }
 
 // Untuned are the workloads that show whether the speed carries beyond Targeted.
@@ -51,7 +54,6 @@ var Untuned = []Workload{
 	standard("three-claims", provisioned(3)),
 	standard("mixed-volumes", mixedVolumes),
 	standard("realistic", realistic),
-	standard("preemption", nearlyFull).sized(5000, 400),
 	{Name: "churn", Nodes: 5000, Pending: 5000, PodsPerNode: 10, Churn: true, shape: requestsOnly},
 	standard("10-nodes", requestsOnly).sized(10, 500),
 	standard("100-nodes", requestsOnly).sized(100, 5000),
