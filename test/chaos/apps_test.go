@@ -5,6 +5,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,6 +43,15 @@ var (
 	mirror  = app{name: "mirror", cpu: "250m", memory: "1Gi", claims: 2, avoids: "mirror", within: corev1.LabelHostname, most: 5}
 
 	apps = []app{batch, heavy, ingress, store, noisy, quorum, web, db, mirror}
+)
+
+// Urgent pods preempt those without a class. Pods with claims are steady: they neither
+// preempt nor are preempted, since the checker cannot tell which volumes were free when.
+var (
+	urgent = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 100}
+	steady = &schedulingv1.PriorityClass{
+		ObjectMeta: metav1.ObjectMeta{Name: "steady"}, Value: 100, PreemptionPolicy: new(corev1.PreemptNever),
+	}
 )
 
 func selecting(app string) *metav1.LabelSelector {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -22,7 +23,7 @@ import (
 )
 
 // bindProxy stands between the schedulers and the API server. It slows and fails
-// their bindings of pods and volumes, and records each attempt to bind a pod.
+// their bindings of pods and volumes, and records each attempt to bind a pod and each eviction.
 type bindProxy struct {
 	recorder *recorder
 
@@ -117,8 +118,8 @@ func (p *bindProxy) intercept(scheduler int, apiServer http.Handler) http.Handle
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/binding"):
-			binding, err := peekBinding(r)
-			if err != nil {
+			binding := &corev1.Binding{}
+			if err := peek(r, binding); err != nil {
 				refuse(w, apierrors.NewBadRequest(err.Error()))
 				return
 			}
@@ -127,20 +128,35 @@ func (p *bindProxy) intercept(scheduler int, apiServer http.Handler) http.Handle
 			p.serve(bind, apiServer, w, r)
 		case r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/persistentvolumes/"):
 			p.serve(write{scheduler: scheduler}, apiServer, w, r)
+		case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/namespaces/default/events"):
+			p.noteEviction(scheduler, r)
+			apiServer.ServeHTTP(w, r)
 		default:
 			apiServer.ServeHTTP(w, r)
 		}
 	})
 }
 
-func peekBinding(r *http.Request) (*corev1.Binding, error) {
+// peek decodes a request's body, and leaves it to be read again.
+func peek(r *http.Request, into runtime.Object) error {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	binding := &corev1.Binding{}
-	return binding, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, binding)
+	return runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, into)
+}
+
+// noteEviction reads the one thing that names a victim's preemptor: its event.
+func (p *bindProxy) noteEviction(scheduler int, r *http.Request) {
+	event := &eventsv1.Event{}
+	if peek(r, event) != nil || event.Reason != "Preempted" || event.Related == nil {
+		return
+	}
+	_, node, _ := strings.Cut(event.Note, " on node ")
+	p.recorder.update(func(h *history) {
+		h.evictions = append(h.evictions, eviction{event.Regarding.Name, event.Related.Name, node, scheduler})
+	})
 }
 
 func (p *bindProxy) note(bind write, node string) (ended func()) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/test/testbed"
 )
@@ -76,6 +77,7 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	requireWorkDone(t, r, append(s.undone, h))
 	requireBothDecided(t, r)
 	requireAnswersAhead(t, r)
+	requirePreemptions(t, r, append(s.undone, h))
 }
 
 // strike injects faults while the cluster changes.
@@ -161,5 +163,20 @@ func requireAnswersAhead(t *testing.T, r *rig) {
 	t.Logf("answers ahead: %v", r.ahead)
 	if r.ahead["used"] == 0 || r.ahead["dropped"] == 0 {
 		t.Error("want some answers ahead used, and some dropped")
+	}
+}
+
+// requirePreemptions makes sure that there were evictions to judge, and that the service chose some.
+func requirePreemptions(t *testing.T, r *rig, histories []history) {
+	t.Helper()
+	cycles, err := r.cycles(t.Context())
+	must(t, err)
+	judged := sets.New[eviction]()
+	for _, h := range histories {
+		judged.Insert(h.completedEvictions()...)
+	}
+	t.Logf("%d evictions judged; preemptions: %+v", judged.Len(), cycles.Preemptions)
+	if judged.Len() == 0 || cycles.Preemptions.Service == 0 {
+		t.Error("want some evictions, with victims that the service chose")
 	}
 }

@@ -46,7 +46,7 @@ func (h history) violations() (found []violation) {
 		clashes := h.clashes(p.object, p.object.Spec.NodeName, known)
 		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object))
 	}
-	return append(found, h.reusedVolumes()...)
+	return slices.Concat(found, h.reusedVolumes(), h.wrongEvictions())
 }
 
 // surelyKnown lists the pods that were in place when p was bound and cannot have

@@ -42,7 +42,7 @@ type life[T metav1.Object] struct {
 	// left is when its deletion began, and bound when a pod got its node.
 	created, bound, left version
 	// These are when the test heard of it, for what has no version.
-	createdAt, boundAt time.Time
+	createdAt, boundAt, leftAt time.Time
 }
 
 type podLife = life[*corev1.Pod]
@@ -61,8 +61,9 @@ func (l lives[T]) see(object T, deleted bool) {
 		entry.bound = now
 		entry.boundAt = time.Now()
 	}
-	if deleted || object.GetDeletionTimestamp() != nil {
-		entry.left = min(entry.left, now)
+	if entry.left == never && (deleted || object.GetDeletionTimestamp() != nil) {
+		entry.left = now
+		entry.leftAt = time.Now()
 	}
 	l[object.GetName()] = entry
 }
@@ -107,6 +108,12 @@ type attempt struct {
 	scheduler  int
 }
 
+// eviction is a scheduler's report that it has deleted one pod for another.
+type eviction struct {
+	victim, preemptor, node string
+	scheduler               int
+}
+
 // history is all that has happened in the cluster.
 type history struct {
 	pods    lives[*corev1.Pod]
@@ -117,6 +124,7 @@ type history struct {
 	promised map[string][]string
 
 	attempts     []attempt
+	evictions    []eviction
 	leaderDeaths []time.Time
 	// deposed holds, by scheduler, when a leader that lived on began to lose its lease.
 	deposed map[int]time.Time
@@ -141,6 +149,7 @@ func (h history) clone() history {
 	h.deposed = maps.Clone(h.deposed)
 	// The slices only grow.
 	h.attempts = slices.Clip(h.attempts)
+	h.evictions = slices.Clip(h.evictions)
 	h.leaderDeaths = slices.Clip(h.leaderDeaths)
 	return h
 }
@@ -156,7 +165,7 @@ func (h *history) seeVolume(volume *corev1.PersistentVolume, deleted bool) {
 	}
 }
 
-// String lists the pods and the attempts to bind them, to explain a failure.
+// String lists the pods, the attempts to bind them and their evictions, to explain a failure.
 func (h history) String() string {
 	var text strings.Builder
 	byCreation := func(a, b podLife) int { return cmp.Compare(a.created, b.created) }
@@ -170,6 +179,9 @@ func (h history) String() string {
 	for _, a := range h.attempts {
 		fmt.Fprintf(&text, "%s to %s: scheduler %d asked to bind %s to %s\n",
 			a.start.Format(clock), a.end.Format(clock), a.scheduler, a.pod, a.node)
+	}
+	for _, e := range h.evictions {
+		fmt.Fprintf(&text, "scheduler %d evicted %s from %s for %s\n", e.scheduler, e.victim, e.node, e.preemptor)
 	}
 	return text.String()
 }

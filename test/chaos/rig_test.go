@@ -173,6 +173,8 @@ func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
 	all := clientshim.Cycles{Standby: map[string]int64{}, Waited: map[string]int64{}}
 	add := func(cycles clientshim.Cycles) {
 		all.Service += cycles.Service
+		all.Preemptions.Service += cycles.Preemptions.Service
+		all.Preemptions.Standby += cycles.Preemptions.Standby
 		for reason, count := range cycles.Standby {
 			all.Standby[reason] += count
 		}

@@ -21,6 +21,8 @@ const (
 	spread       rule = "spread"
 	volumeReach  rule = "volume reach"
 	volumeReuse  rule = "volume used twice"
+	vainEviction rule = "eviction in vain"
+	priorities   rule = "priorities"
 )
 
 type violation struct {

@@ -24,8 +24,10 @@ const (
 	lastingNodes, volumesPerNode = 9, 2
 	spotPrefix, mostSpotNodes    = "spot-", 3
 	// backlog is how many pods the workload tries to keep pending.
-	backlog  = 12
-	stepTime = 100 * time.Millisecond
+	backlog = 12
+	// One run of pods in urgentOneIn may preempt.
+	urgentOneIn = 3
+	stepTime    = 100 * time.Millisecond
 )
 
 // workload keeps a cluster full and changing. Only one goroutine may use it at a time.
@@ -46,7 +48,8 @@ func (w *workload) next() int {
 }
 
 func (w *workload) build(ctx context.Context) error {
-	err := cluster.Create(ctx, testbed.StaticClass(localClass, storagev1.VolumeBindingWaitForFirstConsumer))
+	class := testbed.StaticClass(localClass, storagev1.VolumeBindingWaitForFirstConsumer)
+	err := cluster.Create(ctx, class, urgent.DeepCopy(), steady.DeepCopy())
 	for _, a := range apps {
 		err = errors.Join(err, cluster.Create(ctx, a.replicaSet()))
 	}
@@ -136,9 +139,17 @@ func (w *workload) grow(ctx context.Context, h history, a app, count int) error 
 
 // addRun creates identical pods all at once, so that they queue behind each other.
 func (w *workload) addRun(ctx context.Context, a app, count int) error {
+	var class string
+	switch {
+	case a.claims > 0:
+		class = steady.Name
+	case w.random.IntN(urgentOneIn) == 0:
+		class = urgent.Name
+	}
 	var run errgroup.Group
 	for range count {
 		pod := a.pod(w.next())
+		pod.Spec.PriorityClassName = class
 		run.Go(func() error {
 			var objects []runtime.Object
 			for _, claim := range claimsOf(pod) {

@@ -14,7 +14,9 @@ import (
 // podOddities each change one part of a pod. A pod gets several, since costs multiply.
 var podOddities = []func(drawer, *corev1.Pod){
 	func(d drawer, pod *corev1.Pod) { pod.Labels = d.labels() },
-	func(d drawer, pod *corev1.Pod) { pod.Spec.Priority = new(oneOf[int32](d, math.MinInt32, math.MaxInt32)) },
+	func(d drawer, pod *corev1.Pod) {
+		pod.Spec.Priority = new(oneOf[int32](d, math.MinInt32, math.MaxInt32))
+	},
 	hugeRequests,
 	manyResources,
 	manyContainers,
