@@ -67,7 +67,9 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	result, err := decide(ctx, s.engine, q, func(c *cycle) ScheduleResult {
 		result := c.place()
 		// Under the decision's lock, so that the pod hears of every later change.
-		s.parked.add(c.Cluster, q, result.Rejections)
+		if !c.Cancelled() {
+			s.parked.add(c.Cluster, q, result.Rejections)
+		}
 		return result
 	})
 	switch {

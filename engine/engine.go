@@ -88,7 +88,7 @@ func (e *Engine) Unlisted() (unlisted []kinds.Kind) {
 type Stats struct {
 	Objects  map[kinds.Kind]int
 	Versions map[kinds.Kind]string
-	// Assumptions counts assumed pods, and volumes and claims held for pods.
+	// Assumptions counts the assumed pods, PVs and PVCs.
 	Assumptions int
 }
 

@@ -104,7 +104,7 @@ func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version stri
 		c.set(kind, key, object.Record{})
 	}
 	c.versions[kind] = version
-	c.dropOvertakenIntentions()
+	c.dropObserved()
 }
 
 // Advance notes that every change to kind up to version has been applied.

@@ -37,3 +37,12 @@ func without[T comparable](list []T, item T) []T {
 func extend[S ~[]T, T any](column S, size int) S {
 	return append(column, make(S, size-len(column))...)
 }
+
+// put sets a key of m, or deletes it.
+func put[K comparable, V any](m map[K]V, key K, value V, add bool) {
+	if add {
+		m[key] = value
+	} else {
+		delete(m, key)
+	}
+}

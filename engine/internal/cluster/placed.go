@@ -92,13 +92,13 @@ func (c *Cluster) setPod(was, now *object.Pod) {
 			c.unplace(was)
 		}
 		if now == nil || now.UID != was.UID {
-			c.settle(was.UID)
+			c.dropPodReports(was.UID)
 		}
 	}
 	switch {
 	case now == nil:
 	case now.NodeName != "":
-		c.settle(now.UID)
+		c.dropPodReports(now.UID)
 		c.place(now)
 	default:
 		c.refreshNominee(now.Key, now.UID)

@@ -23,8 +23,8 @@ type Snapshot struct {
 
 	versions           map[kinds.Kind]string
 	unlisted           []kinds.Kind
-	assumed, nominated map[types.UID]intention
-	holds              []hold
+	assumed, nominated map[types.UID]report
+	volumes            []assumedVolume
 }
 
 // change is an object's record, which is the zero Record if it is gone.
@@ -48,9 +48,9 @@ func (s *Snapshot) Finish(c *Cluster) {
 	s.unlisted = c.unlisted
 	s.assumed = maps.Clone(c.assumed)
 	s.nominated = maps.Clone(c.nominated)
-	for _, holds := range c.holdsByPod {
-		for _, h := range holds {
-			s.holds = append(s.holds, *h)
+	for _, volumes := range c.assumedVolumes {
+		for _, v := range volumes {
+			s.volumes = append(s.volumes, *v)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (s *Snapshot) Records() []object.Record {
 // ApplyTo makes c equal to the snapshot's cluster. It touches only what differs,
 // so c's views stay warm. If ctx ends first, c is of no further use.
 func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
-	c.dropIntentions(s.lacks, func(*hold) bool { return true })
+	c.dropReports(s.lacks, func(*assumedVolume) bool { return true })
 	for _, r := range s.records {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -107,14 +107,14 @@ func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
 	return nil
 }
 
-// lacks reports whether i is neither an assumption nor a nomination in the snapshot.
-func (s *Snapshot) lacks(i intention) bool {
-	return s.assumed[i.pod.UID] != i && s.nominated[i.pod.UID] != i
+// lacks reports whether r is neither an assumption nor a nomination in the snapshot.
+func (s *Snapshot) lacks(r report) bool {
+	return s.assumed[r.pod.UID] != r && s.nominated[r.pod.UID] != r
 }
 
 func (s *Snapshot) restoreAssumeCache(c *Cluster) {
-	for _, h := range s.holds {
-		c.addHold(&h)
+	for _, v := range s.volumes {
+		c.assumeVolume(&v)
 	}
 	for uid, assumption := range s.assumed {
 		if _, kept := c.assumed[uid]; !kept {

@@ -83,8 +83,8 @@ func (c *Cluster) CSINode(name string) *storagev1.CSINode {
 
 // SelectedNode names the node that claim is being provisioned for.
 func (c *Cluster) SelectedNode(claim *corev1.PersistentVolumeClaim) (string, bool) {
-	if h := c.heldClaims[kinds.KeyOf(claim)]; h != nil {
-		return h.node, true
+	if assumed := c.assumedPVCs[kinds.KeyOf(claim)]; assumed != nil {
+		return assumed.node, true
 	}
 	node, ok := claim.Annotations[storagehelpers.AnnSelectedNode]
 	return node, ok
@@ -96,8 +96,8 @@ func (c *Cluster) PreBoundVolumes(claim *corev1.PersistentVolumeClaim) []*object
 	for _, v := range c.preBound[kinds.KeyOf(claim)] {
 		forThisClaim := storagehelpers.IsVolumeBoundToClaim(v.PersistentVolume, claim)
 		if v.Spec.ClaimRef == nil {
-			heldFor := c.heldVolumes[v.Name].claimUID
-			forThisClaim = heldFor == "" || heldFor == claim.UID
+			assumedFor := c.assumedPVs[v.Name].claimUID
+			forThisClaim = assumedFor == "" || assumedFor == claim.UID
 		}
 		if forThisClaim && v.DeletionTimestamp == nil && v.Class == storagehelpers.GetPersistentVolumeClaimClass(claim) {
 			volumes = append(volumes, v)
@@ -123,9 +123,9 @@ func (c *Cluster) Attachments(node string) []*storagev1.VolumeAttachment {
 
 func (c *Cluster) setVolume(name string, was, now *object.Volume) {
 	c.indexVolume(was, false)
-	if h := c.heldVolumes[name]; h != nil && (now == nil || c.holdOvertaken(h)) {
-		putInList(c.holdsByPod, h.pod, h, false)
-		delete(c.heldVolumes, name)
+	if assumed := c.assumedPVs[name]; assumed != nil && (now == nil || c.volumeObserved(assumed)) {
+		putInList(c.assumedVolumes, assumed.pod, assumed, false)
+		delete(c.assumedPVs, name)
 	}
 	c.indexVolume(now, true)
 
@@ -145,8 +145,8 @@ func (c *Cluster) indexVolume(v *object.Volume, add bool) {
 		c.migratedVolumes[v.Disk.CSI.Driver] += sign(add)
 	}
 	claim, reserved := v.Claimant()
-	if h := c.heldVolumes[v.Name]; h != nil && !reserved {
-		claim, reserved = h.claim, true
+	if assumed := c.assumedPVs[v.Name]; assumed != nil && !reserved {
+		claim, reserved = assumed.claim, true
 	}
 	switch {
 	case reserved:
@@ -163,9 +163,9 @@ func (c *Cluster) indexVolume(v *object.Volume, add bool) {
 
 func (c *Cluster) setPVC(key Key, was, now *corev1.PersistentVolumeClaim) {
 	c.indexPVC(was, false)
-	if h := c.heldClaims[key]; h != nil && (now == nil || c.holdOvertaken(h)) {
-		putInList(c.holdsByPod, h.pod, h, false)
-		delete(c.heldClaims, key)
+	if assumed := c.assumedPVCs[key]; assumed != nil && (now == nil || c.volumeObserved(assumed)) {
+		putInList(c.assumedVolumes, assumed.pod, assumed, false)
+		delete(c.assumedPVCs, key)
 	}
 	c.indexPVC(now, true)
 	c.touchUsers(key)
