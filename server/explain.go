@@ -59,6 +59,9 @@ func (s *Service) explainWorkload(c *call, req *berthv1.ExplainRequest) (*simula
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := s.settle(c); err != nil {
+		return nil, nil, err
+	}
 	var explained *simulation.Explained
 	var warnings []string
 	err = s.simulate(c, func(ctx context.Context, fork *engine.Engine) (err error) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,7 +90,10 @@ func checkSimulateRequest(req *berthv1.SimulateRequest) error {
 	case added > 0 && req.GetLike() == "":
 		return rpc.Invalid("like", "is required with add_nodes")
 	}
-	return rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames)
+	return cmp.Or(
+		rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames),
+		rpc.AtMost("remove_nodes", len(req.GetRemoveNodes()), rpc.MaxNodeNames),
+	)
 }
 
 func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (request simulation.Request, err error) {
@@ -102,21 +106,24 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 		}
 	}
 	request = simulation.Request{
-		Replicas:   req.Replicas,
-		DrainNodes: req.GetDrainNodes(),
-		AddNodes:   int(req.GetAddNodes()),
-		Like:       req.GetLike(),
-		Pending:    req.GetPending(),
-		Profiles:   s.profileFor(req.GetProfile()),
+		Replicas:    req.Replicas,
+		DrainNodes:  req.GetDrainNodes(),
+		RemoveNodes: req.GetRemoveNodes(),
+		AddNodes:    int(req.GetAddNodes()),
+		Like:        req.GetLike(),
+		Pending:     req.GetPending(),
+		Profiles:    s.profileFor(req.GetProfile()),
 	}
-	if text := req.GetDrainSelector(); text != "" {
-		request.DrainSelector, err = labels.Parse(text)
-		if err != nil {
-			return request, rpc.Invalid("drain_selector", "%v", err)
-		}
+	request.DrainSelector, err = parseSelector("drain_selector", req.GetDrainSelector())
+	if err != nil {
+		return request, err
+	}
+	request.RemoveSelector, err = parseSelector("remove_selector", req.GetRemoveSelector())
+	if err != nil {
+		return request, err
 	}
 	if req.Pending == nil {
-		request.Pending = req.GetManifests() == nil && len(request.DrainNodes) == 0 && request.DrainSelector == nil
+		request.Pending = req.GetManifests() == nil && !request.TakesNodes()
 	}
 	request.Manifests, err = decodeManifests(c, req.GetManifests())
 	if err != nil {
@@ -125,8 +132,29 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 	return request, simulationStatus(request.Check())
 }
 
+// parseSelector returns nil for an empty selector, which would otherwise match every node.
+func parseSelector(field, text string) (labels.Selector, error) {
+	if text == "" {
+		return nil, nil
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, rpc.Invalid(field, "%v", err)
+	}
+	if selector.Empty() {
+		return nil, rpc.Invalid(field, "is blank")
+	}
+	return selector, nil
+}
+
+// maxIgnoredKinds is far above any chart's kinds. Each is compared with each manifest.
+const maxIgnoredKinds = 200
+
 func decodeManifests(c *call, message *berthv1.Manifests) (simulation.Manifests, error) {
-	manifests := simulation.Manifests{Namespace: message.GetNamespace()}
+	manifests := simulation.Manifests{Namespace: message.GetNamespace(), IgnoreKinds: message.GetIgnoreKinds()}
+	if err := rpc.AtMost("manifests.ignore_kinds", len(manifests.IgnoreKinds), maxIgnoredKinds); err != nil {
+		return manifests, err
+	}
 	if err := rpc.AtMost("manifests.objects", len(message.GetObjects()), maxManifests); err != nil {
 		return manifests, err
 	}
@@ -158,33 +186,4 @@ func simulationStatus(err error) error {
 		return rpc.InvalidRequest.Errorf("%v", err)
 	}
 	return rpc.StatusOf(err)
-}
-
-func simulationToProto(result *simulation.Result) (_ *berthv1.Simulation, err error) {
-	out := &berthv1.Simulation{
-		Placed: int32(result.Placed), Unplaced: int32(result.Unplaced),
-		Profiles: result.Profiles, DrainedNodes: result.DrainedNodes, AddedNodes: result.AddedNodes,
-	}
-	for _, outcome := range result.Workloads {
-		workload := &berthv1.Workload{
-			Object: &berthv1.ObjectRef{Kind: outcome.Kind, Namespace: outcome.Namespace, Name: outcome.Name},
-			Placed: int32(len(outcome.Placements)), Unplaced: int32(outcome.Unplaced),
-		}
-		for _, p := range outcome.Placements {
-			placed := &berthv1.PlacedPod{Pod: p.Pod, Node: p.Node, From: p.From}
-			workload.Placements = append(workload.Placements, placed)
-		}
-		for _, r := range outcome.Refusals {
-			refusal := &berthv1.UnplacedPod{Pod: r.Pod, From: r.From, Reason: r.Reason, Pinned: r.Pinned}
-			if r.Explained != nil {
-				refusal.Explanation, err = explanationToProto(r.Explained)
-				if err != nil {
-					return nil, err
-				}
-			}
-			workload.Refusals = append(workload.Refusals, refusal)
-		}
-		out.Workloads = append(out.Workloads, workload)
-	}
-	return out, nil
 }

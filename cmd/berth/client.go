@@ -76,6 +76,9 @@ func (f *clientFlags) ask(cmd *cobra.Command, c *console, question question) err
 	}
 	defer func() { _ = conn.Close() }()
 
+	if cmd.Flags().Changed("server") {
+		question = question.whileBusy(c, cmp.Or(f.timeout, defaultPatience))
+	}
 	err = question(ctx, berthv1.NewDecisionServiceClient(conn))
 	c.clearProgress()
 	answer, ok := status.FromError(err)

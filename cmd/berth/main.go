@@ -21,6 +21,8 @@ func exitStatus(err error) int {
 		return 0
 	case errors.Is(err, errDoesNotFit):
 		return 3 // Go exits with 2 on a crash
+	case errors.Is(err, errNotJudged):
+		return 4
 	default:
 		return 1
 	}
@@ -41,5 +43,6 @@ same decisions to a scheduler. It reads a live cluster or files.`,
 	})
 	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(),
 		newServeCommand(), newCertsCommand(), newVersionCommand())
+	refuseRepeatedFlags(root)
 	return root
 }

@@ -125,7 +125,10 @@ func TestServeNamesWhatIsWrong(t *testing.T) {
 		"needs --metrics-listen":   {"--from", exampleCluster, "--pprof"},
 		"--log-level":              {"--from", exampleCluster, "--log-level", "loud"},
 	} {
-		err := execute(stopped, io.Discard, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+		if !slices.Contains(args, "--listen") {
+			args = append(args, "--listen", "127.0.0.1:0")
+		}
+		err := execute(stopped, io.Discard, append([]string{"serve"}, args...)...)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", args, err, want)
 		}

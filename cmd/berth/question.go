@@ -19,20 +19,22 @@ import (
 
 // questionFlags are what explain and simulate share.
 type questionFlags struct {
-	client             clientFlags
-	output             format
-	filenames          []string
-	namespace, profile string
+	client                 clientFlags
+	output                 format
+	filenames, ignoreKinds []string
+	namespace, profile     string
 }
 
-func (f *questionFlags) addTo(cmd *cobra.Command) {
+func (f *questionFlags) addTo(cmd *cobra.Command, moreFormats ...string) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.filenames, "filename", "f", nil,
 		"File or folder of manifests to try, or - for standard input. Repeatable.")
+	flags.StringSliceVar(&f.ignoreKinds, "ignore-kind", nil,
+		"Pass over the objects of this KIND or KIND.GROUP in -f. Repeatable.")
 	flags.StringVarP(&f.namespace, "namespace", "n", "",
 		"Namespace of what names none. Defaults to the kubeconfig context's.")
 	flags.StringVar(&f.profile, "profile", "", "Profile to decide with. Defaults to each pod's schedulerName.")
-	f.output.addTo(cmd, "json", "yaml", "wide")
+	f.output.addTo(cmd, append([]string{"json", "yaml", "wide"}, moreFormats...)...)
 	f.client.addTo(cmd)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", f.completeNames(kinds.Namespace)))
@@ -48,7 +50,7 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 		return nil, errors.New("-f and --from cannot both read standard input")
 	}
 	message := &berthv1.Manifests{Namespace: f.client.namespace(cmd, f.namespace)}
-	checked := simulation.Manifests{Namespace: message.GetNamespace()}
+	checked := simulation.Manifests{Namespace: message.GetNamespace(), IgnoreKinds: f.ignoreKinds}
 	skipped := sets.New[string]()
 	for _, name := range f.filenames {
 		documents, err := files.Read(name, cmd.InOrStdin())
@@ -71,13 +73,29 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 			}
 		}
 	}
-	if len(skipped) > 0 { // it may be a misspelling, or a custom resource that makes pods
-		c.warn("-f: skipped objects of the kinds " + strings.Join(sets.List(skipped), ", "))
+	// What is left may be a misspelling, or a custom resource whose operator makes pods.
+	unexpected := slices.DeleteFunc(sets.List(skipped.Difference(inertKinds)), f.ignores)
+	if len(unexpected) > 0 {
+		c.warn("-f: skipped objects of the kinds " + strings.Join(unexpected, ", "))
 	}
 	if len(message.GetObjects()) == 0 {
 		return nil, errors.New("-f: found no pod, workload or other object that scheduling reads")
 	}
 	return message, nil
+}
+
+// inertKinds are common in charts, and never ask for room.
+var inertKinds = sets.New(
+	"ConfigMap", "Secret", "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding",
+	"Ingress", "IngressClass", "NetworkPolicy", "CustomResourceDefinition", "APIService", "Lease",
+	"ServiceMonitor", "PodMonitor", "PrometheusRule", "Certificate", "Issuer", "HTTPRoute",
+)
+
+func (f *questionFlags) ignores(kind string) bool {
+	return slices.ContainsFunc(f.ignoreKinds, func(ignored string) bool {
+		name, _, _ := strings.Cut(ignored, ".")
+		return strings.EqualFold(name, kind)
+	})
 }
 
 // check returns nil for a document that does not affect scheduling.

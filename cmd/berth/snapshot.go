@@ -52,6 +52,7 @@ func (f *snapshotFlags) run(cmd *cobra.Command) error {
 	c := newConsole(cmd)
 	var items [][]byte
 	err := f.client.ask(cmd, c, func(ctx context.Context, client berthv1.DecisionServiceClient) error {
+		items = nil // of an earlier try
 		stream, err := client.Snapshot(ctx, &berthv1.SnapshotRequest{})
 		for err == nil {
 			var batch *berthv1.SnapshotResponse

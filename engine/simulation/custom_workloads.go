@@ -119,7 +119,7 @@ type jobSetSpec struct {
 		Name      string                  `json:"name"`
 		Replicas  *int32                  `json:"replicas"`
 		Template  batchv1.JobTemplateSpec `json:"template"`
-		DependsOn []jobDependency `json:"dependsOn"`
+		DependsOn []jobDependency         `json:"dependsOn"`
 	} `json:"replicatedJobs"`
 }
 

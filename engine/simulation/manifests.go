@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -64,6 +65,9 @@ func (m *Manifests) Add(meta metav1.TypeMeta, data []byte) (counts bool, err err
 	object, unknown, err := manifest.DecodeAs(meta, data)
 	if errors.Is(err, manifest.ErrUnwatchedKind) {
 		return m.addUnknown(header, data)
+	}
+	if meta.Kind == string(kinds.HorizontalPodAutoscaler) && meta.APIVersion != autoscalingv2.SchemeGroupVersion.String() {
+		unknown = nil // other versions write their metrics differently
 	}
 	if err := strictly(unknown, err); err != nil {
 		return false, err

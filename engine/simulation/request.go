@@ -60,7 +60,8 @@ func (req *Request) Check() error {
 	if err := checkPods(asked); err != nil {
 		return err
 	}
-	if len(req.Manifests.workloads) == 0 && !req.Pending && !req.TakesNodes() {
+	applied := len(req.Manifests.workloads) + len(req.Manifests.objects) + len(req.Manifests.unjudged)
+	if applied == 0 && !req.Pending && !req.TakesNodes() {
 		return fmt.Errorf("%w: there is no workload, drained node or pending pod to place", ErrRequest)
 	}
 	return nil

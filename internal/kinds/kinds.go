@@ -4,7 +4,6 @@ package kinds
 
 import (
 	"reflect"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -130,9 +129,6 @@ var All = []Info{
 	describe(nodeAPI, "runtimeclasses", trimRuntimeClass, Advisory|Simulation),
 	describe(scheduling, "priorityclasses", trimPriorityClass, Advisory|Simulation),
 }
-
-// Scheduling is the rows of the kinds that anything but a simulation reads.
-var Scheduling = slices.DeleteFunc(slices.Clone(All), func(info Info) bool { return info.Is(Simulation) })
 
 // Info is one row of the table.
 type Info struct {

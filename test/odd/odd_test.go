@@ -35,7 +35,7 @@ var (
 )
 
 func TestEveryKindIsDrawn(t *testing.T) {
-	for _, info := range kinds.Scheduling {
+	for _, info := range kinds.All {
 		if drawers[info.Kind] == nil {
 			t.Errorf("No odd %s is drawn", info.Kind)
 		}
@@ -51,7 +51,7 @@ func TestAnOddObjectCostsInProportionToItsSize(t *testing.T) {
 		// Every other object is a pod, since pods have the most ways to be odd.
 		kind := kinds.Pod
 		if seed%2 == 1 {
-			kind = kinds.Scheduling[seed/2%len(kinds.Scheduling)].Kind
+			kind = kinds.All[seed/2%len(kinds.All)].Kind
 		}
 		t.Run(fmt.Sprintf("seed %d %s", seed, kind), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0)) //nolint:gosec // The test must repeat.

@@ -10,15 +10,27 @@ import (
 	"k8s.io/kubernetes/pkg/apis/apps"
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"
 	appsvalidation "k8s.io/kubernetes/pkg/apis/apps/validation"
+	"k8s.io/kubernetes/pkg/apis/autoscaling"
+	_ "k8s.io/kubernetes/pkg/apis/autoscaling/install"
+	autoscalingvalidation "k8s.io/kubernetes/pkg/apis/autoscaling/validation"
+	"k8s.io/kubernetes/pkg/apis/batch"
+	_ "k8s.io/kubernetes/pkg/apis/batch/install"
+	batchvalidation "k8s.io/kubernetes/pkg/apis/batch/validation"
 	"k8s.io/kubernetes/pkg/apis/core"
 	_ "k8s.io/kubernetes/pkg/apis/core/install"
 	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
+	"k8s.io/kubernetes/pkg/apis/node"
+	_ "k8s.io/kubernetes/pkg/apis/node/install"
+	nodevalidation "k8s.io/kubernetes/pkg/apis/node/validation"
 	"k8s.io/kubernetes/pkg/apis/policy"
 	_ "k8s.io/kubernetes/pkg/apis/policy/install"
 	policyvalidation "k8s.io/kubernetes/pkg/apis/policy/validation"
 	"k8s.io/kubernetes/pkg/apis/resource"
 	_ "k8s.io/kubernetes/pkg/apis/resource/install"
 	resourcevalidation "k8s.io/kubernetes/pkg/apis/resource/validation"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+	_ "k8s.io/kubernetes/pkg/apis/scheduling/install"
+	schedulingvalidation "k8s.io/kubernetes/pkg/apis/scheduling/validation"
 	"k8s.io/kubernetes/pkg/apis/storage"
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 	storagevalidation "k8s.io/kubernetes/pkg/apis/storage/validation"
@@ -55,6 +67,23 @@ func validate(object runtime.Object) field.ErrorList {
 		return appsvalidation.ValidateReplicaSet(o, podOptions)
 	case *apps.StatefulSet:
 		return appsvalidation.ValidateStatefulSet(o, appsvalidation.StatefulSetValidationOptions{}, podOptions)
+	case *apps.Deployment:
+		return appsvalidation.ValidateDeployment(o, podOptions)
+	case *apps.DaemonSet:
+		return appsvalidation.ValidateDaemonSet(o, podOptions)
+	case *batch.Job:
+		return batchvalidation.ValidateJobCreate(o, batchvalidation.JobValidationOptions{})
+	case *autoscaling.HorizontalPodAutoscaler:
+		var options autoscalingvalidation.HorizontalPodAutoscalerSpecValidationOptions
+		return autoscalingvalidation.ValidateHorizontalPodAutoscaler(o, options)
+	case *core.LimitRange:
+		return corevalidation.ValidateLimitRange(o)
+	case *core.ResourceQuota:
+		return corevalidation.ValidateResourceQuota(o)
+	case *node.RuntimeClass:
+		return nodevalidation.ValidateRuntimeClass(o)
+	case *scheduling.PriorityClass:
+		return schedulingvalidation.ValidatePriorityClass(o)
 	case *core.PersistentVolume:
 		return corevalidation.ValidatePersistentVolume(o, corevalidation.ValidationOptionsForPersistentVolume(o, nil))
 	case *core.PersistentVolumeClaim:

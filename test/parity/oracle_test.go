@@ -90,7 +90,7 @@ func newOracle(ctx context.Context, written *configv1.KubeSchedulerConfiguration
 		nominator: &nominator{},
 	}
 	factory := informers.NewSharedInformerFactory(noClient, 0)
-	for _, info := range kinds.Scheduling {
+	for _, info := range kinds.All {
 		o.stores[info.Kind] = factory.InformerFor(
 			info.New(),
 			func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {

@@ -18,54 +18,176 @@ const (
 	shownNodes     = 3
 )
 
-// Simulation writes how many pods fit, where, and what stops the rest.
+// Simulation writes the verdict, what becomes of each workload, and what stops the rest.
 func Simulation(s *berthv1.Simulation, options Options) string {
 	p := &page{Options: options}
-	if drained := s.GetDrainedNodes(); len(drained) > 0 {
-		p.line(plain.of("Drained %s: %s.", count(len(drained), "node"), prose.List(drained)))
+	p.line(verdictOf(s), plain.of(" "), tally(s))
+	p.nodes(s)
+	workloads := troubledFirst(s.GetWorkloads())
+	if len(workloads) > 0 {
+		shown, hidden := shorten(p, workloads, shownWorkloads)
+		rows := workloadRows(s, shown)
+		if hidden > 0 {
+			rows = append(rows, []cell{more(hidden)})
+		}
+		p.line()
+		p.table("", rows)
 	}
-	if added := s.GetAddedNodes(); len(added) > 0 {
-		p.line(plain.of("Added %s: %s.", count(len(added), "node"), prose.List(added)))
-	}
-	total := s.GetPlaced() + s.GetUnplaced()
-	if total == 0 {
-		p.line(green.of("There are no pods to place."))
-		return p.String()
-	}
-	verdict := green
-	if s.GetUnplaced() > 0 {
-		verdict = red
-	}
-	p.line(verdict.of("Placed %d of %s", s.GetPlaced(), count(total, "pod")),
-		faint.of(" (profile %s)", strings.Join(s.GetProfiles(), ", ")), plain.of("."))
-
-	workloads := slices.Clone(s.GetWorkloads())
-	slices.SortStableFunc(workloads, func(a, b *berthv1.Workload) int {
-		return cmp.Compare(b.GetUnplaced(), a.GetUnplaced())
-	})
-	p.workloads(workloads)
 	if p.Wide {
 		p.placements(workloads)
 	}
-	p.refusals(workloads)
+	p.details(s, workloads)
 	return p.String()
 }
 
-func (p *page) workloads(workloads []*berthv1.Workload) {
-	rows := [][]cell{headings("NAMESPACE", "WORKLOAD", "PLACED", "UNPLACED", "NODES")}
-	shown, hidden := shorten(p, workloads, shownWorkloads)
-	for _, w := range shown {
-		object := w.GetObject()
-		rows = append(rows, []cell{
-			text(object.GetNamespace()), text(strings.ToLower(object.GetKind()) + "/" + object.GetName()),
-			number(w.GetPlaced()), number(w.GetUnplaced()), text(where(w.GetPlacements())),
-		})
+func verdictOf(s *berthv1.Simulation) span {
+	stuck := func(w *berthv1.Workload) bool { return w.GetRollout() != nil && !w.GetRollout().GetComplete() }
+	switch verdict := s.GetVerdict(); {
+	case verdict == berthv1.Simulation_VERDICT_FITS:
+		return green.of("Fits.")
+	case verdict == berthv1.Simulation_VERDICT_DOES_NOT_FIT && len(s.GetBlockedEvictions()) > 0:
+		return red.of("The drain would hang.")
+	case verdict == berthv1.Simulation_VERDICT_DOES_NOT_FIT && slices.ContainsFunc(s.GetWorkloads(), stuck):
+		return red.of("A rollout would get stuck.")
+	case verdict == berthv1.Simulation_VERDICT_DOES_NOT_FIT:
+		return red.of("Does not fit.")
+	case s.GetUnplaced() > 0 || len(s.GetBlockedEvictions()) > 0:
+		return yellow.of("Could not be judged.")
+	default:
+		return yellow.of("Fits as far as could be judged.")
 	}
-	if hidden > 0 {
-		rows = append(rows, []cell{more(hidden)})
+}
+
+func tally(s *berthv1.Simulation) span {
+	total := s.GetPlaced() + s.GetUnplaced()
+	if total == 0 {
+		return plain.of("There are no pods to place.")
 	}
-	p.line()
-	p.table("", rows)
+	profiles := prose.If(len(s.GetProfiles()) > 0, " (profile "+strings.Join(s.GetProfiles(), ", ")+")")
+	return plain.of("Placed %d of %s%s.", s.GetPlaced(), count(total, "pod"), profiles)
+}
+
+func (p *page) nodes(s *berthv1.Simulation) {
+	write := func(verb string, nodes []string) {
+		if len(nodes) > 0 {
+			p.line(plain.of("%s %s: %s.", verb, count(len(nodes), "node"), prose.List(nodes)))
+		}
+	}
+	write("Added", s.GetAddedNodes())
+	write("Removed", s.GetRemovedNodes())
+	write("Drained", s.GetDrainedNodes())
+}
+
+// troubledFirst orders workloads by the pods that they lack, and puts the unchanged ones last.
+func troubledFirst(workloads []*berthv1.Workload) []*berthv1.Workload {
+	trouble := func(w *berthv1.Workload) int32 {
+		if w.GetAction() == berthv1.Workload_ACTION_UNCHANGED && w.GetPlaced()+w.GetUnplaced() == 0 {
+			return -1
+		}
+		return max(w.GetUnplaced(), w.GetDesired()-w.GetAfter())
+	}
+	return slices.SortedStableFunc(slices.Values(workloads), func(a, b *berthv1.Workload) int {
+		return cmp.Compare(trouble(b), trouble(a))
+	})
+}
+
+func nameOf(object *berthv1.ObjectRef) string {
+	return strings.ToLower(object.GetKind()) + "/" + object.GetName()
+}
+
+func keyOf(object *berthv1.ObjectRef) string { return object.GetNamespace() + "/" + object.GetName() }
+
+// workloadRows is a table with its headings, and only the columns that the question calls for.
+func workloadRows(s *berthv1.Simulation, workloads []*berthv1.Workload) [][]cell {
+	applies := slices.ContainsFunc(workloads, func(w *berthv1.Workload) bool { return actionOf(w) != "" })
+	takesNodes := len(s.GetDrainedNodes())+len(s.GetRemovedNodes()) > 0
+	columns := []struct {
+		title string
+		shown bool
+		of    func(*berthv1.Workload) cell
+	}{
+		{"NAMESPACE", true, func(w *berthv1.Workload) cell { return text(w.GetObject().GetNamespace()) }},
+		{"WORKLOAD", true, func(w *berthv1.Workload) cell { return text(nameOf(w.GetObject())) }},
+		{"CHANGE", applies, func(w *berthv1.Workload) cell { return text(cmp.Or(actionOf(w), "<none>")) }},
+		{"BEFORE", true, func(w *berthv1.Workload) cell { return number(w.GetBefore()) }},
+		{"SURVIVING", takesNodes, func(w *berthv1.Workload) cell { return number(w.GetSurvivors()) }},
+		{"AFTER", true, func(w *berthv1.Workload) cell { return cell{plain.of("%d/%d", w.GetAfter(), w.GetDesired())} }},
+		{"NEW PODS ON", true, func(w *berthv1.Workload) cell { return text(where(w.GetPlacements())) }},
+	}
+	rows := make([][]cell, 1+len(workloads))
+	for _, column := range columns {
+		if !column.shown {
+			continue
+		}
+		rows[0] = append(rows[0], headings(column.title)...)
+		for i, w := range workloads {
+			rows[1+i] = append(rows[1+i], column.of(w))
+		}
+	}
+	return rows
+}
+
+func actionOf(w *berthv1.Workload) string {
+	if w.GetAction() == berthv1.Workload_ACTION_UNSPECIFIED {
+		return ""
+	}
+	return strings.ToLower(strings.TrimPrefix(w.GetAction().String(), "ACTION_"))
+}
+
+// details are the sections that follow the table of workloads.
+func (p *page) details(s *berthv1.Simulation, workloads []*berthv1.Workload) {
+	p.rollouts(workloads)
+	var blocked, victims [][]cell
+	for _, eviction := range s.GetBlockedEvictions() {
+		pod := cell{cyan.of("%s", keyOf(eviction.GetPod()))}
+		blocked = append(blocked, []cell{pod, text("on " + eviction.GetNode()), text(eviction.GetReason())})
+	}
+	for _, victim := range s.GetVictims() {
+		pod := cell{cyan.of("%s", keyOf(victim.GetPod()))}
+		victims = append(victims, []cell{pod, text("on " + victim.GetNode()), text("by " + keyOf(victim.GetPreemptor()))})
+	}
+	p.list("Cannot be evicted:", blocked)
+	p.list("Preempted:", victims)
+	p.refusals(workloads)
+	p.unjudged(s.GetUnjudged())
+}
+
+func (p *page) rollouts(workloads []*berthv1.Workload) {
+	var rows [][]cell
+	for _, w := range workloads {
+		rollout := w.GetRollout()
+		if rollout == nil {
+			continue
+		}
+		outcome := green.of("completes")
+		if !rollout.GetComplete() {
+			outcome = red.of("sticks")
+		}
+		course := plain.of(" with %d of %d updated; at worst %d available",
+			rollout.GetUpdated(), w.GetDesired(), rollout.GetLowestAvailable())
+		name := cyan.of("%s", keyOf(w.GetObject()))
+		rows = append(rows, []cell{{name}, {plain.of("%s ", rollout.GetStrategy()), outcome, course}})
+		if rollout.GetStuck() != "" {
+			rows = append(rows, []cell{{}, text(rollout.GetStuck())})
+		}
+	}
+	p.list("Rollouts:", rows)
+}
+
+func (p *page) unjudged(all []*berthv1.Unjudged) {
+	var rows [][]cell
+	var unknownKinds []string
+	for _, unjudged := range all {
+		rows = append(rows, []cell{text("- " + unjudged.GetReason())})
+		kind := unjudged.GetObject().GetKind()
+		if unjudged.GetCause() == berthv1.Unjudged_CAUSE_UNKNOWN_KIND && !slices.Contains(unknownKinds, kind) {
+			unknownKinds = append(unknownKinds, kind)
+		}
+	}
+	p.list("Not judged:", rows)
+	if len(unknownKinds) > 0 {
+		p.line(faint.of("  To do without these kinds, add --ignore-kind %s", strings.Join(unknownKinds, ",")))
+	}
 }
 
 // where names the nodes that take the most pods.

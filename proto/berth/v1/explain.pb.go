@@ -120,7 +120,9 @@ type Manifests struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Objects []*structpb.Struct     `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
 	// The namespace of objects that name none. Empty means "default".
-	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Kinds of object to pass over, each as Kind or Kind.group, in any case.
+	IgnoreKinds   []string `protobuf:"bytes,3,rep,name=ignore_kinds,json=ignoreKinds,proto3" json:"ignore_kinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +169,13 @@ func (x *Manifests) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *Manifests) GetIgnoreKinds() []string {
+	if x != nil {
+		return x.IgnoreKinds
+	}
+	return nil
 }
 
 // ExplainResponse is an Explanation, with what to bear in mind about it.
@@ -1015,10 +1024,11 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\bworkload\x18\x03 \x01(\tR\bworkload\x12\x14\n" +
 	"\x05nodes\x18\x04 \x03(\tR\x05nodes\x12\x18\n" +
 	"\aprofile\x18\x05 \x01(\tR\aprofile\x12\x14\n" +
-	"\x05limit\x18\x06 \x01(\x05R\x05limit\"\\\n" +
+	"\x05limit\x18\x06 \x01(\x05R\x05limit\"\x7f\n" +
 	"\tManifests\x121\n" +
 	"\aobjects\x18\x01 \x03(\v2\x17.google.protobuf.StructR\aobjects\x12\x1c\n" +
-	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"f\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12!\n" +
+	"\fignore_kinds\x18\x03 \x03(\tR\vignoreKinds\"f\n" +
 	"\x0fExplainResponse\x127\n" +
 	"\vexplanation\x18\x01 \x01(\v2\x15.berth.v1.ExplanationR\vexplanation\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x9c\x03\n" +

@@ -21,15 +21,189 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// SimulateRequest asks what would happen. Its parts combine: nodes are added,
-// then drained, and then pods are placed in order of priority. No pod is preempted.
+// Verdict is the answer in one word.
+type Simulation_Verdict int32
+
+const (
+	Simulation_VERDICT_UNSPECIFIED Simulation_Verdict = 0
+	// Every pod gets a node, and every rollout and drain completes.
+	Simulation_VERDICT_FITS Simulation_Verdict = 1
+	// A pod stays without a node, or a rollout or drain gets stuck.
+	Simulation_VERDICT_DOES_NOT_FIT Simulation_Verdict = 2
+	// Neither is certain, and unjudged says why.
+	Simulation_VERDICT_NOT_JUDGED Simulation_Verdict = 3
+)
+
+// Enum value maps for Simulation_Verdict.
+var (
+	Simulation_Verdict_name = map[int32]string{
+		0: "VERDICT_UNSPECIFIED",
+		1: "VERDICT_FITS",
+		2: "VERDICT_DOES_NOT_FIT",
+		3: "VERDICT_NOT_JUDGED",
+	}
+	Simulation_Verdict_value = map[string]int32{
+		"VERDICT_UNSPECIFIED":  0,
+		"VERDICT_FITS":         1,
+		"VERDICT_DOES_NOT_FIT": 2,
+		"VERDICT_NOT_JUDGED":   3,
+	}
+)
+
+func (x Simulation_Verdict) Enum() *Simulation_Verdict {
+	p := new(Simulation_Verdict)
+	*p = x
+	return p
+}
+
+func (x Simulation_Verdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Simulation_Verdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_berth_v1_simulate_proto_enumTypes[0].Descriptor()
+}
+
+func (Simulation_Verdict) Type() protoreflect.EnumType {
+	return &file_berth_v1_simulate_proto_enumTypes[0]
+}
+
+func (x Simulation_Verdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Simulation_Verdict.Descriptor instead.
+func (Simulation_Verdict) EnumDescriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{3, 0}
+}
+
+// Action is what applying the manifest does.
+type Workload_Action int32
+
+const (
+	Workload_ACTION_UNSPECIFIED Workload_Action = 0
+	Workload_ACTION_CREATED     Workload_Action = 1
+	Workload_ACTION_UNCHANGED   Workload_Action = 2
+	// Only the number of replicas changes.
+	Workload_ACTION_SCALED Workload_Action = 3
+	// The template changes.
+	Workload_ACTION_UPDATED Workload_Action = 4
+)
+
+// Enum value maps for Workload_Action.
+var (
+	Workload_Action_name = map[int32]string{
+		0: "ACTION_UNSPECIFIED",
+		1: "ACTION_CREATED",
+		2: "ACTION_UNCHANGED",
+		3: "ACTION_SCALED",
+		4: "ACTION_UPDATED",
+	}
+	Workload_Action_value = map[string]int32{
+		"ACTION_UNSPECIFIED": 0,
+		"ACTION_CREATED":     1,
+		"ACTION_UNCHANGED":   2,
+		"ACTION_SCALED":      3,
+		"ACTION_UPDATED":     4,
+	}
+)
+
+func (x Workload_Action) Enum() *Workload_Action {
+	p := new(Workload_Action)
+	*p = x
+	return p
+}
+
+func (x Workload_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Workload_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_berth_v1_simulate_proto_enumTypes[1].Descriptor()
+}
+
+func (Workload_Action) Type() protoreflect.EnumType {
+	return &file_berth_v1_simulate_proto_enumTypes[1]
+}
+
+func (x Workload_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Workload_Action.Descriptor instead.
+func (Workload_Action) EnumDescriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{4, 0}
+}
+
+// Cause is why.
+type Unjudged_Cause int32
+
+const (
+	Unjudged_CAUSE_UNSPECIFIED Unjudged_Cause = 0
+	// A manifest of an unknown kind holds a pod template or resource requests.
+	Unjudged_CAUSE_UNKNOWN_KIND Unjudged_Cause = 1
+	// A pod's placement depends on something that Berth does not model.
+	Unjudged_CAUSE_NOT_MODELLED Unjudged_Cause = 2
+	// A kind that matters here could not be listed, or a dump left it out.
+	Unjudged_CAUSE_MISSING_KIND Unjudged_Cause = 3
+	// The outcome depends on the order in which pods arrive, or on how ties are broken.
+	Unjudged_CAUSE_DEPENDS_ON_ORDER Unjudged_Cause = 4
+)
+
+// Enum value maps for Unjudged_Cause.
+var (
+	Unjudged_Cause_name = map[int32]string{
+		0: "CAUSE_UNSPECIFIED",
+		1: "CAUSE_UNKNOWN_KIND",
+		2: "CAUSE_NOT_MODELLED",
+		3: "CAUSE_MISSING_KIND",
+		4: "CAUSE_DEPENDS_ON_ORDER",
+	}
+	Unjudged_Cause_value = map[string]int32{
+		"CAUSE_UNSPECIFIED":      0,
+		"CAUSE_UNKNOWN_KIND":     1,
+		"CAUSE_NOT_MODELLED":     2,
+		"CAUSE_MISSING_KIND":     3,
+		"CAUSE_DEPENDS_ON_ORDER": 4,
+	}
+)
+
+func (x Unjudged_Cause) Enum() *Unjudged_Cause {
+	p := new(Unjudged_Cause)
+	*p = x
+	return p
+}
+
+func (x Unjudged_Cause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Unjudged_Cause) Descriptor() protoreflect.EnumDescriptor {
+	return file_berth_v1_simulate_proto_enumTypes[2].Descriptor()
+}
+
+func (Unjudged_Cause) Type() protoreflect.EnumType {
+	return &file_berth_v1_simulate_proto_enumTypes[2]
+}
+
+func (x Unjudged_Cause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Unjudged_Cause.Descriptor instead.
+func (Unjudged_Cause) EnumDescriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{8, 0}
+}
+
+// SimulateRequest asks what would happen. Its parts combine: nodes are added, nodes
+// are removed, the manifests are applied and rolled out, and then nodes are drained.
 type SimulateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Workloads to place beside the pods that run already.
+	// They are applied as by kubectl apply, so a workload that exists is updated.
 	Manifests *Manifests `protobuf:"bytes,1,opt,name=manifests,proto3" json:"manifests,omitempty"`
-	// The number of pods of each workload but DaemonSets, in place of its own.
+	// The new total of pods of each workload but DaemonSets, in place of its own.
 	Replicas *int32 `protobuf:"varint,2,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
-	// Nodes to drain, by name and by label selector.
+	// Nodes to drain, by name and by label selector. Their pods are evicted within budgets.
 	DrainNodes    []string `protobuf:"bytes,3,rep,name=drain_nodes,json=drainNodes,proto3" json:"drain_nodes,omitempty"`
 	DrainSelector string   `protobuf:"bytes,4,opt,name=drain_selector,json=drainSelector,proto3" json:"drain_selector,omitempty"`
 	// How many empty copies of the node like to add.
@@ -39,9 +213,12 @@ type SimulateRequest struct {
 	// placed only if nothing else is.
 	Pending *bool `protobuf:"varint,7,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
 	// The profile for every pod. Empty means each pod's own schedulerName.
-	Profile       string `protobuf:"bytes,8,opt,name=profile,proto3" json:"profile,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Profile string `protobuf:"bytes,8,opt,name=profile,proto3" json:"profile,omitempty"`
+	// Nodes that vanish with their pods, whatever the budgets say, by name and by label selector.
+	RemoveNodes    []string `protobuf:"bytes,9,rep,name=remove_nodes,json=removeNodes,proto3" json:"remove_nodes,omitempty"`
+	RemoveSelector string   `protobuf:"bytes,10,opt,name=remove_selector,json=removeSelector,proto3" json:"remove_selector,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SimulateRequest) Reset() {
@@ -126,6 +303,20 @@ func (x *SimulateRequest) GetPending() bool {
 func (x *SimulateRequest) GetProfile() string {
 	if x != nil {
 		return x.Profile
+	}
+	return ""
+}
+
+func (x *SimulateRequest) GetRemoveNodes() []string {
+	if x != nil {
+		return x.RemoveNodes
+	}
+	return nil
+}
+
+func (x *SimulateRequest) GetRemoveSelector() string {
+	if x != nil {
+		return x.RemoveSelector
 	}
 	return ""
 }
@@ -277,7 +468,16 @@ type Simulation struct {
 	AddedNodes   []string    `protobuf:"bytes,5,rep,name=added_nodes,json=addedNodes,proto3" json:"added_nodes,omitempty"`
 	Workloads    []*Workload `protobuf:"bytes,6,rep,name=workloads,proto3" json:"workloads,omitempty"`
 	// What the simulation assumed or left out.
-	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Read this and not unplaced: a drain can hang with every pod placed.
+	Verdict      Simulation_Verdict `protobuf:"varint,8,opt,name=verdict,proto3,enum=berth.v1.Simulation_Verdict" json:"verdict,omitempty"`
+	RemovedNodes []string           `protobuf:"bytes,9,rep,name=removed_nodes,json=removedNodes,proto3" json:"removed_nodes,omitempty"`
+	// The evictions that a drain would retry for ever.
+	BlockedEvictions []*BlockedEviction `protobuf:"bytes,10,rep,name=blocked_evictions,json=blockedEvictions,proto3" json:"blocked_evictions,omitempty"`
+	// The pods that would be preempted, in order.
+	Victims []*PreemptedPod `protobuf:"bytes,11,rep,name=victims,proto3" json:"victims,omitempty"`
+	// What the verdict does not cover.
+	Unjudged      []*Unjudged `protobuf:"bytes,12,rep,name=unjudged,proto3" json:"unjudged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +561,41 @@ func (x *Simulation) GetWarnings() []string {
 	return nil
 }
 
+func (x *Simulation) GetVerdict() Simulation_Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Simulation_VERDICT_UNSPECIFIED
+}
+
+func (x *Simulation) GetRemovedNodes() []string {
+	if x != nil {
+		return x.RemovedNodes
+	}
+	return nil
+}
+
+func (x *Simulation) GetBlockedEvictions() []*BlockedEviction {
+	if x != nil {
+		return x.BlockedEvictions
+	}
+	return nil
+}
+
+func (x *Simulation) GetVictims() []*PreemptedPod {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
+func (x *Simulation) GetUnjudged() []*Unjudged {
+	if x != nil {
+		return x.Unjudged
+	}
+	return nil
+}
+
 // Workload is the outcome for the pods of one manifest or one controller.
 type Workload struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -369,7 +604,17 @@ type Workload struct {
 	Unplaced   int32                  `protobuf:"varint,3,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	Placements []*PlacedPod           `protobuf:"bytes,4,rep,name=placements,proto3" json:"placements,omitempty"`
 	// The unplaced pods. Of replicas that are all alike, only the first is listed.
-	Refusals      []*UnplacedPod `protobuf:"bytes,5,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Refusals []*UnplacedPod `protobuf:"bytes,5,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// Unspecified for a workload that is not among the manifests.
+	Action Workload_Action `protobuf:"varint,6,opt,name=action,proto3,enum=berth.v1.Workload_Action" json:"action,omitempty"`
+	// The pods that run before and after, and those that it should have in the end.
+	Before  int32 `protobuf:"varint,7,opt,name=before,proto3" json:"before,omitempty"`
+	After   int32 `protobuf:"varint,8,opt,name=after,proto3" json:"after,omitempty"`
+	Desired int32 `protobuf:"varint,9,opt,name=desired,proto3" json:"desired,omitempty"`
+	// The pods that ran before, on nodes that are neither drained nor removed.
+	Survivors int32 `protobuf:"varint,10,opt,name=survivors,proto3" json:"survivors,omitempty"`
+	// Set if the template changes.
+	Rollout       *Rollout `protobuf:"bytes,11,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,12 +684,337 @@ func (x *Workload) GetRefusals() []*UnplacedPod {
 	return nil
 }
 
+func (x *Workload) GetAction() Workload_Action {
+	if x != nil {
+		return x.Action
+	}
+	return Workload_ACTION_UNSPECIFIED
+}
+
+func (x *Workload) GetBefore() int32 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *Workload) GetAfter() int32 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Workload) GetDesired() int32 {
+	if x != nil {
+		return x.Desired
+	}
+	return 0
+}
+
+func (x *Workload) GetSurvivors() int32 {
+	if x != nil {
+		return x.Survivors
+	}
+	return 0
+}
+
+func (x *Workload) GetRollout() *Rollout {
+	if x != nil {
+		return x.Rollout
+	}
+	return nil
+}
+
+// Rollout says how far the replacement of a workload's pods gets.
+type Rollout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// RollingUpdate, Recreate or OnDelete.
+	Strategy string `protobuf:"bytes,1,opt,name=strategy,proto3" json:"strategy,omitempty"`
+	// The controller replaces all the pods that its strategy lets it.
+	Complete bool `protobuf:"varint,2,opt,name=complete,proto3" json:"complete,omitempty"`
+	// The pods that run the new template in the end.
+	Updated int32 `protobuf:"varint,3,opt,name=updated,proto3" json:"updated,omitempty"`
+	// The fewest pods that are available at any step.
+	LowestAvailable int32 `protobuf:"varint,4,opt,name=lowest_available,json=lowestAvailable,proto3" json:"lowest_available,omitempty"`
+	// Where an incomplete rollout stops, and why.
+	Stuck         string `protobuf:"bytes,5,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rollout) Reset() {
+	*x = Rollout{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rollout) ProtoMessage() {}
+
+func (x *Rollout) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
+func (*Rollout) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Rollout) GetStrategy() string {
+	if x != nil {
+		return x.Strategy
+	}
+	return ""
+}
+
+func (x *Rollout) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+func (x *Rollout) GetUpdated() int32 {
+	if x != nil {
+		return x.Updated
+	}
+	return 0
+}
+
+func (x *Rollout) GetLowestAvailable() int32 {
+	if x != nil {
+		return x.LowestAvailable
+	}
+	return 0
+}
+
+func (x *Rollout) GetStuck() string {
+	if x != nil {
+		return x.Stuck
+	}
+	return ""
+}
+
+// BlockedEviction is a pod that a drain cannot evict.
+type BlockedEviction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pod   *ObjectRef             `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// The PodDisruptionBudgets in the pod's namespace that refuse.
+	Budgets       []string `protobuf:"bytes,3,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	Reason        string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlockedEviction) Reset() {
+	*x = BlockedEviction{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlockedEviction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlockedEviction) ProtoMessage() {}
+
+func (x *BlockedEviction) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlockedEviction.ProtoReflect.Descriptor instead.
+func (*BlockedEviction) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *BlockedEviction) GetPod() *ObjectRef {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *BlockedEviction) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *BlockedEviction) GetBudgets() []string {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+func (x *BlockedEviction) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// PreemptedPod is a pod that a scheduler would evict to make room for another.
+type PreemptedPod struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pod           *ObjectRef             `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Workload      *ObjectRef             `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	Preemptor     *ObjectRef             `protobuf:"bytes,4,opt,name=preemptor,proto3" json:"preemptor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptedPod) Reset() {
+	*x = PreemptedPod{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptedPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptedPod) ProtoMessage() {}
+
+func (x *PreemptedPod) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptedPod.ProtoReflect.Descriptor instead.
+func (*PreemptedPod) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PreemptedPod) GetPod() *ObjectRef {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *PreemptedPod) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *PreemptedPod) GetWorkload() *ObjectRef {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+func (x *PreemptedPod) GetPreemptor() *ObjectRef {
+	if x != nil {
+		return x.Preemptor
+	}
+	return nil
+}
+
+// Unjudged is something that a simulation could not take into account.
+type Unjudged struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cause Unjudged_Cause         `protobuf:"varint,1,opt,name=cause,proto3,enum=berth.v1.Unjudged_Cause" json:"cause,omitempty"`
+	// The workload or manifest concerned. For a missing kind, it has only the kind.
+	Object        *ObjectRef `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
+	Reason        string     `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unjudged) Reset() {
+	*x = Unjudged{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unjudged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unjudged) ProtoMessage() {}
+
+func (x *Unjudged) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unjudged.ProtoReflect.Descriptor instead.
+func (*Unjudged) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Unjudged) GetCause() Unjudged_Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return Unjudged_CAUSE_UNSPECIFIED
+}
+
+func (x *Unjudged) GetObject() *ObjectRef {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+func (x *Unjudged) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // PlacedPod is where a pod would go.
 type PlacedPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pod   string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	// The drained node that it left.
+	// The drained or removed node that it left.
 	From          string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -452,7 +1022,7 @@ type PlacedPod struct {
 
 func (x *PlacedPod) Reset() {
 	*x = PlacedPod{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	mi := &file_berth_v1_simulate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +1034,7 @@ func (x *PlacedPod) String() string {
 func (*PlacedPod) ProtoMessage() {}
 
 func (x *PlacedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	mi := &file_berth_v1_simulate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +1047,7 @@ func (x *PlacedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedPod.ProtoReflect.Descriptor instead.
 func (*PlacedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{5}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PlacedPod) GetPod() string {
@@ -501,17 +1071,17 @@ func (x *PlacedPod) GetFrom() string {
 	return ""
 }
 
-// UnplacedPod is a pod that fits nowhere once the others are placed, or that a
+// UnplacedPod is a pod that admission refuses, that fits nowhere, or that a
 // profile without VolumeSafety puts on a node where it could never start.
 type UnplacedPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pod   string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
-	// The drained node that it left.
+	// The drained or removed node that it left.
 	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// Explanation.headline or, past the first 2,000 pods, Explanation.summary.
 	// For a pod that could never start, its node and the cause.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Its volumes can be reached only from drained nodes.
+	// Its volumes can be reached only from drained or removed nodes.
 	Pinned bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	// Set for the first pod that fits nowhere, of each of the first 20 workloads.
 	Explanation   *Explanation `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
@@ -521,7 +1091,7 @@ type UnplacedPod struct {
 
 func (x *UnplacedPod) Reset() {
 	*x = UnplacedPod{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	mi := &file_berth_v1_simulate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +1103,7 @@ func (x *UnplacedPod) String() string {
 func (*UnplacedPod) ProtoMessage() {}
 
 func (x *UnplacedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	mi := &file_berth_v1_simulate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +1116,7 @@ func (x *UnplacedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnplacedPod.ProtoReflect.Descriptor instead.
 func (*UnplacedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{6}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UnplacedPod) GetPod() string {
@@ -588,7 +1158,7 @@ var File_berth_v1_simulate_proto protoreflect.FileDescriptor
 
 const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\n" +
-	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\"\xb0\x02\n" +
+	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\"\xfc\x02\n" +
 	"\x0fSimulateRequest\x121\n" +
 	"\tmanifests\x18\x01 \x01(\v2\x13.berth.v1.ManifestsR\tmanifests\x12\x1f\n" +
 	"\breplicas\x18\x02 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12\x1f\n" +
@@ -598,7 +1168,10 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\tadd_nodes\x18\x05 \x01(\x05R\baddNodes\x12\x12\n" +
 	"\x04like\x18\x06 \x01(\tR\x04like\x12\x1d\n" +
 	"\apending\x18\a \x01(\bH\x01R\apending\x88\x01\x01\x12\x18\n" +
-	"\aprofile\x18\b \x01(\tR\aprofileB\v\n" +
+	"\aprofile\x18\b \x01(\tR\aprofile\x12!\n" +
+	"\fremove_nodes\x18\t \x03(\tR\vremoveNodes\x12'\n" +
+	"\x0fremove_selector\x18\n" +
+	" \x01(\tR\x0eremoveSelectorB\v\n" +
 	"\t_replicasB\n" +
 	"\n" +
 	"\b_pending\"~\n" +
@@ -608,7 +1181,7 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\x06update\"8\n" +
 	"\bProgress\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x05R\x05total\"\xf0\x01\n" +
+	"\x05total\x18\x02 \x01(\x05R\x05total\"\xdf\x04\n" +
 	"\n" +
 	"Simulation\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -618,7 +1191,18 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\vadded_nodes\x18\x05 \x03(\tR\n" +
 	"addedNodes\x120\n" +
 	"\tworkloads\x18\x06 \x03(\v2\x12.berth.v1.WorkloadR\tworkloads\x12\x1a\n" +
-	"\bwarnings\x18\a \x03(\tR\bwarnings\"\xd3\x01\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\x126\n" +
+	"\averdict\x18\b \x01(\x0e2\x1c.berth.v1.Simulation.VerdictR\averdict\x12#\n" +
+	"\rremoved_nodes\x18\t \x03(\tR\fremovedNodes\x12F\n" +
+	"\x11blocked_evictions\x18\n" +
+	" \x03(\v2\x19.berth.v1.BlockedEvictionR\x10blockedEvictions\x120\n" +
+	"\avictims\x18\v \x03(\v2\x16.berth.v1.PreemptedPodR\avictims\x12.\n" +
+	"\bunjudged\x18\f \x03(\v2\x12.berth.v1.UnjudgedR\bunjudged\"f\n" +
+	"\aVerdict\x12\x17\n" +
+	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fVERDICT_FITS\x10\x01\x12\x18\n" +
+	"\x14VERDICT_DOES_NOT_FIT\x10\x02\x12\x16\n" +
+	"\x12VERDICT_NOT_JUDGED\x10\x03\"\x8c\x04\n" +
 	"\bWorkload\x12+\n" +
 	"\x06object\x18\x01 \x01(\v2\x13.berth.v1.ObjectRefR\x06object\x12\x16\n" +
 	"\x06placed\x18\x02 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -626,7 +1210,46 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\n" +
 	"placements\x18\x04 \x03(\v2\x13.berth.v1.PlacedPodR\n" +
 	"placements\x121\n" +
-	"\brefusals\x18\x05 \x03(\v2\x15.berth.v1.UnplacedPodR\brefusals\"E\n" +
+	"\brefusals\x18\x05 \x03(\v2\x15.berth.v1.UnplacedPodR\brefusals\x121\n" +
+	"\x06action\x18\x06 \x01(\x0e2\x19.berth.v1.Workload.ActionR\x06action\x12\x16\n" +
+	"\x06before\x18\a \x01(\x05R\x06before\x12\x14\n" +
+	"\x05after\x18\b \x01(\x05R\x05after\x12\x18\n" +
+	"\adesired\x18\t \x01(\x05R\adesired\x12\x1c\n" +
+	"\tsurvivors\x18\n" +
+	" \x01(\x05R\tsurvivors\x12+\n" +
+	"\arollout\x18\v \x01(\v2\x11.berth.v1.RolloutR\arollout\"q\n" +
+	"\x06Action\x12\x16\n" +
+	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eACTION_CREATED\x10\x01\x12\x14\n" +
+	"\x10ACTION_UNCHANGED\x10\x02\x12\x11\n" +
+	"\rACTION_SCALED\x10\x03\x12\x12\n" +
+	"\x0eACTION_UPDATED\x10\x04\"\x9c\x01\n" +
+	"\aRollout\x12\x1a\n" +
+	"\bstrategy\x18\x01 \x01(\tR\bstrategy\x12\x1a\n" +
+	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12\x18\n" +
+	"\aupdated\x18\x03 \x01(\x05R\aupdated\x12)\n" +
+	"\x10lowest_available\x18\x04 \x01(\x05R\x0flowestAvailable\x12\x14\n" +
+	"\x05stuck\x18\x05 \x01(\tR\x05stuck\"~\n" +
+	"\x0fBlockedEviction\x12%\n" +
+	"\x03pod\x18\x01 \x01(\v2\x13.berth.v1.ObjectRefR\x03pod\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x18\n" +
+	"\abudgets\x18\x03 \x03(\tR\abudgets\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xad\x01\n" +
+	"\fPreemptedPod\x12%\n" +
+	"\x03pod\x18\x01 \x01(\v2\x13.berth.v1.ObjectRefR\x03pod\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +
+	"\bworkload\x18\x03 \x01(\v2\x13.berth.v1.ObjectRefR\bworkload\x121\n" +
+	"\tpreemptor\x18\x04 \x01(\v2\x13.berth.v1.ObjectRefR\tpreemptor\"\x84\x02\n" +
+	"\bUnjudged\x12.\n" +
+	"\x05cause\x18\x01 \x01(\x0e2\x18.berth.v1.Unjudged.CauseR\x05cause\x12+\n" +
+	"\x06object\x18\x02 \x01(\v2\x13.berth.v1.ObjectRefR\x06object\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x82\x01\n" +
+	"\x05Cause\x12\x15\n" +
+	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12CAUSE_UNKNOWN_KIND\x10\x01\x12\x16\n" +
+	"\x12CAUSE_NOT_MODELLED\x10\x02\x12\x16\n" +
+	"\x12CAUSE_MISSING_KIND\x10\x03\x12\x1a\n" +
+	"\x16CAUSE_DEPENDS_ON_ORDER\x10\x04\"E\n" +
 	"\tPlacedPod\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -650,33 +1273,53 @@ func file_berth_v1_simulate_proto_rawDescGZIP() []byte {
 	return file_berth_v1_simulate_proto_rawDescData
 }
 
-var file_berth_v1_simulate_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_berth_v1_simulate_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_berth_v1_simulate_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_berth_v1_simulate_proto_goTypes = []any{
-	(*SimulateRequest)(nil),  // 0: berth.v1.SimulateRequest
-	(*SimulateResponse)(nil), // 1: berth.v1.SimulateResponse
-	(*Progress)(nil),         // 2: berth.v1.Progress
-	(*Simulation)(nil),       // 3: berth.v1.Simulation
-	(*Workload)(nil),         // 4: berth.v1.Workload
-	(*PlacedPod)(nil),        // 5: berth.v1.PlacedPod
-	(*UnplacedPod)(nil),      // 6: berth.v1.UnplacedPod
-	(*Manifests)(nil),        // 7: berth.v1.Manifests
-	(*ObjectRef)(nil),        // 8: berth.v1.ObjectRef
-	(*Explanation)(nil),      // 9: berth.v1.Explanation
+	(Simulation_Verdict)(0),  // 0: berth.v1.Simulation.Verdict
+	(Workload_Action)(0),     // 1: berth.v1.Workload.Action
+	(Unjudged_Cause)(0),      // 2: berth.v1.Unjudged.Cause
+	(*SimulateRequest)(nil),  // 3: berth.v1.SimulateRequest
+	(*SimulateResponse)(nil), // 4: berth.v1.SimulateResponse
+	(*Progress)(nil),         // 5: berth.v1.Progress
+	(*Simulation)(nil),       // 6: berth.v1.Simulation
+	(*Workload)(nil),         // 7: berth.v1.Workload
+	(*Rollout)(nil),          // 8: berth.v1.Rollout
+	(*BlockedEviction)(nil),  // 9: berth.v1.BlockedEviction
+	(*PreemptedPod)(nil),     // 10: berth.v1.PreemptedPod
+	(*Unjudged)(nil),         // 11: berth.v1.Unjudged
+	(*PlacedPod)(nil),        // 12: berth.v1.PlacedPod
+	(*UnplacedPod)(nil),      // 13: berth.v1.UnplacedPod
+	(*Manifests)(nil),        // 14: berth.v1.Manifests
+	(*ObjectRef)(nil),        // 15: berth.v1.ObjectRef
+	(*Explanation)(nil),      // 16: berth.v1.Explanation
 }
 var file_berth_v1_simulate_proto_depIdxs = []int32{
-	7, // 0: berth.v1.SimulateRequest.manifests:type_name -> berth.v1.Manifests
-	2, // 1: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
-	3, // 2: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
-	4, // 3: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
-	8, // 4: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
-	5, // 5: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
-	6, // 6: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
-	9, // 7: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	14, // 0: berth.v1.SimulateRequest.manifests:type_name -> berth.v1.Manifests
+	5,  // 1: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
+	6,  // 2: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
+	7,  // 3: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
+	0,  // 4: berth.v1.Simulation.verdict:type_name -> berth.v1.Simulation.Verdict
+	9,  // 5: berth.v1.Simulation.blocked_evictions:type_name -> berth.v1.BlockedEviction
+	10, // 6: berth.v1.Simulation.victims:type_name -> berth.v1.PreemptedPod
+	11, // 7: berth.v1.Simulation.unjudged:type_name -> berth.v1.Unjudged
+	15, // 8: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
+	12, // 9: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
+	13, // 10: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
+	1,  // 11: berth.v1.Workload.action:type_name -> berth.v1.Workload.Action
+	8,  // 12: berth.v1.Workload.rollout:type_name -> berth.v1.Rollout
+	15, // 13: berth.v1.BlockedEviction.pod:type_name -> berth.v1.ObjectRef
+	15, // 14: berth.v1.PreemptedPod.pod:type_name -> berth.v1.ObjectRef
+	15, // 15: berth.v1.PreemptedPod.workload:type_name -> berth.v1.ObjectRef
+	15, // 16: berth.v1.PreemptedPod.preemptor:type_name -> berth.v1.ObjectRef
+	2,  // 17: berth.v1.Unjudged.cause:type_name -> berth.v1.Unjudged.Cause
+	15, // 18: berth.v1.Unjudged.object:type_name -> berth.v1.ObjectRef
+	16, // 19: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_simulate_proto_init() }
@@ -695,13 +1338,14 @@ func file_berth_v1_simulate_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_simulate_proto_rawDesc), len(file_berth_v1_simulate_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_berth_v1_simulate_proto_goTypes,
 		DependencyIndexes: file_berth_v1_simulate_proto_depIdxs,
+		EnumInfos:         file_berth_v1_simulate_proto_enumTypes,
 		MessageInfos:      file_berth_v1_simulate_proto_msgTypes,
 	}.Build()
 	File_berth_v1_simulate_proto = out.File
