@@ -5,8 +5,11 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/kubernetes/pkg/features"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -33,8 +36,10 @@ type event struct {
 
 func newEventHandlers(shim *Shim, factory informers.SharedInformerFactory) (*eventHandlers, error) {
 	h := &eventHandlers{shim: shim, byKind: map[kinds.Kind]*kindHandler{}}
+	// An informer of a kind that the cluster does not serve would keep the scheduler from starting.
+	withDevices := utilfeature.DefaultFeatureGate.Enabled(features.DynamicResourceAllocation)
 	for _, info := range kinds.All {
-		if info.Is(kinds.Advisory) {
+		if info.Is(kinds.Advisory) || info.Resource.Group == resourcev1.GroupName && !withDevices {
 			continue
 		}
 		informer, err := factory.ForResource(info.Resource)

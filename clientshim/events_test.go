@@ -12,8 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
+	featuregatetesting "k8s.io/component-base/featuregate/testing"
 	"sigs.k8s.io/randfill"
 
 	"github.com/berth-sched/berth/clientshim/internal/binder"
@@ -53,6 +56,13 @@ func TestBarrierCoversAPodThatTheHandlersHaveYetToSee(t *testing.T) {
 		if barrier, _ := s.service.Barrier(); barrier["Pod"] != c.want {
 			t.Errorf("For the pod %s the barrier is %v, want pods at %q", c.pod.Name, barrier, c.want)
 		}
+	}
+}
+
+func TestDevicesAreNotWatchedWhereTheSchedulerDoesWithout(t *testing.T) {
+	featuregatetesting.SetFeatureGateEmulationVersionDuringTest(t, utilfeature.DefaultFeatureGate, version.MustParse("1.33"))
+	if unconnectedShim(t).events.byKind[kinds.DeviceClass] != nil {
+		t.Error("The shim has an informer of DeviceClasses")
 	}
 }
 
