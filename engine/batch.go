@@ -14,6 +14,9 @@ import (
 // ErrBatchEnded says that what follows an earlier answer cannot be known.
 var ErrBatchEnded = fmt.Errorf("what follows an earlier answer is %w", ErrNotModelled)
 
+// errBudgetsUnknown leaves preemption to a scheduler, which has its own watch of the budgets.
+var errBudgetsUnknown = fmt.Errorf("preemption without a list of PodDisruptionBudgets is %w", ErrNotModelled)
+
 // maxBatch bounds the answers that a scheduler may leave unused.
 const maxBatch = 1024
 
@@ -67,13 +70,15 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	result, err := decide(ctx, s.engine, q, func(c *cycle) ScheduleResult {
 		result := c.place()
 		// Under the decision's lock, so that the pod hears of every later change.
-		if !c.Cancelled() {
+		if !c.Cancelled() && !result.Preemption.BudgetsUnknown {
 			s.parked.add(c.Cluster, q, result.Rejections)
 		}
 		return result
 	})
 	switch {
 	case err != nil:
+	case result.Preemption.BudgetsUnknown:
+		return ScheduleResult{}, errBudgetsUnknown
 	case result.Node != "":
 		s.batch.answers = append(s.batch.answers, answer{q.Pod, result.Node, result.Volumes})
 	case result.Evictable || q.Pod.NominatedNode != "":

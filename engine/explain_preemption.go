@@ -53,11 +53,12 @@ func (p Preemption) sentence(namespace string, held bool) string {
 	for i, victim := range p.Victims {
 		victims[i] = victim.Key
 	}
-	text := fmt.Sprintf("the scheduler %s make room on %s by preempting %s", verb, p.Node, nameAll("pod", victims, namespace))
+	text := fmt.Sprintf("the scheduler %s make room on %s by preempting ", verb, p.Node)
+	text += nameAll("pod", victims, namespace)
 	if len(p.Budgets) > 0 {
 		text += ", which breaks " + nameAll("PodDisruptionBudget", p.Budgets, namespace)
 	}
-	return text
+	return text + prose.If(p.BudgetsUnknown, "; "+budgetsUnknown)
 }
 
 // nameAll writes "pod a" or "pods a and other/b", leaving out namespace.

@@ -10,6 +10,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/preemption"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Preemption says whose eviction would make room for a pod.
@@ -23,9 +24,13 @@ type Preemption struct {
 	BudgetViolations int
 	// Budgets are those that the victims violate, by name.
 	Budgets []types.NamespacedName
+	// BudgetsUnknown says that PodDisruptionBudgets could not be listed, so the scheduler may choose other victims.
+	BudgetsUnknown bool
 	// Summary is the "preemption: ..." part of kube-scheduler's message.
 	Summary string
 }
+
+const budgetsUnknown = "PodDisruptionBudgets could not be listed, and may call for other victims"
 
 // PreemptionOutcome says how a search for victims ended.
 type PreemptionOutcome uint8
@@ -101,6 +106,10 @@ func (c *cycle) preempt() Preemption {
 	result.Budgets = slices.Compact(result.Budgets)
 	result.Summary = fmt.Sprintf("preemption: found a potential placement for pod on node %s, preempting %d victims",
 		result.Node, len(result.Victims))
+	result.BudgetsUnknown = slices.Contains(c.Cluster.Unlisted(), kinds.PodDisruptionBudget)
+	if result.BudgetsUnknown {
+		result.Summary += "; " + budgetsUnknown
+	}
 	return result
 }
 

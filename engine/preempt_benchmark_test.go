@@ -137,3 +137,19 @@ func (f crowdedCluster) benchmark(b *testing.B) {
 		e.Assume(0, pods[i], result.Preemption.Node, nil)
 	}
 }
+
+// BenchmarkPreemptionWithoutCandidate is about a pod that some pod of its own priority keeps off each node.
+func BenchmarkPreemptionWithoutCandidate(b *testing.B) {
+	shape := crowdedCluster{nodes: 5000, milliCPU: 30_000}
+	e := engineWith(shape.objects())
+	for _, node := range e.cluster.Names(e.cluster.Nodes()) {
+		e.Assume(0, NewPendingPod(appPod("daemon-"+node, 0, 1, 1000)), node, nil)
+	}
+	q := Query{Pod: NewPendingPod(shape.preemptor(0))}
+	b.ReportAllocs()
+	for b.Loop() {
+		if result := must(e.Place(b.Context(), q)); result.Preemption.Outcome != PreemptionNoCandidate {
+			b.Fatalf("got %+v, want no candidate", result)
+		}
+	}
+}

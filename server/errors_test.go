@@ -148,6 +148,9 @@ func FuzzRequests(f *testing.F) {
 		if req := new(berthv1.ScoreRequest); valid(req) {
 			check(service.Score(t.Context(), req))
 		}
+		if req := new(berthv1.PreemptRequest); valid(req) {
+			check(service.Preempt(t.Context(), req))
+		}
 		if req := new(berthv1.ShouldRequeueRequest); valid(req) {
 			check(service.ShouldRequeue(t.Context(), req))
 		}

@@ -23,6 +23,8 @@ func TestOversizedRequestsAreRefused(t *testing.T) {
 	wantInvalid(t, err, "nodes")
 	_, err = client.Score(t.Context(), &berthv1.ScoreRequest{Pod: pendingRef, Nodes: make([]string, rpc.MaxNodeNames+1)})
 	wantInvalid(t, err, "nodes")
+	_, err = client.Preempt(t.Context(), &berthv1.PreemptRequest{Pod: pendingRef, Nodes: make([]string, rpc.MaxNodeNames+1)})
+	wantInvalid(t, err, "nodes")
 	_, err = client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{Event: event, Pods: make([]*berthv1.RefusedPod, maxRefusedPods+1)})
 	wantInvalid(t, err, "pods")
 	_, err = client.ShouldRequeue(t.Context(), &berthv1.ShouldRequeueRequest{Event: event,

@@ -16,7 +16,12 @@ func (s *Service) Preempt(ctx context.Context, req *berthv1.PreemptRequest) (*be
 		return nil, err
 	}
 	defer c.end()
-	query, err := s.query(req.GetPod(), req.GetProfile(), req.GetNodes())
+	query := engine.Query{Nodes: req.GetNodes()}
+	query.Profile, err = modelledProfile(s.profiles, req.GetProfile())
+	if err != nil {
+		return nil, err
+	}
+	query.Pod, err = rpc.Preemptor(s.engine, req.GetPod(), "pod")
 	if err != nil {
 		return nil, err
 	}

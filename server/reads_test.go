@@ -202,6 +202,10 @@ func TestWhichReadsUseAFork(t *testing.T) {
 			_, err := s.Filter(ctx, &berthv1.FilterRequest{Pod: pendingRef})
 			return err
 		}, true},
+		{"Preempt", func(s *Service) error {
+			_, err := s.Preempt(ctx, &berthv1.PreemptRequest{Pod: pendingRef, Nodes: []string{"big"}})
+			return err
+		}, true},
 		{"Explain", func(s *Service) error {
 			_, err := s.Explain(ctx, &berthv1.ExplainRequest{Pod: pendingRef})
 			return err

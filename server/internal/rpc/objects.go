@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
@@ -24,6 +25,19 @@ func PendingPod(e *engine.Engine, pod *berthv1.Pod, path string) (*engine.Pendin
 
 // ResolvePod is PendingPod with an error that is relative to pod.
 func ResolvePod(e *engine.Engine, pod *berthv1.Pod) (*engine.PendingPod, error) {
+	return resolvePod(e, pod, false)
+}
+
+// Preemptor is PendingPod for a question that turns on the pod's priority, so its PriorityClass must exist.
+func Preemptor(e *engine.Engine, pod *berthv1.Pod, path string) (*engine.PendingPod, error) {
+	preemptor, err := resolvePod(e, pod, true)
+	if err != nil {
+		return nil, StatusOf(Within(path, err))
+	}
+	return preemptor, nil
+}
+
+func resolvePod(e *engine.Engine, pod *berthv1.Pod, needsPriority bool) (*engine.PendingPod, error) {
 	switch source := pod.GetSource().(type) {
 	case *berthv1.Pod_Ref:
 		if source.Ref.GetName() == "" {
@@ -36,16 +50,33 @@ func ResolvePod(e *engine.Engine, pod *berthv1.Pod) (*engine.PendingPod, error) 
 		if err != nil {
 			return nil, err
 		}
-		return engine.NewPendingPod(decoded), nil
+		return prepare(e, decoded, "manifest", needsPriority)
 	case *berthv1.Pod_Encoded:
 		decoded, err := decodeEncoded(kinds.Pod, source.Encoded)
 		if err != nil {
 			return nil, err
 		}
-		return engine.NewPendingPod(decoded.(*corev1.Pod)), nil
+		return prepare(e, decoded.(*corev1.Pod), "encoded", needsPriority)
 	default:
 		return nil, Invalid("", "needs one of ref, manifest and encoded")
 	}
+}
+
+// prepare gives a pod that was written by hand the priority of its class.
+func prepare(e *engine.Engine, pod *corev1.Pod, path string, needsPriority bool) (*engine.PendingPod, error) {
+	if manifest.Stored(pod) || pod.Spec.Priority != nil {
+		return engine.NewPendingPod(pod), nil
+	}
+	var classes []*schedulingv1.PriorityClass
+	for _, record := range e.Select(kinds.PriorityClass, func(engine.Record) bool { return true }) {
+		classes = append(classes, record.Object().(*schedulingv1.PriorityClass))
+	}
+	known := manifest.NewPriorities(classes).Resolve(pod)
+	if needsPriority && !known {
+		return nil, Invalid(path+".spec.priorityClassName", "no PriorityClass %q is known; give spec.priority instead",
+			pod.Spec.PriorityClassName)
+	}
+	return engine.NewPendingPod(pod), nil
 }
 
 // DecodeEvent returns the object before and after. At most one is nil.
