@@ -81,7 +81,7 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 		return ScheduleResult{}, errBudgetsUnknown
 	case result.Node != "":
 		s.batch.answers = append(s.batch.answers, answer{q.Pod, result.Node, result.Volumes})
-	case result.Evictable || q.Pod.NominatedNode != "":
+	case result.Preemption.Outcome == PreemptionFound || q.Pod.NominatedNode != "":
 		s.batch.ended = true
 	}
 	return result, err

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -17,7 +16,7 @@ type ScheduleResult struct {
 	// Rejections count their nodes, and do not list them.
 	Rejections []Rejection
 	Summary    string
-	// Evictable says that a node rejected as Unschedulable holds a pod of lower priority.
+	// Evictable says that Preemption has victims.
 	Evictable bool
 	// Preemption says whose eviction would make room for the pod.
 	Preemption Preemption
@@ -53,9 +52,7 @@ func (c *cycle) bestNode() *cluster.Node {
 // noNode is the result when no node is feasible.
 func (c *cycle) noNode() ScheduleResult {
 	result := ScheduleResult{Summary: c.summary(), Preemption: c.preempt()}
-	result.Evictable = slices.ContainsFunc(c.statuses.Rejections, func(r rule.Rejection) bool {
-		return r.Code == rule.Unschedulable && c.Cluster.HasPodBelow(r.Nodes, c.Pod.Priority)
-	})
+	result.Evictable = result.Preemption.Outcome == PreemptionFound
 	result.Rejections = c.rejections(c.statuses.Rejections, false)
 	return result
 }

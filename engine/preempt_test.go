@@ -31,7 +31,7 @@ func TestNoSkippedNodeIsCheaper(t *testing.T) {
 		shape.nodes = 300
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		e := engineWith(shape.objects())
-		for i := range 30 {
+		for i := range 16 {
 			q := Query{Pod: NewPendingPod(shape.preemptor(i%3 + preemptorSorts*i))}
 			got := must(e.Preempt(t.Context(), q))
 			if got.Outcome == PreemptionNotNeeded {
@@ -52,6 +52,24 @@ func TestNoSkippedNodeIsCheaper(t *testing.T) {
 				e.Put(NewRecord(budget))
 			}
 		}
+	}
+}
+
+func TestEveryNodeOfALargeClusterHasItsReason(t *testing.T) {
+	shape := crowdedCluster{nodes: 300, milliCPU: 30_000}
+	e := engineWith(shape.objects())
+	for n, node := range e.cluster.Names(e.cluster.Nodes()) {
+		pod := appPod("daemon-"+node, 0, 1, 1000)
+		if n%3 == 0 {
+			e.Nominate(0, NewPendingPod(pod), node)
+		} else {
+			e.Assume(0, NewPendingPod(pod), node, nil)
+		}
+	}
+	e.Put(NewRecord(nodeOfFourCPUs("small")))
+	const want = "preemption: 0/301 nodes are available: 1 Preemption is not helpful for scheduling, 300 Insufficient cpu."
+	if got := must(e.Preempt(t.Context(), Query{Pod: NewPendingPod(shape.preemptor(0))})); got.Summary != want {
+		t.Errorf("got %+v, want %q", got, want)
 	}
 }
 

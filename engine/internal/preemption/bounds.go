@@ -1,6 +1,8 @@
 package preemption
 
 import (
+	"slices"
+
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/resources"
@@ -23,6 +25,8 @@ type estimate struct {
 	bound cost
 	// exact is what it costs if they demand nothing.
 	exact cost
+	// shortages is set instead if no eviction frees enough, and holds the reasons of NodeResourcesFit.
+	shortages []string
 }
 
 // estimator makes estimates for one set of requests.
@@ -30,22 +34,27 @@ type estimator struct {
 	probe   resources.RoomProbe
 	victims []Victim
 	pods    []*object.Pod
+	// shortages are the last node's, which the next will often share.
+	shortages []string
 }
 
-// estimate reports false if no eviction frees enough.
+// estimate finds the exact cost by selecting victims, and derives the bound from them.
 //
 // Further demands can change the victims in any way, and even make them fewer. But
 // the victims still free enough resources, so there is a least number of them and of
 // violations. And up to the first victim the same pods are put back in the same order,
 // so the first victim is the one that resources call for, or one that was tried before it.
-func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) (estimate, bool) {
+func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) estimate {
 	victims, status := potential.selectVictims(e.victims[:0], e.probe, node)
 	e.victims = victims
 	if !status.Fits() {
-		return estimate{}, false
+		if !slices.Equal(e.shortages, status.Reasons) {
+			e.shortages = slices.Clone(status.Reasons)
+		}
+		return estimate{shortages: e.shortages}
 	}
 	if len(victims) == 0 {
-		return estimate{potential.floor, potential.floor}, true
+		return estimate{bound: potential.floor, exact: potential.floor}
 	}
 
 	pods := potential.pods
@@ -57,7 +66,7 @@ func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) (e
 	if bound.violations > 0 {
 		bound.violations = int32(e.fewestOf(node, pods, func(v Victim) bool { return v.Violates != nil }))
 	}
-	return estimate{bound, costOf(node.Name, victims)}, true
+	return estimate{bound: bound, exact: costOf(node.Name, victims)}
 }
 
 // fewestOf says how many of the counted pods must go, at the least, if all the others do.

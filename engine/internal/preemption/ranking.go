@@ -67,12 +67,11 @@ func (r *ranking) refresh(c *rule.Cycle, victims *victimView) {
 		id := nodeset.ID(i)
 		changed.Add(id)
 		r.potential[id] = potential
-		if potential == nil {
-			continue
+		r.estimates[id] = estimate{}
+		if potential != nil {
+			r.estimates[id] = e.estimate(c.Cluster.Node(id), potential)
+			promising.Put(id, r.estimates[id].shortages == nil)
 		}
-		var enough bool
-		r.estimates[id], enough = e.estimate(c.Cluster.Node(id), potential)
-		promising.Put(id, enough)
 	}
 	r.order.update(changed, promising, func(id nodeset.ID) *cost { return &r.estimates[id].bound })
 	r.current = !c.Cancelled()

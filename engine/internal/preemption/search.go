@@ -30,7 +30,7 @@ const (
 
 // The floors are given up for closer bounds after this many tries, or this many after the first candidate.
 const (
-	maxTriesByFloor    = 256
+	maxTriesByFloor    = 64
 	maxTriesAboveFloor = 8
 )
 
@@ -82,13 +82,14 @@ func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) R
 		return Result{}
 	}
 	if !s.tryByFloor() {
-		s.tryByBound(filters)
+		s.tryByBound()
 	}
 	if s.best.Node != nil {
 		slices.SortFunc(s.best.Victims, byImportance)
 		return s.best
 	}
 	// The message counts every node's reasons.
+	s.countShortages(statuses)
 	for id := range c.Copy(s.untried).All() {
 		if c.Cancelled() {
 			break
@@ -102,6 +103,8 @@ type search struct {
 	cycle     *rule.Cycle
 	dryRun    *rule.DryRun
 	potential *victimView
+	// ranking is nil unless the search needed it.
+	ranking   *ranking
 	promising nodeset.Set
 	untried   nodeset.Set
 	victims   []Victim
@@ -133,31 +136,59 @@ func (s *search) tryByFloor() bool {
 	return true
 }
 
-func (s *search) tryByBound(filters []rule.Filter) {
+func (s *search) tryByBound() {
 	var requests object.Amounts
-	resourcesDecide := false
-	for _, filter := range filters {
-		if fit, ok := filter.(*resources.Fit); ok {
-			requests = fit.Checked(s.cycle.Pod)
-			resourcesDecide = s.dryRun.ProbesOnly(fit)
-		}
+	probed := s.dryRun.Probed()
+	if at := slices.IndexFunc(probed, isFit); at >= 0 {
+		requests = probed[at].(*resources.Fit).Checked(s.cycle.Pod)
 	}
-	ranking := rankingFor(s.cycle, s.potential, requests)
+	s.ranking = rankingFor(s.cycle, s.potential, requests)
 	if s.cycle.Cancelled() {
 		return
 	}
-	for _, id := range ranking.order {
+	resourcesDecide := len(probed) == 1 && isFit(probed[0])
+	for _, id := range s.ranking.order {
 		if !s.promising.Has(id) || !s.untried.Has(id) {
 			continue
 		}
-		estimate := &ranking.estimates[id]
+		estimate := &s.ranking.estimates[id]
 		if !s.beatsBest(&estimate.bound) || s.cycle.Cancelled() {
 			return
 		}
-		if s.beatsBest(&estimate.exact) || !resourcesDecide || len(s.cycle.NomineesOf(s.cycle.Cluster.Node(id))) > 0 {
+		if s.beatsBest(&estimate.exact) || !resourcesDecide || s.hasNominees(id) {
 			s.try(id)
 		}
 	}
+}
+
+// countShortages takes from the ranking the reasons of the nodes that lack resources even without their
+// potential victims. Those are the first reasons, unless removing pods can sway an earlier filter.
+func (s *search) countShortages(statuses *rule.NodeStatuses) {
+	probed := s.dryRun.Probed()
+	if s.ranking == nil || len(probed) == 0 || !isFit(probed[0]) || s.cycle.Cancelled() {
+		return
+	}
+	for _, rejection := range statuses.Rejections {
+		if rejection.Rule != probed[0].Name() {
+			continue
+		}
+		for id := range s.cycle.Copy(rejection.Nodes).Intersect(s.untried).All() {
+			shortages := s.ranking.estimates[id].shortages
+			if shortages != nil && !s.hasNominees(id) {
+				s.untried.Remove(id)
+				s.countNode(shortages)
+			}
+		}
+	}
+}
+
+func isFit(filter rule.Filter) bool {
+	_, ok := filter.(*resources.Fit)
+	return ok
+}
+
+func (s *search) hasNominees(id nodeset.ID) bool {
+	return len(s.cycle.NomineesOf(s.cycle.Cluster.Node(id))) > 0
 }
 
 func (s *search) beatsBest(c *cost) bool { return s.best.Node == nil || c.less(&s.bestCost) }
@@ -173,9 +204,7 @@ func (s *search) try(id nodeset.ID) {
 	node := s.cycle.Cluster.Node(id)
 	victims, status := potential.selectVictims(s.victims[:0], dryRunProbe{s.dryRun}, node)
 	s.victims = victims
-	for _, reason := range status.Reasons {
-		s.count(reason, 1)
-	}
+	s.countNode(status.Reasons)
 	if len(victims) == 0 {
 		return
 	}
@@ -188,6 +217,12 @@ func (s *search) try(id nodeset.ID) {
 func (s *search) count(reason string, nodes int) {
 	if nodes > 0 {
 		s.reasons[reason] += nodes
+	}
+}
+
+func (s *search) countNode(reasons []string) {
+	for _, reason := range reasons {
+		s.reasons[reason]++
 	}
 }
 

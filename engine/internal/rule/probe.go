@@ -80,14 +80,15 @@ func (d *DryRun) Promising() nodeset.Set {
 	return nodes
 }
 
-// ProbesOnly reports whether other pods matter to no filter but the given one.
-func (d *DryRun) ProbesOnly(filter Filter) bool {
+// Probed lists the filters to which other pods matter, in order.
+func (d *DryRun) Probed() []Filter {
+	var probed []Filter
 	for i, probe := range d.probes {
-		if probe != nil && d.filters[i].Name() != filter.Name() {
-			return false
+		if probe != nil {
+			probed = append(probed, d.filters[i])
 		}
 	}
-	return true
+	return probed
 }
 
 // Reset turns to node, with the pods that it really has.
