@@ -19,7 +19,8 @@ import (
 
 var samplingFlag = flag.Int("parity.sampling", 0, "how many preemptors to measure stock's sampling of nodes with")
 
-// sampledCluster has 5,000 nodes. Ten pods of 1 to 5.5 CPUs fill each, and belong to 500 apps.
+// sampledCluster has 5,000 nodes. Ten pods of 1 to 5.5 CPUs fill each, and belong to 500 apps,
+// which each have a namespace.
 type sampledCluster struct {
 	name string
 	// lowShare of the apps have priority 0. The others have 100 or 200.
@@ -107,7 +108,7 @@ func (c sampledCluster) build(d dice) *world {
 	for app := range c.budgets {
 		name := fmt.Sprint("app-", app)
 		objects = append(objects, &policyv1.PodDisruptionBudget{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
+			ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name},
 			Spec: policyv1.PodDisruptionBudgetSpec{
 				Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}},
 			},
@@ -133,7 +134,7 @@ func sampledPod(name, app string, priority int32, milliCPU int) *corev1.Pod {
 	requests := corev1.ResourceList{"cpu": *resource.NewMilliQuantity(int64(milliCPU), resource.DecimalSI)}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "default", Name: name, UID: types.UID(name), Labels: map[string]string{"app": app},
+			Namespace: app, Name: name, UID: types.UID(name), Labels: map[string]string{"app": app},
 		},
 		Spec: corev1.PodSpec{
 			Priority:   &priority,
