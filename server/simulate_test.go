@@ -33,7 +33,6 @@ func TestSimulateRefusesQuickly(t *testing.T) {
 		{`{"addNodes": 1, "like": "huge"}`, "huge", rpc.ObjectNotFound},
 		{`{"drainSelector": "zone=z"}`, "zone=z", rpc.ObjectNotFound},
 		{`{"profile": "other"}`, "other", rpc.ProfileNotFound},
-		{"{" + strings.Replace(pod, `"containers"`, `"resourceClaims": [{"name": "gpu"}], "containers"`, 1) + "}", "default/p", rpc.NotModelled},
 	} {
 		err := simulate(c.request)
 		if wantReason(t, err, c.want); err == nil || !strings.Contains(err.Error(), c.says) {

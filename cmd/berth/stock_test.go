@@ -69,15 +69,13 @@ func TestWithoutAConfigurationAnswersAreKubeSchedulers(t *testing.T) {
 
 func TestSimulateDoesNotHideAnUnluckyTie(t *testing.T) {
 	alike := strings.Replace(twoNodesAndAPod, "cpu: 64, memory: 64Gi", "cpu: 2, memory: 2Gi", 1)
-	statuses := map[int]bool{}
 	for _, node := range []string{"alder", "birch"} {
 		got := berth(t, alike+boundClaim+volume+strings.Replace(onAlder, "alder", node, 1), "simulate", "--pending", "--from", "-")
 		if !strings.Contains(got.stdout+got.stderr, "could never start") {
 			t.Errorf("with the volume on %s: got %+v, want a word about the other node", node, got)
 		}
-		statuses[got.status] = true
-	}
-	if !statuses[0] || !statuses[3] {
-		t.Errorf("got the exit statuses %v, want one fit and one failure to start", statuses)
+		if got.status != 4 {
+			t.Errorf("with the volume on %s: got the exit status %d, want 4, since a tie decides", node, got.status)
+		}
 	}
 }

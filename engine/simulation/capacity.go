@@ -73,7 +73,7 @@ func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName 
 	return best.Object
 }
 
-// useUp publishes what a driver would after making a volume of size.
+// useUp publishes what a driver would after making a volume of size, or deleting one if size is negative.
 func (w *world) useUp(capacity *storagev1.CSIStorageCapacity, size int64) {
 	if capacity.Capacity == nil {
 		return
@@ -83,7 +83,8 @@ func (w *world) useUp(capacity *storagev1.CSIStorageCapacity, size int64) {
 	capacity = capacity.DeepCopy()
 	capacity.Capacity = resource.NewQuantity(left, resource.BinarySI)
 	// A limit that was above the capacity already does not depend on it.
-	if capacity.MaximumVolumeSize != nil && left < before.MaxVolumeSize && before.MaxVolumeSize <= before.Total {
+	lowered := left < before.MaxVolumeSize && before.MaxVolumeSize <= before.Total
+	if capacity.MaximumVolumeSize != nil && (lowered || before.MaxVolumeSize == before.Total) {
 		capacity.MaximumVolumeSize = capacity.Capacity
 	}
 	w.put(capacity)

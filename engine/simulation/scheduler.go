@@ -1,247 +1,244 @@
 package simulation
 
 import (
+	"container/heap"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/object"
-	"github.com/berth-sched/berth/internal/kinds"
 )
 
-const (
-	// maxRounds bounds the retries of pods that wait for one another, as by affinity.
-	maxRounds = 10
+// youngest is when new pods are created: after all others, whatever the clock says.
+var youngest = metav1.NewTime(time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC))
 
-	// Explaining costs many cycles, so only so many refusals get more than a summary.
-	maxHeadlines    = 2000
-	maxExplanations = 20
-	explainedNodes  = 3
-)
+const allDrained = "every node is drained"
 
-// group is one workload's pods on their way through the scheduler.
-type group struct {
-	Outcome
-	priority int32
-	daemon   bool
-	size     int
-	// make returns the pods in turn, creating their claims.
-	make    func(i int) (*replica, error)
-	made    int
-	waiting []*replica
+func (r *run) enqueue(p *pod) {
+	r.arrivals++
+	place := r.order.rank(p)
+	place.arrival = int64(r.arrivals)
+	heap.Push(&r.scheduling, queuedPod{p, place})
 }
 
-type replica struct {
-	pod  *object.PendingPod
-	from string
-	// typical says that if this pod does not fit, nor would the group's later ones.
-	typical bool
-
-	profile *engine.Profile
-	// refusedAt is how many pods had been placed when it was last refused, for summary.
-	refusedAt int
-	summary   string
-	evictable bool
-	// neverStarts is set for a pod that got a node on which it could not start, and says why.
-	neverStarts string
+// retryParked queues the pods that found no node, and reports false if that would be of no use.
+func (r *run) retryParked() bool {
+	if !r.worthRetrying || len(r.parked) == 0 {
+		return false
+	}
+	for _, p := range r.parked {
+		if p.phase == pending {
+			r.retries++
+			r.enqueue(p)
+		}
+	}
+	r.parked = nil
+	r.worthRetrying = false
+	return true
 }
 
-// scheduler places pods one at a time, each counting against the later ones.
-type scheduler struct {
-	*world
-	req    Request
-	groups []*group
-	// placed counts the pods that got a node, whether or not they could start there.
-	placed, total int
-	used          sets.Set[string]
-	tiesChecked   int
-	// remaining are the nodes that are not drained, if any is.
-	remaining []string
+// unblock lets the next of the pods behind p try, now that p waits no more.
+func (r *run) unblock(p *pod) {
+	rev := p.revision
+	if rev.blocked != p {
+		return
+	}
+	rev.blocked = nil
+	for rev.blocked == nil && len(rev.behind) > 0 {
+		if next := rev.behind.take(0); next.phase == pending {
+			rev.blocked = next
+			r.enqueue(next)
+		}
+	}
 }
 
-func newScheduler(w *world, req Request, groups []*group) *scheduler {
-	s := &scheduler{world: w, req: req, groups: groups, used: sets.New[string]()}
-	for _, g := range groups {
-		s.total += g.size
+// scheduleNext is one scheduling cycle.
+func (r *run) scheduleNext(ctx context.Context) error {
+	p := heap.Pop(&r.scheduling).(queuedPod).pod
+	if p.phase != pending {
+		return nil
 	}
-	for _, node := range w.all(kinds.Node) {
-		if len(w.drained) > 0 && !w.drained.Has(node.Name()) {
-			s.remaining = append(s.remaining, node.Name())
-		}
+	if rev := p.revision; p.alike && rev.blocked != nil && rev.blocked != p {
+		rev.behind.push(p)
+		return nil
 	}
-	return s
-}
-
-func (s *scheduler) run(ctx context.Context) error {
-	for range maxRounds {
-		before := s.placed
-		for _, g := range s.groups {
-			if err := s.advance(ctx, g); err != nil {
-				return err
-			}
-		}
-		if s.placed == before || s.placed == s.total {
-			return nil
-		}
+	if p.candidate == nil {
+		r.parse(p)
 	}
-	s.warn("pods that wait for one another were tried %d times, and more of them might fit", maxRounds)
-	return nil
-}
-
-// advance retries the group's waiting pods, then goes on with its others.
-func (s *scheduler) advance(ctx context.Context, g *group) error {
-	retries := g.waiting
-	stuck := false
-	g.waiting = nil
-	for len(retries) > 0 || g.made < g.size && !stuck {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		var r *replica
-		if len(retries) > 0 {
-			r = retries[0]
-			retries = retries[1:]
-		} else {
-			var err error
-			r, err = s.next(g)
-			if err != nil {
-				return err
-			}
-		}
-		node, err := s.place(ctx, r)
-		if err != nil {
-			return fmt.Errorf("pod %s: %w", r.pod.Key, err)
-		}
-		switch {
-		case node == "":
-			g.waiting = append(g.waiting, r)
-			stuck = stuck || r.typical
-		case r.neverStarts != "":
-			// It keeps its room on the node, as it would in the cluster.
-			g.Refusals = append(g.Refusals, Refusal{Pod: r.pod.Name, From: r.from, Reason: r.neverStarts})
-		default:
-			g.Placements = append(g.Placements, Placement{r.pod.Name, node, r.from})
-		}
-		if s.req.Progress != nil {
-			s.req.Progress(s.placed, s.total)
-		}
+	r.work += r.nodeCount + cycleCost
+	err := r.schedule(ctx, p)
+	if err != nil && ctx.Err() == nil {
+		err = r.passOver(p, err)
 	}
-	return nil
-}
-
-func (s *scheduler) next(g *group) (*replica, error) {
-	r, err := g.make(g.made)
-	if err != nil {
-		return nil, fmt.Errorf("%w %s: %w", ErrRequest, g.Ref, err)
-	}
-	g.made++
-	r.refusedAt = -1
-	r.profile, err = s.req.Profiles(r.pod.SchedulerName)
-	if err != nil {
-		return nil, err
-	}
-	s.used.Insert(r.profile.Name)
-	if r.profile.Name != r.pod.SchedulerName {
-		s.warn("pods for the scheduler %q were placed by the profile %q", r.pod.SchedulerName, r.profile.Name)
-	}
-	if len(r.pod.Object.Spec.SchedulingGates) > 0 {
-		s.warn("the pods of %s have scheduling gates, and would wait until those are removed", g.Ref)
-	}
-	return r, nil
-}
-
-func (s *scheduler) place(ctx context.Context, r *replica) (node string, err error) {
-	if r.refusedAt == s.placed {
-		return "", nil // nothing has changed
-	}
-	query := engine.Query{Pod: r.pod, Profile: r.profile}
-	placement, err := s.engine.Place(ctx, query)
-	// Naming nodes is slow, so it is left for pods that tolerate the cordon.
-	if err == nil && s.drained.Has(placement.Node) {
-		placement = engine.ScheduleResult{Summary: allDrained}
-		query.Nodes = s.remaining
-		if len(s.remaining) > 0 {
-			placement, err = s.engine.Place(ctx, query)
-		}
-	}
-	if err != nil || placement.Node == "" {
-		r.refusedAt = s.placed
-		r.summary = placement.Summary
-		r.evictable = placement.Evictable
-		return "", err
-	}
-	if err := s.checkStart(ctx, r, query, placement.Node); err != nil {
-		return "", err
-	}
-	s.engine.Assume(0, r.pod, placement.Node, s.provisionOn(placement.Node, r.pod.Namespace, placement.Volumes))
-	s.placed++
-	return placement.Node, nil
-}
-
-// checkStart notes if the pod could never start on node. kube-scheduler breaks ties at random, so for the first few
-// pods it also warns about the nodes that score the same.
-func (s *scheduler) checkStart(ctx context.Context, r *replica, query engine.Query, node string) (err error) {
-	r.neverStarts, err = s.engine.WhyNeverStarts(ctx, query, node)
-	if err != nil || r.neverStarts != "" || !r.pod.HasVolumes() || s.tiesChecked == maxExplanations {
-		return err
-	}
-	s.tiesChecked++
-	query.Nodes = s.remaining
-	explanation, err := s.engine.Explain(ctx, query, 1)
-	for _, wait := range explanation.Waits {
-		if wait.Reason == engine.WaitNeverStarts {
-			s.warn("pod %s: %s", r.pod.Key, wait.Text)
-		}
+	if r.reports && r.request.Progress != nil {
+		r.request.Progress(r.placed, max(r.expected, r.placed))
 	}
 	return err
 }
 
-const allDrained = "every node is drained"
+// parse gives a new pod its own identity, and claims for its ephemeral volumes.
+func (r *run) parse(p *pod) {
+	obj := *p.admitted // shallow, since an admitted pod is never changed
+	obj.Name = p.name
+	obj.UID = r.newUID()
+	obj.ResourceVersion = ""
+	obj.CreationTimestamp = youngest
+	if err := r.createEphemeralClaims(&obj); err != nil {
+		r.warn("admission refuses an ephemeral volume of %s: %v", p.group.Ref, err)
+	}
+	p.candidate = object.NewPendingPod(&obj)
+	p.parsed = p.candidate.Pod
+	r.newPods[obj.UID] = p
+}
 
-// explainRefusals gives each workload's first refusal its turn before any second one.
-func (s *scheduler) explainRefusals(ctx context.Context) error {
-	stuck := slices.DeleteFunc(slices.Clone(s.groups), func(g *group) bool { return len(g.waiting) == 0 })
-	spare := maxHeadlines - len(stuck)
-	for at, g := range stuck {
-		for i, r := range g.waiting {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if i > 0 {
-				spare--
-			}
-			refusal := Refusal{Pod: r.pod.Name, From: r.from, Reason: r.summary}
-			if len(s.drained) > 0 && len(s.remaining) == 0 {
-				refusal.Reason = allDrained
-			} else if i == 0 && at < maxHeadlines || spare >= 0 {
-				if err := s.explain(ctx, r, &refusal, i == 0 && at < maxExplanations); err != nil {
-					return err
-				}
-			}
-			if r.evictable {
-				s.warn("some pods that do not fit outrank running ones; preemption might make room, and is not simulated")
-			}
-			g.Refusals = append(g.Refusals, refusal)
+func (r *run) schedule(ctx context.Context, p *pod) error {
+	query, err := r.queryFor(p)
+	if err != nil {
+		return err
+	}
+	result, err := r.place(ctx, query)
+	// Naming nodes is slow, so it is left for pods that tolerate the cordon.
+	if err == nil && (r.drained.Has(result.Node) || r.drained.Has(result.Preemption.Node)) && !p.isDaemon() {
+		result = engine.ScheduleResult{Summary: allDrained}
+		query.Nodes = r.remaining
+		if len(r.remaining) > 0 {
+			result, err = r.place(ctx, query)
 		}
+	}
+	if err == nil && result.Preemption.Outcome == engine.PreemptionFound {
+		result, err = r.preempt(ctx, p, query, result.Preemption)
+	}
+	if err != nil {
+		return err
+	}
+	if result.Node == "" {
+		r.park(p, result.Summary)
+		return nil
+	}
+	if err := r.checkStart(ctx, p, query, result.Node); err != nil {
+		return err
+	}
+	r.bindVolumes(result.Node, p.group.Namespace, result.Volumes)
+	r.engine.Assume(assumer, p.candidate, result.Node, nil)
+	p.node = result.Node
+	p.placed = true
+	r.placed++
+	r.worthRetrying = len(r.parked) > 0
+	r.start(p)
+	return nil
+}
+
+func (p *pod) isDaemon() bool { return p.group.Kind == kindDaemonSet }
+
+// errNoProfile is wrapped by the errors of Request.Profiles.
+var errNoProfile = errors.New("its scheduler is unknown")
+
+func (r *run) queryFor(p *pod) (engine.Query, error) {
+	name := p.candidate.SchedulerName
+	profile, err := r.request.Profiles(name)
+	if err != nil {
+		return engine.Query{}, fmt.Errorf("%w: %w", errNoProfile, err)
+	}
+	r.profiles.Insert(profile.Name)
+	if profile.Name != name {
+		r.warn("pods for the scheduler %q were placed by the profile %q", name, profile.Name)
+	}
+	if len(p.candidate.Object.Spec.SchedulingGates) > 0 {
+		r.warn("the pods of %s have scheduling gates, and would wait until those are removed", p.group.Ref)
+	}
+	return engine.Query{Pod: p.candidate, Profile: profile}, nil
+}
+
+const (
+	// maxTies is how many of the best nodes another order chooses among.
+	maxTies = 16
+	// sampledAbove is the size of cluster above which kube-scheduler scores only some of the feasible nodes.
+	sampledAbove = 100
+)
+
+// place is Engine.Place, but in another order it picks any node that kube-scheduler might.
+func (r *run) place(ctx context.Context, query engine.Query) (engine.ScheduleResult, error) {
+	if r.order.isUsual() || query.Pod.NominatedNode != "" {
+		return r.engine.Place(ctx, query)
+	}
+	ranking, err := r.engine.Score(ctx, query, maxTies, false)
+	if err != nil {
+		return engine.ScheduleResult{}, err
+	}
+	best := ranking.Scores
+	if len(best) == 0 {
+		return r.engine.Place(ctx, query)
+	}
+	if len(best) < maxTies || r.nodeCount <= sampledAbove {
+		top := best[0].Total
+		best = slices.DeleteFunc(best, func(score engine.NodeScore) bool { return score.Total < top })
+	}
+	node := best[r.order.pick(len(best))].Node
+	if !query.Pod.HasVolumes() {
+		return engine.ScheduleResult{Node: node}, nil
+	}
+	query.Nodes = []string{node}
+	return r.engine.Place(ctx, query)
+}
+
+func (r *run) park(p *pod, summary string) {
+	p.summary = summary
+	if len(r.parked) == 0 {
+		r.worthRetrying = false
+	}
+	r.parked = append(r.parked, p)
+	if p.alike {
+		p.revision.blocked = p
+	}
+}
+
+// start has p wait for its containers. One that can never start keeps its room, as it would in the cluster.
+func (r *run) start(p *pod) {
+	p.candidate = nil
+	r.unblock(p)
+	r.advance(p, starting)
+	if p.neverStarts == "" {
+		r.starting.push(p)
+	}
+}
+
+// passOver deals with a pod that the engine could not decide on.
+func (r *run) passOver(p *pod, err error) error {
+	var selectorErr *object.SelectorError
+	switch {
+	case errors.As(err, &selectorErr):
+		r.park(p, err.Error()) // kube-scheduler fails its cycle too
+	case !errors.Is(err, engine.ErrNotModelled) && !errors.Is(err, errNoProfile):
+		return fmt.Errorf("pod %s: %w", p.key(), err)
+	case p.stored && p.group.excused > 0:
+		// It was pending before, and nobody asked about it.
+	default:
+		// The rest is judged as if the pod ran, and took no room.
+		r.cannotJudge(Unjudged{NotModelled, p.group.Ref, fmt.Sprintf("pod %s: %v", p.key(), err)})
+		r.start(p)
 	}
 	return nil
 }
 
-func (s *scheduler) explain(ctx context.Context, r *replica, refusal *Refusal, inFull bool) error {
-	x, err := s.engine.Explain(ctx, engine.Query{Pod: r.pod, Profile: r.profile, Nodes: s.remaining}, explainedNodes)
-	if err != nil {
+// checkStart notes if the pod could never start on node. kube-scheduler breaks ties at random, so for the first few
+// pods it also warns about the nodes that score the same.
+func (r *run) checkStart(ctx context.Context, p *pod, query engine.Query, node string) (err error) {
+	p.neverStarts, err = r.engine.WhyNeverStarts(ctx, query, node)
+	if err != nil || p.neverStarts != "" || !r.reports || !query.Pod.HasVolumes() || r.tiesChecked == maxExplanations {
 		return err
 	}
-	if x.Pin != nil && s.drained.HasAll(x.Pin.Nodes...) {
-		refusal.Pinned = x.Pin.Storage
-		x.Headline = x.Pin.String() + ", which the drain takes away"
+	r.tiesChecked++
+	query.Nodes = r.remaining
+	explanation, err := r.engine.Explain(ctx, query, 1)
+	for _, wait := range explanation.Waits {
+		if wait.Reason == engine.WaitNeverStarts {
+			r.warn("pod %s: %s", p.key(), wait.Text)
+		}
 	}
-	refusal.Reason = x.Headline
-	if inFull {
-		refusal.Explained = &Explained{x, r.pod.Key, r.profile.Name}
-	}
-	return nil
+	return err
 }

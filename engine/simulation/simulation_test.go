@@ -38,12 +38,12 @@ func spec(more string) string {
 	return "{containers: [{name: c, resources: {requests: {cpu: 1}}}], " + more + "}"
 }
 
-func pod(name, owner, more string) string {
+func ownedPod(name, owner, more string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: %s,
 		metadata: {name: %s, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %[3]s, uid: u, controller: true}]}}`, spec(more), name, owner)
 }
 
-func controller(kind, name string, replicas int, podSpec, more string) string {
+func workloadYAML(kind, name string, replicas int, podSpec, more string) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[2]s}},
 		template: {metadata: {labels: {app: %[2]s}}, spec: %[4]s}, %s}}`, kind, name, replicas, spec(podSpec), more)
 }
@@ -106,44 +106,45 @@ func TestSimulations(t *testing.T) {
 		pinned bool
 	}{
 		"each replica counts against the next": {
-			state: []string{node("n1", "a", 2), node("n2", "a", 3)}, manifests: []string{controller("Deployment", "web", 1, "", "")},
+			state: []string{node("n1", "a", 2), node("n2", "a", 3)}, manifests: []string{workloadYAML("Deployment", "web", 1, "", "")},
 			req: Request{Replicas: new(int32(9))}, placed: map[string]int{"n1": 2, "n2": 3}, unplaced: 4, reason: "lacks 1 CPU",
 		},
 		"a Deployment gets the default spread": {
-			state: []string{node("n1", "a", 1000), node("n2", "b", 10)}, manifests: []string{controller("Deployment", "web", 2, "", "")},
+			state: []string{node("n1", "a", 1000), node("n2", "b", 10)}, manifests: []string{workloadYAML("Deployment", "web", 2, "", "")},
 			placed: map[string]int{"n1": 1, "n2": 1},
 		},
 		"claim templates take local volumes of the default class": {
 			state:     []string{node("n1", "a", 9), node("n2", "a", 9), localClass, localVolume("v1", "n1", ""), localVolume("v2", "n1", "")},
-			manifests: []string{controller("StatefulSet", "db", 3, "", claimTemplates)},
+			manifests: []string{workloadYAML("StatefulSet", "db", 3, "", claimTemplates)},
 			placed:    map[string]int{"n1": 2}, unplaced: 1, reason: "no free volume for claim data-db-2",
 		},
 		"a StatefulSet goes on from its running pods, with the claims it left": {
 			state: []string{
-				node("n1", "a", 9), node("n2", "a", 2), localClass, pod("db-0", "StatefulSet", "nodeName: n1"),
+				node("n1", "a", 9), node("n2", "a", 2), localClass, strings.Replace(ownedPod("db-0", "StatefulSet", "nodeName: n1"), "name: StatefulSet", "name: db", 1),
 				boundClaim("data-db-1"), localVolume("data-db-1", "n2", "claimRef: {namespace: default, name: data-db-1}"),
 			},
-			manifests: []string{controller("StatefulSet", "db", 1, "", claimTemplates)}, placed: map[string]int{"n2": 1},
+			manifests: []string{workloadYAML("StatefulSet", "db", 2, "", claimTemplates+", updateStrategy: {type: OnDelete}")},
+			placed:    map[string]int{"n2": 1},
 		},
 		"ephemeral volumes use up a pool": {
 			state:     []string{node("n1", "a", 9), class("lvm", "lvm", waits), meteredDriver, poolOnN1},
-			manifests: []string{controller("Deployment", "web", 4, scratchVolume, "")},
+			manifests: []string{workloadYAML("Deployment", "web", 4, scratchVolume, "")},
 			placed:    map[string]int{"n1": 2}, unplaced: 2, reason: "lacks storage capacity",
 		},
 		"a class in the manifests that binds at once provisions, and its disks take slots": {
 			state:     []string{node("n1", "a", 9), oneSlotOnN1},
-			manifests: []string{controller("StatefulSet", "db", 2, "", claimTemplates), class("fast", "lvm", "Immediate")},
+			manifests: []string{workloadYAML("StatefulSet", "db", 2, "", claimTemplates), class("fast", "lvm", "Immediate")},
 			placed:    map[string]int{"n1": 1}, unplaced: 1, reason: "attach slots",
 		},
 		"a class that binds at once takes existing volumes": {
 			state:     []string{node("n1", "a", 9), node("n2", "a", 2), class("local", "kubernetes.io/no-provisioner", "Immediate"), localVolume("v", "n2", "")},
-			manifests: []string{controller("StatefulSet", "db", 2, "", claimTemplates)},
+			manifests: []string{workloadYAML("StatefulSet", "db", 2, "", claimTemplates)},
 			placed:    map[string]int{"n2": 1}, unplaced: 1, reason: "cannot provision",
 		},
 		"a shared claim does not tie replicas to one node": {
 			state: []string{node("n1", "a", 1), node("n2", "a", 1), class("nfs", "nfs", waits)},
 			manifests: []string{
-				controller("Deployment", "web", 2, mount("shared"), ""),
+				workloadYAML("Deployment", "web", 2, mount("shared"), ""),
 				"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shared}, spec: {accessModes: [ReadWriteMany]}}",
 			},
 			placed: map[string]int{"n1": 1, "n2": 1},
@@ -151,7 +152,7 @@ func TestSimulations(t *testing.T) {
 		"a chart's daemons and higher priorities go first, and its tests not at all": {
 			state: []string{node("n1", "a", 2)},
 			manifests: []string{
-				controller("Deployment", "low", 1, "", ""), controller("Deployment", "high", 1, "priorityClassName: high", ""),
+				workloadYAML("Deployment", "low", 1, "", ""), workloadYAML("Deployment", "high", 1, "priorityClassName: high", ""),
 				"{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {template: {spec: " + spec("") + "}}}",
 				"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}",
 				"{apiVersion: v1, kind: Pod, metadata: {name: check, annotations: {helm.sh/hook: test}}, spec: " + spec("") + "}",
@@ -162,9 +163,9 @@ func TestSimulations(t *testing.T) {
 		"a pod waits for a companion that comes later": {
 			state: []string{node("n1", "a", 9)},
 			manifests: []string{
-				controller("Deployment", "web", 2, `affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+				workloadYAML("Deployment", "web", 2, `affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
 					[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}}`, ""),
-				controller("Deployment", "cache", 1, "", ""),
+				workloadYAML("Deployment", "cache", 1, "", ""),
 			},
 			placed: map[string]int{"n1": 3},
 		},
@@ -175,45 +176,45 @@ func TestSimulations(t *testing.T) {
 		},
 		"a drain leaves daemons and mirrors, and takes back nobody": {
 			state: []string{
-				node("n1", "a", 99), node("n2", "b", 2), pod("agent", "DaemonSet", "nodeName: n1"), pod("etcd", "Node", "nodeName: n1"),
-				pod("tolerant", "ReplicaSet", "nodeName: n1, tolerations: [{operator: Exists}]"),
+				node("n1", "a", 99), node("n2", "b", 2), ownedPod("agent", "DaemonSet", "nodeName: n1"), ownedPod("etcd", "Node", "nodeName: n1"),
+				ownedPod("tolerant", "ReplicaSet", "nodeName: n1, tolerations: [{operator: Exists}]"),
 			},
 			req: Request{DrainNodes: []string{"n1"}}, placed: map[string]int{"n2": 1},
 		},
 		"a drain frees a single-node disk": {
 			state: []string{
 				node("n1", "a", 9), node("n2", "b", 9), boundClaim("disk"),
-				pod("a", "ReplicaSet", "nodeName: n1, "+mount("disk")), pod("b", "ReplicaSet", "nodeName: n1, "+mount("disk")),
+				ownedPod("a", "ReplicaSet", "nodeName: n1, "+mount("disk")), ownedPod("b", "ReplicaSet", "nodeName: n1, "+mount("disk")),
 				"{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {accessModes: [ReadWriteOnce], csi: {driver: d, volumeHandle: h}}}",
 			},
 			req: Request{DrainSelector: must(labels.Parse("topology.kubernetes.io/zone=a"))}, placed: map[string]int{"n2": 2},
 		},
 		"a local volume pins a drained pod": {
-			state: []string{node("n1", "a", 9), node("n2", "a", 9), pod("db", "StatefulSet", "nodeName: n1, "+mount("data")), boundClaim("data"), localVolume("data", "n1", "")},
+			state: []string{node("n1", "a", 9), node("n2", "a", 9), ownedPod("db", "StatefulSet", "nodeName: n1, "+mount("data")), boundClaim("data"), localVolume("data", "n1", "")},
 			req:   Request{DrainNodes: []string{"n1"}}, unplaced: 1, reason: "claim data pins the pod to n1", pinned: true,
 		},
 		"draining every node places nothing": {
-			state: []string{node("n1", "a", 9), pod("web", "ReplicaSet", "nodeName: n1, tolerations: [{operator: Exists}]")},
+			state: []string{node("n1", "a", 9), ownedPod("web", "ReplicaSet", "nodeName: n1, tolerations: [{operator: Exists}]")},
 			req:   Request{DrainNodes: []string{"n1"}}, unplaced: 1, reason: allDrained,
 		},
 		"a copy runs the daemons, and no other pod": {
 			state: []string{
-				node("n1", "a", 2), pod("agent", "DaemonSet", "nodeName: n1"), pod("old", "ReplicaSet", "nodeName: n1"),
-				pod("a", "ReplicaSet", ""), pod("b", "ReplicaSet", ""), pod("c", "ReplicaSet", ""), pod("gated", "ReplicaSet", "schedulingGates: [{name: g}]"),
+				node("n1", "a", 2), ownedPod("agent", "DaemonSet", "nodeName: n1"), ownedPod("old", "ReplicaSet", "nodeName: n1"),
+				ownedPod("a", "ReplicaSet", ""), ownedPod("b", "ReplicaSet", ""), ownedPod("c", "ReplicaSet", ""), ownedPod("gated", "ReplicaSet", "schedulingGates: [{name: g}]"),
 			},
-			req: Request{AddNodes: 2, Like: "n1", Pending: true}, placed: map[string]int{"n1-copy-1": 1, "n1-copy-2": 1}, unplaced: 1, reason: "lacks 1 CPU",
+			req: Request{AddNodes: 2, Like: "n1", Pending: true}, placed: map[string]int{"n1-copy-1": 2, "n1-copy-2": 2}, unplaced: 1, reason: "lacks 1 CPU",
 		},
 		"a copy has a pool of its own": {
 			state:     []string{node("n1", "a", 9), class("lvm", "lvm", waits), meteredDriver, poolOnN1},
-			manifests: []string{controller("StatefulSet", "db", 5, "", claimTemplates)},
+			manifests: []string{workloadYAML("StatefulSet", "db", 5, "", claimTemplates)},
 			req:       Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 2, "n1-copy-1": 2}, unplaced: 1, reason: "storage capacity",
 		},
 		"a copy has the attach limit": {
-			state: []string{node("n1", "a", 9), class("lvm", "lvm", waits), oneSlotOnN1}, manifests: []string{controller("StatefulSet", "db", 3, "", claimTemplates)},
+			state: []string{node("n1", "a", 9), class("lvm", "lvm", waits), oneSlotOnN1}, manifests: []string{workloadYAML("StatefulSet", "db", 3, "", claimTemplates)},
 			req: Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 1, "n1-copy-1": 1}, unplaced: 1, reason: "attach slots",
 		},
 		"a copy has no volumes": {
-			state: []string{node("n1", "a", 9), localClass, localVolume("v", "n1", "")}, manifests: []string{controller("StatefulSet", "db", 2, "", claimTemplates)},
+			state: []string{node("n1", "a", 9), localClass, localVolume("v", "n1", "")}, manifests: []string{workloadYAML("StatefulSet", "db", 2, "", claimTemplates)},
 			req: Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 1}, unplaced: 1, reason: "no free volume",
 		},
 	} {
@@ -247,7 +248,7 @@ func TestSimulations(t *testing.T) {
 }
 
 func TestARunStopsWhenCancelled(t *testing.T) {
-	live, req := prepare(t, []string{node("n1", "a", 100)}, []string{controller("Deployment", "web", 100, "", "")}, Request{})
+	live, req := prepare(t, []string{node("n1", "a", 100)}, []string{workloadYAML("Deployment", "web", 100, "", "")}, Request{})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	last := 0
@@ -270,7 +271,7 @@ func BenchmarkTenThousandReplicas(b *testing.B) {
 	}
 	for b.Loop() {
 		b.StopTimer()
-		live, req := prepare(b, state, []string{controller("Deployment", "web", 10_000, "", "")}, Request{})
+		live, req := prepare(b, state, []string{workloadYAML("Deployment", "web", 10_000, "", "")}, Request{})
 		b.StartTimer()
 		if result := must(Run(b.Context(), live, req)); result.Placed != 10_000 {
 			b.Fatalf("placed %d", result.Placed)
@@ -280,11 +281,11 @@ func BenchmarkTenThousandReplicas(b *testing.B) {
 
 func TestBadManifestsNameTheirField(t *testing.T) {
 	for want, text := range map[string]string{
-		"spec.replica: Forbidden: unknown field":                         controller("Deployment", "web", 1, "", "replica: 2"),
-		"spec.template.spec.tolerations[0].effect":                       controller("Deployment", "web", 1, "tolerations: [{effect: Never}]", ""),
-		"spec.volumeClaimTemplates[0].spec.accessModes[0]":               controller("StatefulSet", "db", 1, "", "volumeClaimTemplates: [{spec: {accessModes: [RWO]}}]"),
-		"must not be negative":                                           controller("Deployment", "web", -1, "", ""),
-		`kind: Unsupported value: "deployment"`:                          controller("deployment", "web", 1, "", ""),
+		"spec.replica: Forbidden: unknown field":                         workloadYAML("Deployment", "web", 1, "", "replica: 2"),
+		"spec.template.spec.tolerations[0].effect":                       workloadYAML("Deployment", "web", 1, "tolerations: [{effect: Never}]", ""),
+		"spec.volumeClaimTemplates[0].spec.accessModes[0]":               workloadYAML("StatefulSet", "db", 1, "", "volumeClaimTemplates: [{spec: {accessModes: [RWO]}}]"),
+		"must not be negative":                                           workloadYAML("Deployment", "web", -1, "", ""),
+		`kind: Unsupported value: "deployment"`:                          workloadYAML("deployment", "web", 1, "", ""),
 		"apiVersion: Unsupported value":                                  "{apiVersion: extensions/v1beta1, kind: Deployment, metadata: {name: web}}",
 		"spec.jobTemplate.spec.template.spec.containers: Required value": "{apiVersion: batch/v1, kind: CronJob, metadata: {name: j}}",
 	} {

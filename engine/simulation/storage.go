@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth-sched/berth/engine/internal/admission"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
@@ -29,11 +29,10 @@ type storage struct {
 func (w *world) readStorage() {
 	w.storage.defaultClass = manifest.DefaultClass(sorted[*storagev1.StorageClass](w, kinds.StorageClass))
 	w.storage.unbound = map[string][]*corev1.PersistentVolume{}
-	for _, volume := range sorted[*corev1.PersistentVolume](w, kinds.PersistentVolume) {
-		if volume.Status.Phase != corev1.VolumeBound {
-			class := storagehelpers.GetPersistentVolumeClass(volume)
-			w.storage.unbound[class] = append(w.storage.unbound[class], volume)
-		}
+	isUnbound := func(volume *corev1.PersistentVolume) bool { return volume.Status.Phase != corev1.VolumeBound }
+	for _, volume := range sortedWhere(w, kinds.PersistentVolume, isUnbound) {
+		class := storagehelpers.GetPersistentVolumeClass(volume)
+		w.storage.unbound[class] = append(w.storage.unbound[class], volume)
 	}
 }
 
@@ -41,25 +40,10 @@ func (w *world) class(name string) *storagev1.StorageClass {
 	return object.As[*storagev1.StorageClass](w.engine.Lookup(kinds.StorageClass, cluster.Key{Name: name}))
 }
 
-func (w *world) createEphemeralClaims(pod *corev1.Pod) {
-	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
-			owner := metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind(kindPod))
-			w.createClaim(&corev1.PersistentVolumeClaim{
-				ObjectMeta: metav1.ObjectMeta{
-					Namespace:       pod.Namespace,
-					Name:            ephemeral.VolumeClaimName(pod, volume),
-					OwnerReferences: []metav1.OwnerReference{*owner},
-				},
-				Spec: volume.Ephemeral.VolumeClaimTemplate.Spec,
-			})
-		}
-	}
-}
-
 // createClaim gives a claim the default class and, unless that is left to the
 // scheduler, the volume that the volume controller or a provisioner would.
-func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
+// It reports whether that is a volume that existed, or why admission refuses the claim.
+func (w *world) createClaim(template *corev1.PersistentVolumeClaim, quotas *admission.Chain) (existed bool, err error) {
 	if w.storage.unbound == nil {
 		w.readStorage()
 	}
@@ -69,11 +53,14 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 	if w.storage.defaultClass != nil && !storagehelpers.PersistentVolumeClaimHasClass(claim) {
 		claim.Spec.StorageClassName = new(w.storage.defaultClass.Name)
 	}
+	if err := quotas.Charge(claim); err != nil {
+		return false, err
+	}
 	w.put(claim)
 	className := storagehelpers.GetPersistentVolumeClaimClass(claim)
 	class := w.class(className)
 	if volumeplan.IsBound(claim) || claim.Spec.VolumeName == "" && cluster.WaitsForConsumer(class) {
-		return
+		return false, nil
 	}
 
 	offered := slices.DeleteFunc(slices.Clone(w.storage.unbound[className]), func(volume *corev1.PersistentVolume) bool {
@@ -84,38 +71,41 @@ func (w *world) createClaim(template *corev1.PersistentVolumeClaim) {
 	if volume, _ := storagehelpers.FindMatchingVolume(claim, offered, nil, nil, false, true); volume != nil {
 		chosen := func(v *corev1.PersistentVolume) bool { return v == volume }
 		w.storage.unbound[className] = slices.DeleteFunc(w.storage.unbound[className], chosen)
-		w.bind(claim, volume.DeepCopy())
-	} else if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
+		w.bind(claim.DeepCopy(), volume.DeepCopy())
+		return true, nil
+	}
+	if claim.Spec.VolumeName == "" && class != nil && class.Provisioner != storagehelpers.NotSupportedProvisioner {
 		w.warn("StorageClass %s binds at once, so its driver picks each volume's place; "+
 			"Berth assumes that every allowed node reaches it", class.Name)
-		w.provision(claim, class, selector.ConvertTopologies(class.AllowedTopologies))
+		w.provision(claim.DeepCopy(), class, selector.ConvertTopologies(class.AllowedTopologies))
 	}
+	return false, nil
 }
 
-// provisionOn plays the drivers for the plans of a pod on node, and returns the plans that can stay as they are.
-func (w *world) provisionOn(node, namespace string, plans []cluster.ClaimPlan) (rest []cluster.ClaimPlan) {
+// bindVolumes carries out the plans of a pod on node, as the volume controller and the drivers would.
+func (w *world) bindVolumes(node, namespace string, plans []cluster.ClaimPlan) {
 	for _, plan := range plans {
+		claim := lookup[*corev1.PersistentVolumeClaim](w, kinds.PersistentVolumeClaim, namespace, plan.Claim).DeepCopy()
 		if plan.Volume != "" {
-			rest = append(rest, plan)
+			w.bind(claim, lookup[*corev1.PersistentVolume](w, kinds.PersistentVolume, "", plan.Volume).DeepCopy())
 			continue
 		}
-		key := cluster.Key{Namespace: namespace, Name: plan.Claim}
-		claim := object.As[*corev1.PersistentVolumeClaim](w.engine.Lookup(kinds.PersistentVolumeClaim, key))
 		class := w.class(storagehelpers.GetPersistentVolumeClaimClass(claim))
 		size := claim.Spec.Resources.Requests.Storage().Value()
 		capacity := w.capacityFor(class, size, node)
 		switch {
 		case capacity != nil:
 			w.useUp(capacity, size)
-			w.provision(claim.DeepCopy(), class, nodeSelectorOf(capacity.NodeTopology))
+			w.provision(claim, class, nodeSelectorOf(capacity.NodeTopology))
 		case object.TraitsOf(claim).Modes&(object.ReadWriteMany|object.ReadOnlyMany) != 0:
 			// Left with its selected node, the claim would tie all its pods to that one.
-			w.provision(claim.DeepCopy(), class, selector.ConvertTopologies(class.AllowedTopologies))
+			w.provision(claim, class, selector.ConvertTopologies(class.AllowedTopologies))
 		default:
-			rest = append(rest, plan)
+			// How far the volume would reach is not known, so it counts as on this node.
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagehelpers.AnnSelectedNode, node)
+			w.put(claim)
 		}
 	}
-	return rest
 }
 
 // provision binds claim to a new volume that the selected nodes reach.

@@ -6,45 +6,90 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/internal/admission"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// world is a fork of the cluster, in which the simulation plays the controllers' parts.
-type world struct {
-	engine *engine.Engine
-	// names are those of the pods made so far. They are only assumed, so the engine has no record of them.
-	names   sets.Set[cluster.Key]
-	drained sets.Set[string]
-	uids    int
-	storage storage
+// assumer owns a simulation's assumptions. No scheduler has this number.
+const assumer engine.Owner = 0
 
+// world is a fork of the cluster, set up for a request. Each run starts from it, and is undone afterwards.
+type world struct {
+	engine    *engine.Engine
+	admission *admission.Chain
+	pods      podIndex
+	storage   storage
+
+	// added holds copies, and the manifests' new nodes.
+	added   []addedNode
+	drained sets.Set[string]
+	removed map[string]*corev1.Node
+	// remaining are the nodes that are not drained, if any is.
+	remaining []string
+
+	updates []*update
+	// daemons are the DaemonSets that are not among the manifests, if nodes are added.
+	daemons []*daemon
+
+	// undoLog has a step for each change to an object since the setup.
+	undoLog []func()
+	uids    int
+
+	unjudged []Unjudged
 	warnings []string
 }
 
 func newWorld(fork *engine.Engine) *world {
-	return &world{engine: fork, names: sets.New[cluster.Key](), drained: sets.New[string]()}
+	return &world{engine: fork, drained: sets.New[string](), removed: map[string]*corev1.Node{}}
 }
 
 func (w *world) has(kind kinds.Kind, key cluster.Key) bool {
 	return w.engine.Lookup(kind, key).Exists()
 }
 
-func (w *world) put(obj kinds.Object) { w.engine.Put(object.NewRecord(obj)) }
+// lookup returns an object of a kind other than Pod, or nil.
+func lookup[T kinds.Object](w *world, kind kinds.Kind, namespace, name string) T {
+	return object.As[T](w.engine.Lookup(kind, cluster.Key{Namespace: namespace, Name: name}))
+}
 
-func (w *world) delete(record object.Record) { w.engine.Delete(record) }
+// stored returns the cluster's object for a workload, or nil.
+func (w *world) stored(ref Ref) kinds.Object {
+	return w.engine.Lookup(kinds.Kind(ref.Kind), cluster.Key{Namespace: ref.Namespace, Name: ref.Name}).Object()
+}
 
-// forget deletes a pod, if there is one of that name.
-func (w *world) forget(key cluster.Key) {
-	if record := w.engine.Lookup(kinds.Pod, key); record.Exists() {
-		w.engine.Forget(record.Pod().UID)
-		w.delete(record)
+func (w *world) put(obj kinds.Object) {
+	record := object.NewRecord(obj)
+	previous := w.engine.Lookup(record.Kind(), record.Key())
+	w.engine.Put(record)
+	if previous.Exists() {
+		w.undoLog = append(w.undoLog, func() { w.engine.Put(previous) })
+	} else {
+		w.undoLog = append(w.undoLog, func() { w.engine.Delete(record) })
 	}
+}
+
+func (w *world) delete(kind kinds.Kind, key cluster.Key) {
+	if record := w.engine.Lookup(kind, key); record.Exists() {
+		w.engine.Delete(record)
+		w.undoLog = append(w.undoLog, func() { w.engine.Put(record) })
+	}
+}
+
+// undo takes back a run.
+func (w *world) undo() {
+	w.engine.Release(assumer)
+	for _, step := range slices.Backward(w.undoLog) {
+		step()
+	}
+	w.undoLog = nil
+	w.storage.unbound = nil
 }
 
 func (w *world) newUID() types.UID {
@@ -62,18 +107,23 @@ func (w *world) warn(format string, args ...any) {
 	}
 }
 
-func byKey(a, b object.Record) int {
-	return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
+// cannotJudge notes a gap in the verdict, once for each cause and object.
+func (w *world) cannotJudge(gap Unjudged) {
+	same := func(other Unjudged) bool { return other.Cause == gap.Cause && other.Object == gap.Object }
+	if !slices.ContainsFunc(w.unjudged, same) {
+		w.unjudged = append(w.unjudged, gap)
+	}
 }
 
-// all returns the objects of a kind, in no order.
-func (w *world) all(kind kinds.Kind) []object.Record {
-	return w.engine.Select(kind, func(object.Record) bool { return true })
+func compareKeys(a, b cluster.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// sorted returns the objects of a kind other than Pod by name, so that runs repeat.
-func sorted[T kinds.Object](w *world, kind kinds.Kind) []T {
-	records := w.all(kind)
+func byKey(a, b object.Record) int { return compareKeys(a.Key(), b.Key()) }
+
+// sortedWhere returns the objects of a kind other than Pod for which test holds, by name, so that runs repeat.
+func sortedWhere[T kinds.Object](w *world, kind kinds.Kind, test func(T) bool) []T {
+	records := w.engine.Select(kind, func(record object.Record) bool { return test(object.As[T](record)) })
 	slices.SortFunc(records, byKey)
 	objects := make([]T, len(records))
 	for i, record := range records {
@@ -82,9 +132,6 @@ func sorted[T kinds.Object](w *world, kind kinds.Kind) []T {
 	return objects
 }
 
-// pods returns the records of the pods for which test holds, by name.
-func (w *world) pods(test func(*object.Pod) bool) []object.Record {
-	records := w.engine.Select(kinds.Pod, func(record object.Record) bool { return test(record.Pod()) })
-	slices.SortFunc(records, byKey)
-	return records
+func sorted[T kinds.Object](w *world, kind kinds.Kind) []T {
+	return sortedWhere(w, kind, func(T) bool { return true })
 }

@@ -1,0 +1,120 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/prose"
+)
+
+// Explaining costs many cycles, so only so many refusals get more than a summary.
+const (
+	maxHeadlines    = 2000
+	maxExplanations = 20
+	explainedNodes  = 3
+)
+
+// refusals says what stops each workload. Each one's first refusal has its turn before any second one.
+func (r *run) refusals(ctx context.Context, groups []*group) (map[*group][]Refusal, error) {
+	stuck := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return g.unplaced() == 0 })
+	spare := maxHeadlines - len(stuck)
+	refusals := map[*group][]Refusal{}
+	for at, g := range stuck {
+		for i, p := range g.refusedPods() {
+			if i > 0 {
+				spare--
+			}
+			refusal := Refusal{Pod: p.name, From: p.from, Reason: p.summary}
+			switch {
+			case p.neverStarts != "":
+				refusal.Reason = p.neverStarts
+			case len(r.drained) > 0 && len(r.remaining) == 0:
+				refusal.Reason = allDrained
+			case i == 0 && at < maxHeadlines || spare >= 0:
+				if err := r.explain(ctx, p, &refusal, i == 0 && at < maxExplanations); err != nil {
+					return nil, err
+				}
+			}
+			refusals[g] = append(refusals[g], refusal)
+		}
+		if g.denial != nil {
+			refusals[g] = append(refusals[g], *g.denial)
+		}
+	}
+	return refusals, ctx.Err()
+}
+
+// refusedPods has those of the manifest's template first, and then those that the run created.
+func (g *group) refusedPods() []*pod {
+	var first, second, rest []*pod
+	for _, p := range g.pods {
+		switch {
+		case !(p.phase == pending && p.summary != "" || p.phase == starting && p.neverStarts != ""):
+		case p.revision == g.target:
+			first = append(first, p)
+		case !p.stored:
+			second = append(second, p)
+		default:
+			rest = append(rest, p)
+		}
+	}
+	refused := slices.Concat(first, second, rest)
+	return refused[:min(len(refused), g.unplaced())]
+}
+
+func (r *run) explain(ctx context.Context, p *pod, refusal *Refusal, inFull bool) error {
+	query, err := r.queryFor(p)
+	if err != nil {
+		return err
+	}
+	if !p.isDaemon() {
+		query.Nodes = r.remaining
+	}
+	x, err := r.engine.Explain(ctx, query, explainedNodes)
+	if err != nil {
+		return ctx.Err() // any other error is the one that the summary has
+	}
+	if x.Pin != nil && r.drained.HasAll(x.Pin.Nodes...) && !p.isDaemon() {
+		refusal.Pinned = x.Pin.Storage
+		x.Headline = x.Pin.String() + ", which the drain takes away"
+	} else if pin := r.pinToRemovedNodes(p.parsed); pin != "" {
+		refusal.Pinned = true
+		x.Headline = pin
+	}
+	refusal.Reason = x.Headline
+	if inFull {
+		refusal.Explained = &Explained{x, p.key(), query.Profile.Name}
+	}
+	return nil
+}
+
+// pinToRemovedNodes describes a volume of the pod that only removed nodes reach, if there is one.
+func (w *world) pinToRemovedNodes(pod *object.Pod) string {
+	if len(w.removed) == 0 {
+		return ""
+	}
+	for _, ref := range pod.PVCs {
+		claim := lookup[*corev1.PersistentVolumeClaim](w, kinds.PersistentVolumeClaim, ref.Namespace, ref.Name)
+		if claim == nil {
+			continue
+		}
+		volume := lookup[*corev1.PersistentVolume](w, kinds.PersistentVolume, "", claim.Spec.VolumeName)
+		reaches := func(node *corev1.Node) bool { return storagehelpers.CheckNodeAffinity(volume, node.Labels) == nil }
+		if volume == nil || len(sortedWhere(w, kinds.Node, reaches)) > 0 {
+			continue
+		}
+		names := slices.Sorted(maps.Keys(w.removed))
+		names = slices.DeleteFunc(names, func(name string) bool { return !reaches(w.removed[name]) })
+		if len(names) > 0 {
+			return fmt.Sprintf("claim %s pins the pod to %s, which is removed", ref.Name, prose.List(names))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,131 @@
+package simulation
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/engine/internal/admission"
+	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/kinds"
+)
+
+// setUp makes the changes that come out the same in any order.
+func (w *world) setUp(ctx context.Context, req *Request) error {
+	steps := []func(context.Context, *Request) error{
+		w.applyObjects, w.chooseNodes, w.copyNodes, w.applyClaims, w.planUpdates, w.planDaemons, w.takeNodes,
+	}
+	for _, step := range steps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := step(ctx, req); err != nil {
+			return err
+		}
+	}
+	w.undoLog = nil
+	return nil
+}
+
+// applyObjects stores the manifests that make no pods, but for claims, and starts admission under them.
+func (w *world) applyObjects(ctx context.Context, req *Request) error {
+	for _, obj := range req.Manifests.objects {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		switch o := obj.(type) {
+		case *corev1.PersistentVolumeClaim:
+		case *corev1.PersistentVolume:
+			if !w.has(kinds.PersistentVolume, kinds.KeyOf(o)) { // applying it again would not unbind it
+				w.put(o)
+			}
+		case *corev1.Node:
+			if !w.has(kinds.Node, kinds.KeyOf(o)) {
+				w.added = append(w.added, addedNode{Node: o})
+			}
+			w.put(o)
+		default:
+			w.put(o)
+		}
+	}
+	w.admission = admission.New(w.engine)
+
+	for _, load := range req.Manifests.workloads {
+		if !w.has(kinds.Namespace, cluster.Key{Name: load.Namespace}) {
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: load.Namespace}}
+			manifest.Default(namespace)
+			w.put(namespace)
+		}
+		if load.isOnePod(req.Replicas) {
+			w.deletePod(cluster.Key{Namespace: load.Namespace, Name: load.Name})
+		}
+	}
+	return nil
+}
+
+// isOnePod reports whether the manifest is a pod that keeps its name, and so replaces its namesake.
+func (w *workload) isOnePod(replicas *int32) bool {
+	return w.Kind == kindPod && !w.generated && w.count(replicas) == 1
+}
+
+// deletePod deletes one of the cluster's pods, if it exists, with no controller looking on.
+func (w *world) deletePod(key cluster.Key) {
+	pod := w.engine.Lookup(kinds.Pod, key).Pod()
+	if pod == nil {
+		return
+	}
+	w.engine.Forget(pod.UID)
+	w.delete(kinds.Pod, key)
+	if w.admission.HasQuota(key.Namespace) {
+		w.admission.Release(decode(pod))
+	}
+}
+
+// applyClaims comes once the claims' classes and volumes exist.
+func (w *world) applyClaims(ctx context.Context, req *Request) error {
+	for _, obj := range req.Manifests.objects {
+		claim, isClaim := obj.(*corev1.PersistentVolumeClaim)
+		if !isClaim || w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(claim)) {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if _, err := w.createClaim(claim, w.admission); err != nil {
+			w.warn("admission refuses claim %s: %v", kinds.KeyOf(claim), err)
+		}
+	}
+	return nil
+}
+
+func (w *world) planUpdates(ctx context.Context, req *Request) error {
+	w.indexPods()
+	if len(req.Manifests.workloads) == 0 {
+		return nil
+	}
+	autoscalers := w.autoscalers()
+	total := 0
+	for _, load := range req.Manifests.workloads {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		u := w.planUpdate(load, req.Replicas, autoscalers)
+		w.updates = append(w.updates, u)
+		total += u.total
+	}
+	return checkPods(total)
+}
+
+// finishDeletions lets the pods go that are terminating already, and withdraws what a scheduler has assumed
+// of pending ones, since runs place those themselves.
+func (w *world) finishDeletions() {
+	for _, pod := range w.pods.terminating {
+		w.deletePod(pod.Key)
+	}
+	for _, pod := range w.pods.pending {
+		w.engine.Forget(pod.UID)
+	}
+	w.undoLog = nil
+}
