@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +53,60 @@ func TestNoSkippedNodeIsCheaper(t *testing.T) {
 				e.Put(NewRecord(budget))
 			}
 		}
+	}
+}
+
+func TestAFurtherDemandCanMakeANodeCheaper(t *testing.T) {
+	var objects []Object
+	run := func(node string, milliCPU int, started int64) *corev1.Pod {
+		pod := appPod(fmt.Sprint(node, "-", started), 0, milliCPU, 0)
+		pod.Spec.NodeName = node
+		pod.Status.StartTime = new(metav1.Unix(started, 0))
+		objects = append(objects, pod)
+		return pod
+	}
+	for n := range 100 {
+		node := fmt.Sprint("two-victims-", n)
+		objects = append(objects, nodeOfFourCPUs(node))
+		for started := range int64(4) {
+			run(node, 1000, 100+started)
+		}
+	}
+	// For CPU alone, the two small pods would go here too. The port calls for the large one, which is enough.
+	port := []corev1.ContainerPort{{HostPort: 80, Protocol: corev1.ProtocolTCP}}
+	objects = append(objects, nodeOfFourCPUs("with-port"))
+	run("with-port", 2000, 1).Spec.Containers[0].Ports = port
+	run("with-port", 1000, 2)
+	run("with-port", 1000, 3)
+
+	pod := appPod("new", 0, 2000, 10)
+	pod.Spec.Containers[0].Ports = port
+	got := must(engineWith(objects).Preempt(t.Context(), Query{Pod: NewPendingPod(pod)}))
+	if got.Node != "with-port" || len(got.Victims) != 1 {
+		t.Errorf("got %+v, want one victim on the node with-port", got)
+	}
+}
+
+func TestSearchesShareTheirViews(t *testing.T) {
+	shape := crowdedCluster{nodes: 100, milliCPU: 8400, budgets: 100, unequal: true}
+	e := engineWith(shape.objects())
+	q := Query{Pod: NewPendingPod(shape.preemptor(0))}
+	for range 10 {
+		want := must(e.Fork().Preempt(t.Context(), q))
+		var readers sync.WaitGroup
+		for _, checks := range []int{20, 150, math.MaxInt, math.MaxInt} {
+			readers.Go(func() {
+				got, err := e.Preempt(&countdown{t.Context(), checks}, q)
+				if !errors.Is(err, context.DeadlineExceeded) && !reflect.DeepEqual(got, want) {
+					t.Errorf("got %+v and %v, want %+v", got, err, want)
+				}
+			})
+		}
+		readers.Wait()
+		for _, victim := range want.Victims {
+			e.Delete(e.Lookup(kinds.Pod, victim.Key))
+		}
+		e.Assume(0, NewPendingPod(appPod("on-"+want.Node, 0, shape.milliCPU, 1000)), want.Node, nil)
 	}
 }
 
@@ -150,8 +205,8 @@ func TestStartsAndBudgetsChangeOnlyTheChoiceOfVictims(t *testing.T) {
 }
 
 func nodeOfFourCPUs(name string) *corev1.Node {
-	one := resource.MustParse("1")
-	room := corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("9"), "attachable-volumes-gce-pd": one}
+	room := corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("9")}
+	room["attachable-volumes-gce-pd"] = resource.MustParse("1")
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: room}}
 }
 
@@ -181,7 +236,8 @@ func TestOwnRulesTakePartInPreemption(t *testing.T) {
 	if got := must(e.Preempt(t.Context(), q)); got.Node != "a" {
 		t.Errorf("without the limit: got %+v, want the node a", got)
 	}
-	q.Profile = profileOf(configv1.Plugins{MultiPoint: configv1.PluginSet{Enabled: []configv1.Plugin{{Name: "GCEPDLimits"}}}})
+	limits := configv1.PluginSet{Enabled: []configv1.Plugin{{Name: "GCEPDLimits"}}}
+	q.Profile = profileOf(configv1.Plugins{MultiPoint: limits})
 	q.Nodes = nil
 	if got := must(e.Preempt(t.Context(), q)); got.Node != "b" || len(got.Victims) != 1 {
 		t.Errorf("with the limit: got %+v, want a victim on the node b", got)

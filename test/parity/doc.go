@@ -5,8 +5,8 @@
 //	go test ./test/parity -parity.pods=100000   # a long one
 //	go test ./test/parity -parity.seed=42       # one cluster only
 //
-// TestSamplingCost measures how often the victims are worse that DefaultPreemption
-// finds on its default sample of nodes:
+// TestSamplingCost measures how often DefaultPreemption finds worse victims on its
+// default sample of nodes:
 //
 //	go test ./test/parity -v -run SamplingCost -parity.sampling=300
 //
