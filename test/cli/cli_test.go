@@ -91,6 +91,8 @@ func TestOnALiveCluster(t *testing.T) {
 	t.Run("the context's namespace counts", u.contextNamespace)
 	t.Run("pending pods complete", u.completion)
 	t.Run("the suggested change works", u.suggestedChange)
+	t.Run("only a changed template rolls out", u.changedTemplate)
+	t.Run("optional rights limit the verdict", u.optionalRights)
 }
 
 func (u user) sourcesAgree(t *testing.T) {
@@ -131,11 +133,14 @@ func (u user) sourcesAgree(t *testing.T) {
 	}
 }
 
-func (u user) missingRights(t *testing.T) {
-	meta := metav1.ObjectMeta{Name: "viewer"}
+// viewer returns a kubeconfig that may list everything in some API groups.
+func (u user) viewer(t *testing.T, name string, groups ...string) string {
+	t.Helper()
+	meta := metav1.ObjectMeta{Name: name}
+	rule := rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: groups, Resources: []string{"*"}}
 	check(t, u.cluster.Create(t.Context(),
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: meta.Name}},
-		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{Verbs: []string{"list"}, APIGroups: []string{"", "apps"}, Resources: []string{"*"}}}},
+		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}},
 		&rbacv1.ClusterRoleBinding{
 			ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: "default", Name: meta.Name}},
@@ -143,7 +148,11 @@ func (u user) missingRights(t *testing.T) {
 	config := rest.CopyConfig(u.cluster.Config)
 	config.BearerToken = must(u.cluster.Client.CoreV1().ServiceAccounts("default").
 		CreateToken(t.Context(), meta.Name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
-	kubeconfig := must(u.cluster.WriteKubeconfig(config))
+	return must(u.cluster.WriteKubeconfig(config))
+}
+
+func (u user) missingRights(t *testing.T) {
+	kubeconfig := u.viewer(t, "viewer", "", "apps")
 	for _, args := range []string{"explain api", "simulate --drain n1", "snapshot"} {
 		got := u.run(t, append(strings.Fields(args), "--kubeconfig", kubeconfig)...)
 		if got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "csinodes.storage.k8s.io") {

@@ -60,8 +60,11 @@ func verdictOf(s *berthv1.Simulation) span {
 
 func tally(s *berthv1.Simulation) span {
 	total := s.GetPlaced() + s.GetUnplaced()
+	if blocked := len(s.GetBlockedEvictions()); total == 0 && blocked > 0 {
+		return plain.of("%s cannot be evicted.", count(blocked, "pod"))
+	}
 	if total == 0 {
-		return plain.of("There are no pods to place.")
+		return plain.of("No pod needs a node.")
 	}
 	profiles := prose.If(len(s.GetProfiles()) > 0, " (profile "+strings.Join(s.GetProfiles(), ", ")+")")
 	return plain.of("Placed %d of %s%s.", s.GetPlaced(), count(total, "pod"), profiles)
@@ -148,7 +151,8 @@ func (p *page) details(s *berthv1.Simulation, workloads []*berthv1.Workload) {
 	}
 	p.list("Cannot be evicted:", blocked)
 	p.list("Preempted:", victims)
-	p.refusals(workloads)
+	// Advice on a failure that may not be real would mislead.
+	p.refusals(workloads, s.GetVerdict() == berthv1.Simulation_VERDICT_DOES_NOT_FIT)
 	p.unjudged(s.GetUnjudged())
 }
 
@@ -226,8 +230,8 @@ func (p *page) placements(workloads []*berthv1.Workload) {
 	}
 }
 
-// refusals lists the unplaced pods, the pinned ones first, and details one of the others.
-func (p *page) refusals(workloads []*berthv1.Workload) {
+// refusals lists the unplaced pods, the pinned ones first, and can advise on one of the others.
+func (p *page) refusals(workloads []*berthv1.Workload, advise bool) {
 	var pinned, others [][]cell
 	var detailed *berthv1.Explanation
 	for _, w := range workloads {
@@ -243,7 +247,7 @@ func (p *page) refusals(workloads []*berthv1.Workload) {
 	}
 	p.list("Pinned by their volumes:", pinned)
 	p.list("What stops the next:", others)
-	if detailed != nil {
+	if advise && detailed != nil {
 		if len(others) > 1 {
 			p.line()
 			p.line(plain.of("For %s:", detailed.GetPod()))
