@@ -114,3 +114,28 @@ func TestWhatCannotBeJudged(t *testing.T) {
 		})
 	}
 }
+
+func TestAChangeToAnImmutableFieldFails(t *testing.T) {
+	const (
+		set = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: x}, spec: {selector: {matchLabels: {app: x}}, " +
+			"volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 1Gi}}}}], " +
+			"template: " + oneCPUTemplate + "}}"
+		job = "{apiVersion: batch/v1, kind: Job, metadata: {name: x}, spec: {template: " + oneCPUTemplate + "}}"
+	)
+	for _, c := range []struct{ stored, from, to, want string }{
+		{set, "cpu: 1", "cpu: 2", ""},
+		{set, "1Gi", "2Gi", "spec.volumeClaimTemplates"},
+		{set, "app: x", "app: z", "spec.selector"},
+		{job, "", "", ""},
+		{job, "cpu: 1", "cpu: 2", "spec.template"},
+	} {
+		cluster := engine.New()
+		if err := cluster.Load(must(files.Load(files.Stdin, strings.NewReader(c.stored))).Objects...); err != nil {
+			t.Fatal(err)
+		}
+		_, err := Run(t.Context(), cluster, Request{Manifests: must(readManifests(strings.ReplaceAll(c.stored, c.from, c.to)))})
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", c.to, err, c.want)
+		}
+	}
+}

@@ -29,6 +29,9 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
+	if err := req.Manifests.checkUpdates(fork); err != nil {
+		return nil, err
+	}
 	w := newWorld(fork)
 	w.unjudged = req.gaps(fork)
 	if err := w.setUp(ctx, &req); err != nil {

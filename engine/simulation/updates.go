@@ -34,6 +34,12 @@ type update struct {
 
 func (u *update) exists() bool { return u.previous != nil || len(u.running) > 0 }
 
+// changesTemplate reports whether the cluster's object is known to have another template.
+func (u *update) changesTemplate() bool {
+	stored := templateIn(u.previous)
+	return stored != nil && !kinds.SameTemplate(templateIn(u.object), stored)
+}
+
 func (u *update) isIndexed() bool {
 	job, isJob := u.object.(*batchv1.Job)
 	return isJob && ptr.Deref(job.Spec.CompletionMode, "") == batchv1.IndexedCompletion
@@ -126,7 +132,7 @@ func (r *run) apply(u *update) *group {
 	switch outdated := func(p *pod) bool { return p.revision != g.target }; {
 	case !u.exists():
 		g.action = Created
-	case slices.ContainsFunc(g.pods, outdated):
+	case slices.ContainsFunc(g.pods, outdated), len(g.pods) == 0 && u.changesTemplate():
 		g.action = Updated
 	case g.controller.desired() != u.totalBefore:
 		g.action = Scaled

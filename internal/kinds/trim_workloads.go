@@ -58,6 +58,7 @@ func trimStatefulSet(set *appsv1.StatefulSet) *appsv1.StatefulSet {
 			Selector:                             spec.Selector,
 			Replicas:                             spec.Replicas,
 			Template:                             trimTemplate(&spec.Template),
+			ServiceName:                          spec.ServiceName,
 			PodManagementPolicy:                  spec.PodManagementPolicy,
 			UpdateStrategy:                       spec.UpdateStrategy,
 			Ordinals:                             spec.Ordinals,
