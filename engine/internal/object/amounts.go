@@ -34,7 +34,11 @@ func AmountsOf(list corev1.ResourceList) Amounts {
 		if name == corev1.ResourceCPU {
 			value = quantity.MilliValue()
 		}
-		if value != 0 && (IsScalar(name) || slices.Contains(builtinResources, name)) {
+		builtin := slices.Index(builtinResources, name)
+		if builtin >= 0 {
+			name = builtinResources[builtin] // strings that share their bytes compare at once
+		}
+		if value != 0 && (builtin >= 0 || IsScalar(name)) {
 			amounts = append(amounts, Amount{name, value})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/resources"
 )
 
@@ -17,6 +18,15 @@ func floorOf(nodeName string, pods []Victim) cost {
 		}
 	}
 	return costOf(nodeName, []Victim{cheapest})
+}
+
+// floorOfSeveral is the least that two or more victims can cost.
+func (p *potentialVictims) floorOfSeveral() cost {
+	floor := p.floor
+	floor.prioritySum += weight(p.pods[len(p.pods)-1])
+	floor.victims = 2
+	floor.startTime = notStarted
+	return floor
 }
 
 // estimate is what resources alone say about preempting on one node.
@@ -67,6 +77,19 @@ func (e *estimator) estimate(node *cluster.Node, potential *potentialVictims) es
 		bound.violations = int32(e.fewestOf(node, pods, func(v Victim) bool { return v.Violates != nil }))
 	}
 	return estimate{bound: bound, exact: costOf(node.Name, victims)}
+}
+
+// nomineesNeedSeveral reports whether node has nominees, beside which no single victim frees enough.
+func (e *estimator) nomineesNeedSeveral(c *rule.Cycle, node *cluster.Node, potential *potentialVictims) bool {
+	if len(c.NomineesOf(node)) == 0 {
+		return false
+	}
+	c.ResetWithNominees(e.probe, node)
+	e.pods = e.pods[:0]
+	for _, pod := range potential.pods {
+		e.pods = append(e.pods, pod.Pod)
+	}
+	return e.probe.FewestToRemove(e.pods) > 1
 }
 
 // fewestOf says how many of the counted pods must go, at the least, if all the others do.

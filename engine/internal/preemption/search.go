@@ -81,6 +81,10 @@ func Search(c *rule.Cycle, filters []rule.Filter, statuses *rule.NodeStatuses) R
 	if c.Cancelled() {
 		return Result{}
 	}
+	probed := s.dryRun.Probed()
+	if at := slices.IndexFunc(probed, isFit); at >= 0 {
+		s.requests = probed[at].(*resources.Fit).Checked(c.Pod)
+	}
 	if !s.tryByFloor() {
 		s.tryByBound()
 	}
@@ -108,6 +112,8 @@ type search struct {
 	promising nodeset.Set
 	untried   nodeset.Set
 	victims   []Victim
+	// requests are those that NodeResourcesFit checks.
+	requests object.Amounts
 
 	best     Result
 	bestCost cost
@@ -115,7 +121,12 @@ type search struct {
 }
 
 // tryByFloor reports whether it has finished the search, as it soon does if one victim is enough.
+//
+// Earlier preemptors are nominated to the nodes with the lowest floors, and count on the cheapest
+// victims there. Those nodes come last, when most can be ruled out without a try.
 func (s *search) tryByFloor() bool {
+	e := estimator{probe: resources.NewRoomProbe(s.cycle.Cluster, s.requests)}
+	var crowded []nodeset.ID
 	left := maxTriesByFloor
 	for _, id := range s.potential.order {
 		if !s.promising.Has(id) {
@@ -123,6 +134,10 @@ func (s *search) tryByFloor() bool {
 		}
 		if !s.beatsBest(&s.potential.byNode[id].floor) || s.cycle.Cancelled() {
 			break
+		}
+		if e.nomineesNeedSeveral(s.cycle, s.cycle.Cluster.Node(id), s.potential.byNode[id]) {
+			crowded = append(crowded, id)
+			continue
 		}
 		if left == 0 {
 			return false
@@ -133,19 +148,21 @@ func (s *search) tryByFloor() bool {
 			left = min(left, maxTriesAboveFloor)
 		}
 	}
+	for _, id := range crowded {
+		floor := s.potential.byNode[id].floorOfSeveral()
+		if s.beatsBest(&floor) && !s.cycle.Cancelled() {
+			s.try(id)
+		}
+	}
 	return true
 }
 
 func (s *search) tryByBound() {
-	var requests object.Amounts
-	probed := s.dryRun.Probed()
-	if at := slices.IndexFunc(probed, isFit); at >= 0 {
-		requests = probed[at].(*resources.Fit).Checked(s.cycle.Pod)
-	}
-	s.ranking = rankingFor(s.cycle, s.potential, requests)
+	s.ranking = rankingFor(s.cycle, s.potential, s.requests)
 	if s.cycle.Cancelled() {
 		return
 	}
+	probed := s.dryRun.Probed()
 	resourcesDecide := len(probed) == 1 && isFit(probed[0])
 	for _, id := range s.ranking.order {
 		if !s.promising.Has(id) || !s.untried.Has(id) {
