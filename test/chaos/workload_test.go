@@ -100,7 +100,7 @@ func (w *workload) pause() error {
 }
 
 func (w *workload) step(ctx context.Context, h history) error {
-	if err := errors.Join(w.tidy(ctx, h), w.trickle(ctx, h)); err != nil {
+	if err := errors.Join(w.tidy(ctx, h), w.trickle(ctx, h), w.promote(ctx, h)); err != nil {
 		return err
 	}
 	switch roll := w.random.IntN(100); {
@@ -131,6 +131,19 @@ func (w *workload) trickle(ctx context.Context, h history) error {
 		return placeAsAnother(ctx, pod, pick(w.random, nodes))
 	}
 	return cluster.Create(ctx, pod)
+}
+
+// promote now and then replaces a pod that fits nowhere with an urgent one, which has to preempt.
+func (w *workload) promote(ctx context.Context, h history) error {
+	a := pick(w.random, apps)
+	for _, pod := range podsOf(h, a) {
+		if pod.Spec.NodeName == "" && pod.Spec.PriorityClassName == "" && !foreign(pod) && len(h.roomFor(pod)) == 0 {
+			replacement := a.pod(w.next())
+			replacement.Spec.PriorityClassName = urgent.Name
+			return errors.Join(deletePod(ctx, pod), cluster.Create(ctx, replacement))
+		}
+	}
+	return nil
 }
 
 func (w *workload) grow(ctx context.Context, h history, a app, count int) error {
