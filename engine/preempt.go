@@ -30,6 +30,8 @@ type Preemption struct {
 	Summary string
 }
 
+var errExtenderPreempts = fmt.Errorf("an extender has a say in the victims, and extenders are %w", ErrNotModelled)
+
 const budgetsUnknown = "PodDisruptionBudgets could not be listed, and may call for other victims"
 
 // PreemptionOutcome says how a search for victims ended.
@@ -74,7 +76,7 @@ func (e *Engine) Preempt(ctx context.Context, q Query) (Preemption, error) {
 			return Preemption{Summary: "preemption: the profile has no DefaultPreemption plugin"}
 		}
 		if c.extenderPreempts() {
-			notModelled = fmt.Errorf("an extender has a say in this pod's preemption, and extenders are %w", ErrNotModelled)
+			notModelled = errExtenderPreempts
 		}
 		return c.preempt()
 	})

@@ -41,7 +41,8 @@ func (s *Service) Preempt(ctx context.Context, req *berthv1.PreemptRequest) (*be
 		Summary:          rpc.Text(preemption.Summary),
 	}
 	for _, victim := range preemption.Victims {
-		resp.Victims = append(resp.Victims, &berthv1.PreemptVictim{Namespace: victim.Key.Namespace, Name: victim.Key.Name})
+		key := victim.Key
+		resp.Victims = append(resp.Victims, &berthv1.PreemptVictim{Namespace: key.Namespace, Name: key.Name})
 	}
 	return resp, nil
 }

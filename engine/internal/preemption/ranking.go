@@ -35,7 +35,11 @@ func rankingFor(c *rule.Cycle, victims *victimView, requests object.Amounts) *ra
 	key := rankingKey{c.Pod.Priority, requests.String()}
 	view := cluster.Derive(c.Cluster, key, revision(c.Cluster), func() *ranking {
 		nodes := c.Cluster.Capacity()
-		return &ranking{requests: requests, potential: make([]*potentialVictims, nodes), estimates: make([]estimate, nodes)}
+		return &ranking{
+			requests:  requests,
+			potential: make([]*potentialVictims, nodes),
+			estimates: make([]estimate, nodes),
+		}
 	})
 	view.refresh(c, victims)
 	return view
