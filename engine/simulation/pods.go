@@ -161,8 +161,14 @@ func (r *run) remove(p *pod) {
 	if p.phase == gone {
 		return
 	}
-	r.withdraw(p)
 	r.unblock(p)
+	r.free(p)
+	r.advance(p, gone)
+}
+
+// free gives back the room, the volumes and the quota of a pod that has stopped.
+func (r *run) free(p *pod) {
+	r.withdraw(p)
 	if p.parsed != nil {
 		r.deleteEphemeralClaims(p)
 	}
@@ -173,7 +179,6 @@ func (r *run) remove(p *pod) {
 		}
 		r.denied = nil
 	}
-	r.advance(p, gone)
 }
 
 // withdraw takes p out of the engine.

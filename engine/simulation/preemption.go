@@ -24,6 +24,13 @@ func (r *run) preempt(
 	}
 	for _, chosen := range found.Victims {
 		victim := r.podOfVictim(chosen)
+		if victim == nil {
+			// A scheduler has placed it, and the watch has yet to show whose it is.
+			ref := Ref{kindPod, chosen.Key.Namespace, chosen.Key.Name}
+			r.victims = append(r.victims, Victim{chosen.Key, found.Node, ref, p.key()})
+			r.engine.Forget(chosen.UID)
+			continue
+		}
 		if victim.active() {
 			r.victims = append(r.victims, Victim{victim.key(), found.Node, victim.group.Ref, p.key()})
 			r.terminate(victim)
@@ -41,7 +48,10 @@ func (r *run) podOfVictim(victim engine.Victim) *pod {
 	if p := r.storedPods[victim.Key]; p != nil {
 		return p
 	}
-	return r.follow(r.engine.Lookup(kinds.Pod, victim.Key).Pod())
+	if parsed := r.engine.Lookup(kinds.Pod, victim.Key).Pod(); parsed != nil {
+		return r.follow(parsed)
+	}
+	return nil
 }
 
 // anyAsCheap picks among the nodes whose victims differ only in when they started. That settles

@@ -55,6 +55,11 @@ func TestDeployments(t *testing.T) {
 			state: list{nodes(4, 4), lonelyByRevision.on("n1", "n2")}, manifests: list{lonelyByRevision.scaled(4).yaml()},
 			want: DoesNotFit, says: list{"web scaled: 2 to 2 of 4, placed 0"},
 		},
+		"a hook has finished before the surge needs its room": {
+			state: list{nodes(2), web.on("n1")}, want: Fits, says: list{"migrate-1 on n1"},
+			manifests: list{web.upgraded().yaml(), `{apiVersion: batch/v1, kind: Job, spec: {template: {spec: ` + spec("") + `}},
+				metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}}`},
+		},
 		"a paused one only scales": {
 			state: list{nodes(2), web.on("n1")}, manifests: list{web.needing("9").scaled(2).having("paused: true").yaml()},
 			want: Fits, says: list{"1 to 2 of 2", "updated 0"},

@@ -75,12 +75,17 @@ func (r *run) play(ctx context.Context, competitors []*object.Pod) error {
 		return err
 	}
 
-	// 2. The manifests are applied, and the pods of removed nodes are lost.
+	// 2. The manifests are applied, between Helm's hooks, and the pods of removed nodes are lost.
+	if err := r.runHooks(ctx, beforeRelease); err != nil {
+		return err
+	}
 	for _, u := range r.updates {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		r.apply(u)
+		if u.hook() == notAHook {
+			r.apply(u)
+		}
 	}
 	for _, competitor := range competitors {
 		r.follow(competitor)
@@ -90,6 +95,9 @@ func (r *run) play(ctx context.Context, competitors []*object.Pod) error {
 		return err
 	}
 	if err := r.settle(ctx); err != nil {
+		return err
+	}
+	if err := r.runHooks(ctx, afterRelease); err != nil {
 		return err
 	}
 

@@ -113,7 +113,9 @@ func (w *world) planUpdates(ctx context.Context, req *Request) error {
 		}
 		u := w.planUpdate(load, req.Replicas, autoscalers)
 		w.updates = append(w.updates, u)
-		total += u.total
+		if u.Kind != kindDaemonSet {
+			total += u.total
+		}
 	}
 	return checkPods(total)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -265,17 +266,29 @@ func TestARunStopsWhenCancelled(t *testing.T) {
 }
 
 func BenchmarkTenThousandReplicas(b *testing.B) {
-	state := make([]string, 5000)
-	for i := range state {
-		state[i] = node(fmt.Sprint("n", i), fmt.Sprint("z", i%10), 32)
+	var cluster, hosts []string
+	for i := range 5000 {
+		cluster = append(cluster, node(fmt.Sprint("n", i), fmt.Sprint("z", i%10), 32))
+		hosts = append(hosts, fmt.Sprint("n", i), fmt.Sprint("n", i))
 	}
-	for b.Loop() {
-		b.StopTimer()
-		live, req := prepare(b, state, []string{workloadYAML("Deployment", "web", 10_000, "", "")}, Request{})
-		b.StartTimer()
-		if result := must(Run(b.Context(), live, req)); result.Placed != 10_000 {
-			b.Fatalf("placed %d", result.Placed)
-		}
+	for name, c := range map[string]struct {
+		running []string
+		applied app
+	}{
+		"Deployment":  {applied: web},
+		"StatefulSet": {applied: db},
+		"rollout":     {running: list{web.on(hosts...)}, applied: web.upgraded()},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				live, req := prepare(b, slices.Concat(cluster, c.running), list{c.applied.scaled(10_000).yaml()}, Request{})
+				b.StartTimer()
+				if result := must(Run(b.Context(), live, req)); result.Placed != 10_000 {
+					b.Fatalf("placed %d", result.Placed)
+				}
+			}
+		})
 	}
 }
 
