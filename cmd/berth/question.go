@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,7 +65,9 @@ func (f *questionFlags) manifests(cmd *cobra.Command, c *console) (*berthv1.Mani
 				return nil, &files.Error{Place: document.Place, Err: err}
 			}
 			if fields == nil {
-				skipped.Insert(document.Kind)
+				if !bytes.Contains(document.JSON, []byte(`"helm.sh/hook"`)) { // such as a chart's test pod
+					skipped.Insert(document.Kind)
+				}
 				continue
 			}
 			message.Objects = append(message.Objects, fields)

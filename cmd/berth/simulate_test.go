@@ -29,6 +29,7 @@ const (
 
 func TestSimulateSaysWhatItCouldNotJudge(t *testing.T) {
 	const monitor = "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: web}}"
+	const testHook = "{apiVersion: v1, kind: Pod, metadata: {name: test, annotations: {helm.sh/hook: test}}}"
 	complete := writeFile(t, emptyNode)
 	partial := writeFile(t, emptyNode+string(files.MarshalUnlisted([]kinds.Kind{kinds.LimitRange})))
 	snapshot := writeFile(t, berth(t, "", "snapshot", "--from", partial).stdout)
@@ -37,6 +38,7 @@ func TestSimulateSaysWhatItCouldNotJudge(t *testing.T) {
 		status                int
 	}{
 		{web + monitor, "--from " + complete, "Fits.", 0},
+		{web + testHook, "--from " + complete, "Placed 1 of 1", 0},
 		{web + database, "--from " + complete, "--ignore-kind Database", 4},
 		{database, "--from " + complete, "Database default/db holds resource requests", 4},
 		{web + database, "--ignore-kind database --from " + complete, "Fits.", 0},

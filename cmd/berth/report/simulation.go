@@ -163,12 +163,11 @@ func (p *page) rollouts(workloads []*berthv1.Workload) {
 		if rollout == nil {
 			continue
 		}
-		outcome := green.of("completes")
+		outcome := green.of("completes with %d of %d updated", rollout.GetUpdated(), w.GetDesired())
 		if !rollout.GetComplete() {
 			outcome = red.of("sticks")
 		}
-		course := plain.of(" with %d of %d updated; at worst %d available",
-			rollout.GetUpdated(), w.GetDesired(), rollout.GetLowestAvailable())
+		course := plain.of("; at worst %d available", rollout.GetLowestAvailable())
 		name := cyan.of("%s", keyOf(w.GetObject()))
 		rows = append(rows, []cell{{name}, {plain.of("%s ", rollout.GetStrategy()), outcome, course}})
 		if rollout.GetStuck() != "" {
