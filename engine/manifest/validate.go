@@ -2,6 +2,7 @@ package manifest
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -28,6 +29,8 @@ func (r *report) object(obj kinds.Object) field.ErrorList {
 		within(r, "spec", &o.Spec, (*report).volumeSpec)
 	case *corev1.PersistentVolumeClaim:
 		within(r, "spec", &o.Spec, (*report).claimSpec)
+	case *policyv1.PodDisruptionBudget:
+		r.budget(o)
 	case *storagev1.StorageClass:
 		unsetOrOneOf(r, "volumeBindingMode", o.VolumeBindingMode,
 			storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
