@@ -16,8 +16,6 @@ type ScheduleResult struct {
 	// Rejections count their nodes, and do not list them.
 	Rejections []Rejection
 	Summary    string
-	// Evictable says that Preemption has victims.
-	Evictable bool
 	// Preemption says whose eviction would make room for the pod.
 	Preemption Preemption
 }
@@ -52,7 +50,6 @@ func (c *cycle) bestNode() *cluster.Node {
 // noNode is the result when no node is feasible.
 func (c *cycle) noNode() ScheduleResult {
 	result := ScheduleResult{Summary: c.summary(), Preemption: c.preempt()}
-	result.Evictable = result.Preemption.Outcome == PreemptionFound
 	result.Rejections = c.rejections(c.statuses.Rejections, false)
 	return result
 }
