@@ -150,12 +150,19 @@ func peek(r *http.Request, into runtime.Object) error {
 // noteEviction reads the one thing that names a victim's preemptor: its event.
 func (p *bindProxy) noteEviction(scheduler int, r *http.Request) {
 	event := &eventsv1.Event{}
-	if peek(r, event) != nil || event.Reason != "Preempted" || event.Related == nil {
+	if peek(r, event) != nil {
 		return
 	}
-	_, node, _ := strings.Cut(event.Note, " on node ")
+	var uid, node string
+	if _, err := fmt.Sscanf(event.Note, "Preempted by pod %s on node %s", &uid, &node); err != nil {
+		return
+	}
 	p.recorder.update(func(h *history) {
-		h.evictions = append(h.evictions, eviction{event.Regarding.Name, event.Related.Name, node, scheduler})
+		for name, preemptor := range h.pods {
+			if string(preemptor.object.UID) == uid {
+				h.evictions = append(h.evictions, eviction{event.Regarding.Name, name, node, scheduler})
+			}
+		}
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
-// completedEvictions leaves out those of odd pods, and those that only took back an assumption.
+// completedEvictions leaves out those that only took back an assumption.
 func (h history) completedEvictions() []eviction {
 	return slices.DeleteFunc(slices.Clone(h.evictions), func(e eviction) bool {
 		victim := h.pods[e.victim]
