@@ -34,7 +34,7 @@ type nodeCheck struct {
 	thirdParty []string
 }
 
-func newNodeCheck(fw framework.Framework) nodeCheck {
+func newNodeCheck(fw framework.Framework, thirdParty thirdPartyFunc) nodeCheck {
 	enabled := fw.ListPlugins()
 	return nodeCheck{
 		framework:  fw,

@@ -31,7 +31,7 @@ type dryRun struct {
 }
 
 // newDryRun returns nil if the profile lacks DefaultPreemption. Otherwise it also makes that plugin accept verified victims.
-func newDryRun(fw framework.Framework) *dryRun {
+func newDryRun(fw framework.Framework, thirdParty thirdPartyFunc) *dryRun {
 	enabled := fw.ListPlugins()
 	found := instancesOf[*defaultpreemption.DefaultPreemption](fw, enabled.PostFilter, names.DefaultPreemption)
 	if len(found) == 0 {

@@ -41,12 +41,13 @@ func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSch
 		}
 	}
 	enabled := fw.ListPlugins()
+	thirdParty := thirdPartyOf(spec)
 	p := &profile{
 		framework:             fw,
 		binder:                binder.New(fw.ClientSet(), fw.SharedInformerFactory(), bindTimeout),
 		ownRules:              rules.OwnRules(),
-		check:                 newNodeCheck(fw),
-		dryRun:                newDryRun(fw),
+		check:                 newNodeCheck(fw, thirdParty),
+		dryRun:                newDryRun(fw, thirdParty),
 		thirdPartyPostFilters: len(thirdParty(enabled.PostFilter)) > 0,
 	}
 	if scorers := instancesOf[fwk.ScorePlugin](fw, enabled.Score, names.VolumeBinding); len(scorers) > 0 {
@@ -65,10 +66,19 @@ func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSch
 	return p
 }
 
-// thirdParty names the plugins at points that are neither kube-scheduler's nor Berth's.
-func thirdParty(points ...config.PluginSet) []string {
+// thirdPartyFunc names the plugins at points that are neither kube-scheduler's nor Berth's.
+type thirdPartyFunc func(points ...config.PluginSet) []string
+
+// thirdPartyOf goes by the configuration too, as the service does: a wrapper that is
+// registered under a name of its own may still report the name of the plugin inside.
+func thirdPartyOf(spec config.KubeSchedulerProfile) thirdPartyFunc {
 	inTree := plugins.NewInTreeRegistry()
-	return slices.DeleteFunc(namesOf(points...), func(name string) bool { return name == Name || inTree[name] != nil })
+	configured := append(spec.Plugins.Names(), namesOf(spec.Plugins.MultiPoint)...)
+	return func(points ...config.PluginSet) []string {
+		return slices.DeleteFunc(namesOf(points...), func(name string) bool {
+			return name == Name || inTree[name] != nil && slices.Contains(configured, name)
+		})
+	}
 }
 
 // instancesOf returns the framework's own instances of the wanted plugins that are enabled at

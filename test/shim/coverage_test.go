@@ -18,6 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/ptr"
 
@@ -212,6 +215,22 @@ func TestThirdPartyFilterKeepsTheService(t *testing.T) {
 	}
 	awaitRefused(t, "huge", "Insufficient cpu")
 	r.wantDeciders(theService)
+}
+
+// The plugin calls itself DefaultPreemption, but the service knows only the name that it is registered under.
+func TestWrappedPreemptionStillPreempts(t *testing.T) {
+	given(t, node("a"), pod("low", "4", on("a")))
+	r := start(t, setup{
+		config: "profiles: [{plugins: {multiPoint: {enabled: [{name: Wrapped}], disabled: [{name: DefaultPreemption}]}}}]",
+		plugins: frameworkruntime.Registry{"Wrapped": func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			return defaultpreemption.New(ctx, &config.DefaultPreemptionArgs{MinCandidateNodesAbsolute: 1}, handle, feature.Features{})
+		}},
+	})
+	create(t, pod("vip", "3", priority(100)))
+	awaitBoundTo(t, "vip", "a")
+	if cycles := r.shim.Cycles(); cycles.Standby["third_party_plugins"] == 0 {
+		t.Errorf("Got %+v, want the standby to preempt", cycles)
+	}
 }
 
 func TestDeviceClassWakesAPodThatTheServiceRefused(t *testing.T) {
