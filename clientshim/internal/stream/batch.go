@@ -108,7 +108,9 @@ func (c *Client) fromBatch(pod *corev1.Pod) (answer *berthv1.PlaceResponse, s *s
 		return nil, c.session, c.predictor.after(pod, c.predictor.batchSize(b))
 	}
 	c.predictor.hits++
-	if b.used == 1 && c.predictor.hits > maxAhead {
+	// The service cannot know what follows a preemption.
+	endsInPreemption := b.answers[len(b.answers)-1].GetPreemption().GetNode() != ""
+	if b.used == 1 && c.predictor.hits > maxAhead && !endsInPreemption {
 		next = c.predictor.after(b.pods[len(b.pods)-1], maxAhead+1)
 	}
 	return answer, c.session, next
