@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -78,7 +79,7 @@ func (p *pod) labels() labels.Set {
 func (r *run) countBudget(b *budget) {
 	inNamespace := r.pods.byNamespace[b.Namespace]
 	r.work += len(inNamespace)
-	covered := slices.Clone(inNamespace[:0])
+	var covered []*object.Pod
 	for _, parsed := range inNamespace {
 		if b.selector.Matches(parsed.Labels) {
 			covered = append(covered, parsed)

@@ -22,7 +22,8 @@ func (w *world) node(name string) (*corev1.Node, error) {
 // isTaken reports whether the request drains or removes a node.
 func (w *world) isTaken(node string) bool { return w.drained.Has(node) || w.removed[node] != nil }
 
-// chooseNodes finds the nodes to drain and to remove. It runs before nodes are copied, so that no copy goes with its model.
+// chooseNodes finds the nodes to drain and to remove. It runs before nodes are copied,
+// so that no copy goes with its model.
 func (w *world) chooseNodes(_ context.Context, req *Request) error {
 	removed, err := w.selectNodes(req.RemoveNodes, req.RemoveSelector)
 	if err != nil {

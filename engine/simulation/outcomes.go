@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -120,11 +119,10 @@ func (r *run) warnOfOtherPods() {
 	var bare []string
 	for _, pod := range r.pods.displaced {
 		if pod.Owner().Kind == "" && !pod.BelongsToNode() {
-			bare = append(bare, pod.Key.String())
+			bare = append(bare, pod.String())
 		}
 	}
 	if len(bare) > 0 {
-		how := cmp.Or(prose.If(len(r.drained) == 0, "the loss of a node"), "a real drain")
-		r.warn("after %s, nothing would recreate pods without a controller: %s", how, prose.List(bare))
+		r.warn("in a real cluster, nothing would recreate pods without a controller: %s", prose.List(bare))
 	}
 }

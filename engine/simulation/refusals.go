@@ -55,8 +55,9 @@ func (r *run) refusals(ctx context.Context, groups []*group) (map[*group][]Refus
 func (g *group) refusedPods() []*pod {
 	var first, second, rest []*pod
 	for _, p := range g.pods {
+		refused := p.phase == pending && p.summary != "" || p.phase == starting && p.neverStarts != ""
 		switch {
-		case !(p.phase == pending && p.summary != "" || p.phase == starting && p.neverStarts != ""):
+		case !refused:
 		case p.revision == g.target:
 			first = append(first, p)
 		case !p.stored:
@@ -65,8 +66,8 @@ func (g *group) refusedPods() []*pod {
 			rest = append(rest, p)
 		}
 	}
-	refused := slices.Concat(first, second, rest)
-	return refused[:min(len(refused), g.unplaced())]
+	all := slices.Concat(first, second, rest)
+	return all[:min(len(all), g.unplaced())]
 }
 
 func (r *run) explain(ctx context.Context, p *pod, refusal *Refusal, inFull bool) error {

@@ -18,8 +18,8 @@ var ErrRequest = errors.New("cannot simulate")
 // Profiles returns the profile to use for pods with a schedulerName.
 type Profiles func(schedulerName string) (*engine.Profile, error)
 
-// Request is a change to try. Its parts combine: nodes are added, nodes are removed,
-// the manifests are applied and rolled out, and then nodes are drained.
+// Request is a change to try. Its parts combine: nodes are added, removed and cordoned,
+// the manifests are applied and rolled out, and then the cordoned nodes are drained.
 type Request struct {
 	// Manifests are applied as by kubectl apply.
 	Manifests Manifests

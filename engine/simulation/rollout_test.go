@@ -134,7 +134,7 @@ func TestStatefulSets(t *testing.T) {
 			want:      Fits, says: list{"updated 3, lowest 1"},
 		},
 		"ordinals start where it says": {
-			state: list{nodes(2), db.on("n1", "n1")}, manifests: list{db.having("ordinals: {start: 1}, podManagementPolicy: Parallel").yaml()},
+			state: list{nodes(3), db.on("n1", "n1")}, manifests: list{db.having("ordinals: {start: 1}").yaml()},
 			want: Fits, says: list{"placed 1", "db-2 on n1"},
 		},
 		"each pod has its own index": {

@@ -103,7 +103,8 @@ func (r *run) schedule(ctx context.Context, p *pod) error {
 	}
 	result, err := r.place(ctx, query)
 	// Naming nodes is slow, so it is left for pods that tolerate the cordon.
-	if err == nil && (r.drained.Has(result.Node) || r.drained.Has(result.Preemption.Node)) && !p.isDaemon() {
+	onDrained := r.drained.Has(result.Node) || r.drained.Has(result.Preemption.Node)
+	if err == nil && onDrained && !p.isDaemon() {
 		result = engine.ScheduleResult{Summary: allDrained}
 		query.Nodes = r.remaining
 		if len(r.remaining) > 0 {

@@ -129,7 +129,8 @@ func (r *run) apply(u *update) *group {
 		g.controller = replicaSet{g}
 	}
 
-	switch outdated := func(p *pod) bool { return p.revision != g.target }; {
+	outdated := func(p *pod) bool { return p.revision != g.target }
+	switch {
 	case !u.exists():
 		g.action = Created
 	case slices.ContainsFunc(g.pods, outdated), len(g.pods) == 0 && u.changesTemplate():

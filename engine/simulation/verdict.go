@@ -81,12 +81,9 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 	if p.candidate == nil {
 		return false
 	}
-	affinity := p.candidate.Object.Spec.Affinity
-	needsCompany := affinity != nil && affinity.PodAffinity != nil &&
-		len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 	return slices.ContainsFunc(r.unjudged, func(gap Unjudged) bool {
 		if gap.Cause != MissingKind {
-			return needsCompany // it may be waiting for a pod that was passed over
+			return requiresPodAffinity(&p.candidate.Object.Spec) // it may be waiting for a pod that was passed over
 		}
 		switch kinds.Kind(gap.Object.Kind) {
 		case kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass:
@@ -105,8 +102,10 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 // tryOtherOrders says what the outcome depends on, if it is not the same in each order.
 func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, error) {
 	uniform := r.isUniform()
-	affordable := r.work < workBudget
-	if uniform && !affordable && len(r.pods.pending) == 0 || r.arrivals == 0 && r.deletions == 0 && r.order.guesses == 0 {
+	// Even alike pods can take a volume that suited only the next, or go where theirs cannot attach.
+	settled := uniform && (r.work > workBudget || !slices.ContainsFunc(r.groups[0].pods, hasVolumes))
+	uneventful := r.arrivals == 0 && r.deletions == 0 && r.order.guesses == 0
+	if uneventful || settled && len(r.pods.pending) == 0 {
 		return nil, nil
 	}
 	r.undo()
@@ -114,14 +113,16 @@ func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, e
 	if err != nil {
 		return nil, err
 	}
-	uniform = uniform && len(competitors) == 0
+	if settled && len(competitors) == 0 {
+		return nil, nil
+	}
 
 	var orders []*order
 	if r.order.guesses > 0 {
 		orders = append(orders, &order{contrary: true})
 	}
 	required := len(orders)
-	if !uniform {
+	if !uniform || len(competitors) > 0 {
 		required += minOtherOrders
 	}
 	for n := range maxOtherOrders {
@@ -139,11 +140,13 @@ func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, e
 		if otherFailure := other.failure(); (otherFailure == nil) != (failure == nil) {
 			return o.blame(failure, otherFailure), nil
 		}
-		spent += other.work
+		spent += other.work + cycleCost
 		r.undo()
 	}
 	return nil, nil
 }
+
+func hasVolumes(p *pod) bool { return p.parsed != nil && p.parsed.HasVolumes() }
 
 // blame says why a run in this order came out unlike the usual one. One of the failures is nil.
 func (o *order) blame(usual, other *group) []Unjudged {
@@ -177,10 +180,13 @@ func (r *run) isUniform() bool {
 	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
 		constraints += len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
-	attracted := spec.Affinity != nil && spec.Affinity.PodAffinity != nil &&
-		len(spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 	sharesClaim := slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-	return constraints <= 1 && !attracted && !sharesClaim
+	return constraints <= 1 && !requiresPodAffinity(spec) && !sharesClaim
+}
+
+func requiresPodAffinity(spec *corev1.PodSpec) bool {
+	return spec.Affinity != nil && spec.Affinity.PodAffinity != nil &&
+		len(spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
 // competitors are the pending pods that could take room. If the request frees none, only those that fit now can.

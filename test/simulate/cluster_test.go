@@ -79,7 +79,8 @@ func (c *controlPlane) makeChange(ctx context.Context, s *scenario) error {
 	switch {
 	case s.drained != "":
 		cordon := []byte(`{"spec": {"unschedulable": true}}`)
-		if _, err := c.Client.CoreV1().Nodes().Patch(ctx, s.drained, types.MergePatchType, cordon, metav1.PatchOptions{}); err != nil {
+		_, err := c.Client.CoreV1().Nodes().Patch(ctx, s.drained, types.MergePatchType, cordon, metav1.PatchOptions{})
+		if err != nil {
 			return err
 		}
 		time.AfterFunc(nodeDelay, func() {

@@ -99,10 +99,11 @@ func (c *controlPlane) controllers(ctx context.Context, informersStarted <-chan 
 		pods := metav1.APIResource{Name: "pods", Namespaced: true, Verbs: []string{"create", "list", "watch", "delete"}}
 		return []*metav1.APIResourceList{{GroupVersion: "v1", APIResources: []metav1.APIResource{pods}}}, nil
 	}
+	// A resync that reads stale pods undoes what admission has charged, and so lets pods in beyond the quota.
 	quotas := must(resourcequota.NewController(ctx, &resourcequota.ControllerOptions{
 		QuotaClient:               c.Client.CoreV1(),
 		ResourceQuotaInformer:     core.ResourceQuotas(),
-		ResyncPeriod:              controller.StaticResyncPeriodFunc(time.Second),
+		ResyncPeriod:              controller.NoResyncPeriodFunc,
 		ReplenishmentResyncPeriod: controller.NoResyncPeriodFunc,
 		InformerFactory:           c.informers,
 		InformersStarted:          informersStarted,

@@ -61,8 +61,9 @@ func TestVerdictsComeTrue(t *testing.T) {
 	}
 	t.Logf("%d cases: %d fit, %d do not fit, %d not judged",
 		*cases, verdicts[simulation.Fits], verdicts[simulation.DoesNotFit], verdicts[simulation.NotJudged])
-	if *cases >= batchSize && !t.Failed() && min(verdicts[simulation.Fits], verdicts[simulation.DoesNotFit]) <= verdicts[simulation.NotJudged] {
-		t.Error("each verdict should be more common than none")
+	rarer := min(verdicts[simulation.Fits], verdicts[simulation.DoesNotFit])
+	if *cases >= batchSize && !t.Failed() && rarer <= verdicts[simulation.NotJudged] {
+		t.Error("cases that fit, and cases that do not, should each outnumber those that are not judged")
 	}
 }
 
@@ -103,14 +104,17 @@ func runBatch(t *testing.T, batch []*trial) {
 	for _, trial := range batch {
 		shortfall := c.shortfall(trial.scenario, trial.running)
 		if shortfall != nil && trial.result.Verdict == simulation.Fits {
-			shortfall = testbed.Eventually(patient, func(context.Context) error { return c.shortfall(trial.scenario, trial.running) })
+			shortfall = testbed.Eventually(patient, func(context.Context) error {
+				return c.shortfall(trial.scenario, trial.running)
+			})
 		}
 		switch verdict := trial.result.Verdict; {
 		case verdict == simulation.NotJudged:
-			t.Logf("seed %d (%s) is not judged: %s; in the cluster: %v", trial.seed, trial.change, trial.result.Unjudged[0].Reason, shortfall)
+			t.Logf("seed %d (%s) is not judged: %s; in the cluster: %v",
+				trial.seed, trial.change, trial.result.Unjudged[0].Reason, shortfall)
 		case (verdict == simulation.Fits) != (shortfall == nil):
-			t.Errorf("seed %d (%s %s%s): the verdict is %q, and the cluster's shortfall %v\n%+v\nbefore:\n%safter:\n%sfiles: %s",
-				trial.seed, trial.change, trial.drained, trial.removed, verdict, shortfall, trial.result.Workloads,
+			t.Errorf("seed %d (%s %s%s): the verdict is %q, and the cluster's shortfall %v\nbefore:\n%safter:\n%sfiles: %s",
+				trial.seed, trial.change, trial.drained, trial.removed, verdict, shortfall,
 				trial.pods, c.describe(trial.scenario), trial.save())
 		}
 	}
