@@ -23,8 +23,11 @@ type drain struct {
 }
 
 // loseRemovedPods deletes the pods of the removed nodes, as the garbage collector would.
-func (r *run) loseRemovedPods() {
+func (r *run) loseRemovedPods(ctx context.Context) error {
 	for _, parsed := range r.pods.displaced {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if r.removed[parsed.NodeName] != nil {
 			r.terminate(r.follow(parsed))
 		}
@@ -34,6 +37,7 @@ func (r *run) loseRemovedPods() {
 			r.terminate(r.follow(parsed))
 		}
 	}
+	return nil
 }
 
 // startDrain asks to evict every pod of the drained nodes, but for daemons and mirror pods.

@@ -1,12 +1,14 @@
 package simulation
 
 import (
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 func TestDrains(t *testing.T) {
+	jobPod := strings.Replace(db.named("web").podsOn("n1"), kindStatefulSet, kindJob, 1)
 	checkVerdicts(t, map[string]verdictCase{
 		"a budget that allows nothing": {
 			state: list{nodes(4, 4), web.podsOn("n1"), budgetOf("strict", "minAvailable: 1", "expectedPods: 1, currentHealthy: 1, desiredHealthy: 1")},
@@ -32,6 +34,10 @@ func TestDrains(t *testing.T) {
 		"another replica frees the budget": {
 			state: list{nodes(4, 4), web.on("n1"), budgetOf("b", "minAvailable: 1", "")}, manifests: list{web.scaled(2).yaml()},
 			req: drainN1, want: Fits,
+		},
+		"a budget by percentage cannot scale a Job": {
+			state: list{nodes(4, 4), jobPod, budgetOf("b", "maxUnavailable: 100%", "")},
+			req:   drainN1, want: DoesNotFit, says: list{"it needs the scale of Job default/web"},
 		},
 		"a pod that was pending before is no failure": {
 			state: list{nodes(1, 1), web.podsOn("n1", "")}, req: drainN1, want: Fits,

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -107,12 +107,16 @@ func (w *world) pinToRemovedNodes(pod *object.Pod) string {
 			continue
 		}
 		volume := lookup[*corev1.PersistentVolume](w, kinds.PersistentVolume, "", claim.Spec.VolumeName)
-		reaches := func(node *corev1.Node) bool { return storagehelpers.CheckNodeAffinity(volume, node.Labels) == nil }
-		if volume == nil || len(sortedWhere(w, kinds.Node, reaches)) > 0 {
+		if volume == nil || volume.Spec.NodeAffinity == nil {
+			continue
+		}
+		// A term that cannot be parsed matches no node.
+		affinity, _ := selector.ParseNode(volume.Spec.NodeAffinity.Required)
+		if len(sortedWhere(w, kinds.Node, affinity.Matches)) > 0 {
 			continue
 		}
 		names := slices.Sorted(maps.Keys(w.removed))
-		names = slices.DeleteFunc(names, func(name string) bool { return !reaches(w.removed[name]) })
+		names = slices.DeleteFunc(names, func(name string) bool { return !affinity.Matches(w.removed[name]) })
 		if len(names) > 0 {
 			return fmt.Sprintf("claim %s pins the pod to %s, which is removed", ref.Name, prose.List(names))
 		}

@@ -90,7 +90,9 @@ func (r *run) play(ctx context.Context, competitors []*object.Pod) error {
 	for _, competitor := range competitors {
 		r.follow(competitor)
 	}
-	r.loseRemovedPods()
+	if err := r.loseRemovedPods(ctx); err != nil {
+		return err
+	}
 	if err := r.expect(); err != nil {
 		return err
 	}
