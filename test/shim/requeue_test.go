@@ -74,9 +74,13 @@ func playRequeue(t *testing.T, s scenario.Scenario) {
 		})
 		time.Sleep(strayWakeUps)
 		wantNames(t, fmt.Sprint("pods woken by event ", i+1), r.active(), event.Wakes)
-		if all, asked := wakeUps(), wakeUps("event"); all != len(event.Wakes) || asked != all {
-			t.Errorf("Event %d caused %d wake-ups, %d on the service's word; want %d", i+1, all, asked, len(event.Wakes))
-		}
+		// The queue itself moves a pod that is edited, sooner than the service's word arrives.
+		eventually(t, func() error {
+			if all, asked := wakeUps(), wakeUps("event"); all != len(event.Wakes) || asked != all {
+				return fmt.Errorf("event %d caused %d wake-ups, %d on the service's word; want %d", i+1, all, asked, len(event.Wakes))
+			}
+			return nil
+		})
 		wantNames(t, fmt.Sprint("pods that fit after event ", i+1), tryActive(), event.Fits)
 	}
 	r.wantDeciders(theService)
