@@ -1,7 +1,10 @@
+// Package berthv1 is Berth's gRPC API. All but this file is generated.
 package berthv1
 
 // scheduleRevision rises whenever the meaning of the Schedule stream's messages changes.
 const scheduleRevision = "2"
 
 // ScheduleVersion is what both ends of a Schedule stream must agree on, for a Kubernetes minor version.
-func ScheduleVersion(kubernetesVersion string) string { return kubernetesVersion + "/" + scheduleRevision }
+func ScheduleVersion(kubernetesVersion string) string {
+	return kubernetesVersion + "/" + scheduleRevision
+}
