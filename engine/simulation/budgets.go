@@ -117,15 +117,17 @@ func (r *run) countBudget(b *budget) {
 	r.setDesired(b)
 }
 
-// unreadyPods reconciles a budget's status with the pods that ran under it. Pods do not say whether they are
-// ready, so if the status has fewer healthy ones, it is a guess which they are.
+// unreadyPods reconciles a budget's status with the pods that ran under it. Those of an older snapshot do not say
+// whether they are ready, so if the status has fewer healthy ones, it is a guess which they are.
 func (r *run) unreadyPods(b *budget, running []*pod) map[*pod]bool {
 	if b.Status.ExpectedPods == 0 {
 		return nil // no controller has written it
 	}
+	absent := max(int(max(b.Status.ExpectedPods, b.Status.CurrentHealthy))-len(running), 0)
+	running = slices.DeleteFunc(running, func(p *pod) bool { return p.readiness != kinds.Ready })
 	count := len(running) - int(b.Status.CurrentHealthy)
 	if count <= 0 {
-		b.healthy -= count // a dump may have only some of the pods
+		b.healthy += min(-count, absent) // a dump may have only some of the pods
 		return nil
 	}
 	var staying, leaving []*pod

@@ -8,6 +8,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
@@ -66,6 +67,8 @@ func (r *run) evict(p *pod) {
 		return
 	}
 	switch budgets := r.drain.covering[p]; {
+	case p.readiness == kinds.NotStarted && !p.isReady():
+		r.terminate(p)
 	case len(budgets) > 1:
 		// The API server fails the request, however much each budget allows.
 	case len(budgets) == 0 || budgets[0].allowsEvicting(p):
@@ -76,7 +79,7 @@ func (r *run) evict(p *pod) {
 }
 
 func (b *budget) allowsEvicting(p *pod) bool {
-	if !slices.Contains(p.healthyIn, b) {
+	if !p.isReady() || !slices.Contains(p.healthyIn, b) {
 		policy := ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget)
 		if policy == policyv1.AlwaysAllow || b.desired > 0 && b.healthy >= b.desired {
 			return true

@@ -33,6 +33,8 @@ type group struct {
 	activeOn map[string]*int
 	// excused is how many pods may go without a node, since as many did before.
 	excused int
+	// unready are the stored pods that have a node and stay unready.
+	unready []*pod
 	// suffix is that of the last name that was generated.
 	suffix int
 	// denial is set while admission refuses the workload's next pod.
@@ -99,9 +101,11 @@ func (g *group) revisionNamed(hash string) *revision {
 }
 
 // unplaced is how many more pods the workload lacks than is excused.
-func (g *group) unplaced() int { return max(g.controller.missing()-g.excused, 0) }
+func (g *group) unplaced() int {
+	return max(g.controller.missing()-g.excused-g.excusedUnready(), 0)
+}
 
-// load starts a group with the cluster's pods. Those with a node are taken to be ready.
+// load starts a group with the cluster's pods.
 func (r *run) load(ref Ref, pods []*object.Pod) *group {
 	g := &group{Ref: ref}
 	r.groups = append(r.groups, g)
@@ -113,7 +117,7 @@ func (r *run) load(ref Ref, pods []*object.Pod) *group {
 		if p.node == "" {
 			p.candidate = parsed.PendingPod()
 		} else {
-			p.phase = ready
+			r.loadReadiness(p)
 		}
 		g.add(p)
 		r.storedPods[parsed.Key] = p

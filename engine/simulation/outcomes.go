@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
 
@@ -66,7 +67,7 @@ func (r *run) outcome(g *group, refusals []Refusal) Outcome {
 		if p.placed && p.isReady() {
 			outcome.Placements = append(outcome.Placements, Placement{Pod: p.name, Node: p.node, From: p.from})
 		}
-		if p.stored && p.parsed.NodeName != "" && !r.isTaken(p.node) {
+		if p.stored && p.parsed.NodeName != "" && p.readiness == kinds.Ready && !r.isTaken(p.node) {
 			outcome.Survivors++
 		}
 	}

@@ -42,6 +42,8 @@ type pod struct {
 	// stored says that the cluster has the pod. Any other has an admitted object, which replicas may share.
 	stored   bool
 	admitted *corev1.Pod
+	// readiness is that of a stored pod before the run.
+	readiness kinds.Readiness
 	// alike says that if this pod fits nowhere, nor does any other such pod of its revision.
 	alike bool
 	// parsed is nil until the scheduler first tries a new pod. candidate is set from then until it has a node.
@@ -65,6 +67,9 @@ func (p *pod) active() bool { return p != nil && p.phase < terminating }
 
 // isReady is false for a nil pod too.
 func (p *pod) isReady() bool { return p != nil && p.phase == ready }
+
+// isUnready reports whether p is active, and pending or starting.
+func isUnready(p *pod) bool { return p.phase < ready }
 
 // object returns the pod's object, which the caller must not change. It may lack the name.
 func (p *pod) object() *corev1.Pod {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -33,12 +35,35 @@ func (r *run) preempt(
 		}
 		if victim.active() {
 			r.victims = append(r.victims, Victim{victim.key(), found.Node, victim.group.Ref, p.key()})
+			r.chargeBudgets(victim)
 			r.terminate(victim)
 		}
 		r.remove(victim)
 	}
 	query.Nodes = []string{found.Node}
 	return r.engine.Place(ctx, query)
+}
+
+// chargeBudgets lowers what a victim's budgets allow, which steers the next preemption. In a cluster that one may
+// come before the status is written, or after a replacement is ready, so other orders sometimes leave it.
+func (r *run) chargeBudgets(victim *pod) {
+	if !victim.isReady() {
+		return
+	}
+	covers := func(b *policyv1.PodDisruptionBudget) bool {
+		if b.Namespace != victim.group.Namespace || b.Status.DisruptionsAllowed <= 0 {
+			return false
+		}
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		return err == nil && selector.Matches(victim.labels())
+	}
+	for _, stored := range sortedWhere(r.world, kinds.PodDisruptionBudget, covers) {
+		if r.order.pick(2) == 0 {
+			charged := stored.DeepCopy()
+			charged.Status.DisruptionsAllowed--
+			r.put(charged)
+		}
+	}
 }
 
 func (r *run) podOfVictim(victim engine.Victim) *pod {

@@ -53,11 +53,13 @@ func (r *run) refusals(ctx context.Context, groups []*group) (map[*group][]Refus
 
 // refusedPods has those of the manifest's template first, and then those that the run created.
 func (g *group) refusedPods() []*pod {
-	var first, second, rest []*pod
+	var first, second, rest, unready []*pod
 	for _, p := range g.pods {
 		refused := p.phase == pending && p.summary != "" || p.phase == starting && p.neverStarts != ""
 		switch {
 		case !refused:
+		case p.stored && p.phase == starting && !p.placed:
+			unready = append(unready, p)
 		case p.revision == g.target:
 			first = append(first, p)
 		case !p.stored:
@@ -66,7 +68,7 @@ func (g *group) refusedPods() []*pod {
 			rest = append(rest, p)
 		}
 	}
-	all := slices.Concat(first, second, rest)
+	all := slices.Concat(first, second, rest, unready)
 	return all[:min(len(all), g.unplaced())]
 }
 

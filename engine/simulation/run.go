@@ -90,6 +90,11 @@ func (r *run) play(ctx context.Context, competitors []*object.Pod) error {
 	for _, competitor := range competitors {
 		r.follow(competitor)
 	}
+	if !r.reports {
+		for _, s := range r.shortfalls {
+			r.addShortfall(s)
+		}
+	}
 	if err := r.loseRemovedPods(ctx); err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 		return nil, err
 	}
 	w.finishDeletions()
+	w.shortfalls = w.findShortfalls()
 
 	usual := w.newRun(&req, &order{})
 	usual.reports = true

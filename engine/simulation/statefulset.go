@@ -36,7 +36,7 @@ type statefulSet struct {
 	// The slots below nextToCreate need no pod for now, and those above nextToUpdate no update.
 	nextToCreate, nextToUpdate int
 	available                  int
-	// checkedUnready says that the outdated pods that were pending from the start have been deleted.
+	// checkedUnready says that the outdated pods that were not ready from the start have been deleted.
 	checkedUnready bool
 }
 
@@ -148,7 +148,7 @@ func (s *statefulSet) createMissing(r *run) bool {
 func (s *statefulSet) deleteCondemned(r *run) bool {
 	for ; len(s.condemned) > 0; s.condemned = s.condemned[1:] {
 		p := s.condemned[0]
-		if s.ordered && p.phase == pending && slices.ContainsFunc(s.condemned[1:], isPending) {
+		if s.ordered && isUnready(p) && slices.ContainsFunc(s.condemned[1:], isUnready) {
 			return false // of several pods that are not ready, it waits for the lowest
 		}
 		r.terminate(p)

@@ -54,7 +54,12 @@ func (w *world) planUpdate(load *workload, replicas *int32, autoscalers map[Ref]
 	u.totalBefore = int(ptr.Deref(replicasOf(u.previous), int32(len(u.running))))
 	u.total = load.count(replicas)
 	if replicas == nil && load.replicas == nil && u.exists() {
-		u.total = u.totalBefore // kubectl apply leaves alone what the manifest does not mention
+		// kubectl apply leaves alone what the manifest does not mention, unless the last one did.
+		if u.previous != nil && kinds.AppliedReplicas(u.previous) != nil {
+			w.warn("the manifest of %s no longer sets replicas, so kubectl apply resets them to 1", u.Ref)
+		} else {
+			u.total = u.totalBefore
+		}
 	}
 	if job, isJob := u.previous.(*batchv1.Job); isJob {
 		u.total = min(u.total, podsLeft(job))

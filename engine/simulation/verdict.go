@@ -101,7 +101,7 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 
 // tryOtherOrders says what the outcome depends on, if it is not the same in each order.
 func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, error) {
-	uniform := r.isUniform()
+	uniform := r.isUniform() && len(r.shortfalls) == 0
 	// Even alike pods can take a volume that suited only the next, or go where theirs cannot attach.
 	settled := uniform && (r.work > workBudget || !slices.ContainsFunc(r.groups[0].pods, hasVolumes))
 	uneventful := r.arrivals == 0 && r.deletions == 0 && r.order.guesses == 0

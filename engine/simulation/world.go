@@ -37,6 +37,8 @@ type world struct {
 	updates []*update
 	// daemons are the DaemonSets that are not among the manifests, if nodes are added.
 	daemons []*daemon
+	// shortfalls take part in all runs but the usual one.
+	shortfalls []shortfall
 
 	// undoLog has a step for each change to an object since the setup.
 	undoLog []func()

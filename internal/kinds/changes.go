@@ -16,8 +16,8 @@ func Trim[T Object](object T) T {
 }
 
 // Changed reports whether an update could change where a pod fits or scores best. That leaves out
-// Advisory kinds, a pod's startTime, which only ranks the victims of preemption, and all of a
-// controller but its selector.
+// Advisory kinds, a pod's startTime, which only ranks the victims of preemption, its readiness,
+// and all of a controller but its selector.
 func Changed(was, now Object) bool {
 	switch info := byType[reflect.TypeOf(now)]; {
 	case info.Is(Advisory):
@@ -32,7 +32,7 @@ func readByDecisions(object Object) Object {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		trimmed := trimPod(o)
-		trimmed.Status.StartTime = nil
+		DropProgress(trimmed)
 		return trimmed
 	case *corev1.ReplicationController:
 		return &corev1.ReplicationController{Spec: corev1.ReplicationControllerSpec{Selector: o.Spec.Selector}}

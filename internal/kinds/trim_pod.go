@@ -65,6 +65,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	if TerminatingByPreemption(pod) {
 		trimmed.Status.Conditions = append(trimmed.Status.Conditions, preempted)
 	}
+	ReadinessOf(pod).AddTo(&trimmed.Status)
 	return trimmed
 }
 

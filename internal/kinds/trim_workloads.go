@@ -1,6 +1,9 @@
 package kinds
 
 import (
+	"encoding/json"
+	"fmt"
+
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,7 +16,28 @@ func workloadMeta(object Object) metav1.ObjectMeta {
 	meta.UID = object.GetUID()
 	meta.CreationTimestamp = object.GetCreationTimestamp()
 	meta.OwnerReferences = controllerOf(object)
+	if replicas := AppliedReplicas(object); replicas != nil {
+		applied := fmt.Sprintf(`{"spec":{"replicas":%d}}`, *replicas)
+		metav1.SetMetaDataAnnotation(&meta, corev1.LastAppliedConfigAnnotation, applied)
+	}
 	return meta
+}
+
+// AppliedReplicas returns spec.replicas of the manifest that kubectl last applied to a workload, or nil.
+func AppliedReplicas(object Object) *int32 {
+	manifest, found := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+	if !found {
+		return nil
+	}
+	var applied struct {
+		Spec struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal([]byte(manifest), &applied); err != nil {
+		return nil
+	}
+	return applied.Spec.Replicas
 }
 
 func trimReplicationController(rc *corev1.ReplicationController) *corev1.ReplicationController {

@@ -54,8 +54,8 @@ type Pod struct {
 
 // newPod parses a trimmed pod, and caps its quantities.
 func newPod(object *corev1.Pod) *Pod {
-	object.Status.StartTime = nil // see Record.StartTime
-	wire, _ := object.Marshal()   // generated code, which cannot fail
+	kinds.DropProgress(object)  // Record keeps it
+	wire, _ := object.Marshal() // generated code, which cannot fail
 	capQuantities(object)
 	pod := &Pod{
 		Key:           kinds.KeyOf(object),

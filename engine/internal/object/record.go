@@ -21,6 +21,7 @@ type Record struct {
 	volume  *Volume      // for a PersistentVolume
 	// startTime is a pod's, in Unix seconds, or zero.
 	startTime int64
+	readiness kinds.Readiness
 }
 
 // NewRecord trims and parses object, which the caller must not change afterwards.
@@ -33,6 +34,7 @@ func NewRecord(object kinds.Object) Record {
 	r := Record{kind: kind, version: object.GetResourceVersion()}
 	if pod, ok := object.(*corev1.Pod); ok {
 		r.pod = newStoredPod(pod)
+		r.readiness = kinds.ReadinessOf(pod)
 		if !pod.Status.StartTime.IsZero() {
 			r.startTime = pod.Status.StartTime.Unix()
 		}
@@ -94,6 +96,7 @@ func (r Record) Object() kinds.Object {
 	pod := r.pod.decode()
 	pod.SetGroupVersionKind(kinds.Pod.GroupVersionKind())
 	pod.ResourceVersion = r.version
+	r.readiness.AddTo(&pod.Status)
 	if r.startTime != 0 {
 		pod.Status.StartTime = new(metav1.Unix(r.startTime, 0))
 	}
@@ -111,6 +114,9 @@ func (r Record) Pod() *Pod {
 // StartTime is a pod's status.startTime in Unix seconds, or zero if it has none. It is no part
 // of Pod, so that a pod's start leaves the indexes as they are.
 func (r Record) StartTime() int64 { return r.startTime }
+
+// Readiness is a pod's. Like StartTime, it is no part of Pod.
+func (r Record) Readiness() kinds.Readiness { return r.readiness }
 
 // Volume returns a parsed PersistentVolume, and nil for anything else.
 func (r Record) Volume() *Volume { return r.volume }
