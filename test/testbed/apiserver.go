@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +28,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 	if err != nil {
 		return err
 	}
-	c.controlPlane.apiServerFlags = append(flags, extraFlags...)
+	c.controlPlane.apiServerFlags = slices.Concat(flags, extraFlags)
 	opts, err := c.prepareAPIServer(ctx, etcd, anyLoopbackPort)
 	if err != nil {
 		return err

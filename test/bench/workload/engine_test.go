@@ -17,7 +17,7 @@ func BenchmarkEngine(b *testing.B) {
 	}
 	for _, w := range slices.Concat(workload.Targeted, workload.Untuned) {
 		b.Run(w.Name, func(b *testing.B) {
-			e, pods := load(b, w.Build())
+			e, pods := load(w.Build())
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				pod := pods[i%len(pods)]
@@ -34,7 +34,7 @@ func BenchmarkEngine(b *testing.B) {
 	}
 }
 
-func load(b *testing.B, c *workload.Cluster) (*engine.Engine, []*engine.PendingPod) {
+func load(c *workload.Cluster) (*engine.Engine, []*engine.PendingPod) {
 	e := engine.New()
 	for _, node := range c.Nodes {
 		e.Put(engine.NewRecord(node))

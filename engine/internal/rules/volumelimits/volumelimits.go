@@ -121,7 +121,11 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	case kinds.VolumeAttachment:
 		was, now := rule.Objects[*storagev1.VolumeAttachment](e)
 		if was != nil && (now == nil || !equality.Semantic.DeepEqual(was.Spec, now.Spec)) {
-			return rule.When("a volume was detached", func(pod *object.PendingPod) bool { return pod.HasVolumes() })
+			return rule.When("a volume was detached", func(pod *object.PendingPod) bool {
+				// A claim's driver may change while the pod waits, and an inline disk's cannot.
+				ofDriver := func(disk object.InlineDisk) bool { return disk.CSI.Driver == was.Spec.Attacher }
+				return len(pod.PVCs) > 0 || slices.ContainsFunc(pod.InlineDisks, ofDriver)
+			})
 		}
 	default:
 		return SlotHint(c, e, csiDisk)

@@ -48,6 +48,23 @@ cases:
   - {delete: PersistentVolumeClaim/orders, wakes: []}
   - {add: PersistentVolumeClaim/orders, with: *ordersClaim, wakes: [shop]}
 
+- name: a detachment concerns only the inline disks of its driver
+  only: [NodeVolumeLimits]
+  cluster:
+    CSINode/alder:
+      metadata: {annotations: {storage.alpha.kubernetes.io/migrated-plugins: "kubernetes.io/aws-ebs,kubernetes.io/gce-pd"}}
+      spec:
+        drivers:
+        - {name: ebs.csi.aws.com, nodeID: alder, allocatable: {count: 1}}
+        - {name: pd.csi.storage.gke.io, nodeID: alder, allocatable: {count: 0}}
+    PersistentVolume/old: {spec: {csi: {driver: ebs.csi.aws.com, volumeHandle: vol-0}}}
+    VolumeAttachment/old: {spec: {attacher: ebs.csi.aws.com, nodeName: alder, source: {persistentVolumeName: old}}}
+    Pod/shop: {spec: {volumes: [{name: data, awsElasticBlockStore: {volumeID: vol-1}}]}}
+    Pod/depot: {spec: {volumes: [{name: data, gcePersistentDisk: {pdName: depot}}]}}
+  parked: {shop: [NodeVolumeLimits], depot: [NodeVolumeLimits]}
+  events:
+  - {delete: VolumeAttachment/old, wakes: [shop], fits: [shop]}
+
 # The form that v1.37.2 gives the case above: the claim is missing from the start.
 - name: the pod's missing claim appears
   only: [NodeVolumeLimits]
