@@ -1,4 +1,4 @@
-// Package berthv1 is Berth's gRPC API. All but this file is generated.
+// Package berthv1 is Berth's gRPC API.
 package berthv1
 
 // scheduleRevision rises whenever the meaning of the Schedule stream's messages changes.
