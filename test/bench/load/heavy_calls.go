@@ -32,7 +32,8 @@ func heaviestCalls(cluster *workload.Cluster) ([]*heavyCall, error) {
 	}
 	var selectors atomic.Int64
 	newPod := func(terms int) *berthv1.Pod { return podWithNewSelectors(terms, &selectors) }
-	simulateRequest, err := replicasRequest(atScale(simulation.MaxPods))
+	// The cluster's pending pods take part in a simulation, and count towards its limit.
+	simulateRequest, err := replicasRequest(atScale(simulation.MaxPods) - len(cluster.Pending))
 	if err != nil {
 		return nil, err
 	}
