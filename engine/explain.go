@@ -33,6 +33,26 @@ type Explanation struct {
 	// Preemption is set if the scheduler will make room for the pod, or waits for earlier victims
 	// to terminate. It covers all nodes, whichever the query names. No Change then moves a pod.
 	Preemption Preemption
+	// Diagnosis is zero if nothing keeps the pod from starting.
+	Diagnosis Diagnosis
+}
+
+// Diagnosis is the Headline as data, and what to do about it.
+type Diagnosis struct {
+	Cause
+	// Objects are what is responsible, besides the pod.
+	Objects []Ref
+	// Fixes are alternatives, the best first. There is at least one.
+	Fixes []Change
+}
+
+// Cause is equal for pods that are pending for the same reason.
+type Cause struct {
+	// Rule is empty for a Wait.
+	Rule   string
+	Reason Reason
+	// Subject is what the reason is about, such as a resource, a taint's key or a driver.
+	Subject string
 }
 
 // Miss is all that keeps the pod off one node.
@@ -43,7 +63,7 @@ type Miss struct {
 
 // Finding is one thing that a rule holds against a node.
 type Finding struct {
-	Rule string
+	Cause
 	// Text follows the node's name: "lacks 500m CPU". With WholePod it holds for
 	// every node, and stands alone.
 	Text     string
@@ -88,12 +108,17 @@ func (e *Engine) Explain(ctx context.Context, q Query, limit int) (Explanation, 
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	x, err := decideLocked(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
-	if err != nil || x.Node != "" || x.Feasible > 0 {
+	if err != nil || x.Node != "" {
 		return x, err
+	}
+	if x.Feasible > 0 {
+		x.diagnose()
+		return x, nil
 	}
 	q.Nodes = nil // the scheduler preempts only if no node at all fits
 	preemption, err := decideLocked(ctx, e, q, (*cycle).preemptIfRejected)
 	x.leadWithPreemption(preemption, q.Pod.Namespace)
+	x.diagnose()
 	return x, err
 }
 
@@ -220,8 +245,8 @@ func (c *cycle) miss(id nodeset.ID, results []ruleResult) Miss {
 				continue
 			}
 			miss.Findings = append(miss.Findings, Finding{
-				Rule: result.rule.Name(), Text: f.Text, WholePod: f.WholePod,
-				Detail: f.Detail, Objects: f.Objects, Changes: f.Changes,
+				Cause: Cause{Rule: result.rule.Name(), Reason: cmp.Or(f.Cause, rule.Rejected), Subject: f.Subject},
+				Text:  f.Text, WholePod: f.WholePod, Detail: f.Detail, Objects: f.Objects, Changes: f.Changes,
 			})
 		}
 	}

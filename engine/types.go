@@ -22,6 +22,8 @@ type (
 	Code = rule.Code
 	// Ref names an object.
 	Ref = rule.Ref
+	// Reason is a kind of Finding or Wait that programs can tell apart.
+	Reason = rule.Reason
 	// Change is a way to lift a Finding. One without edits needs a person's judgement.
 	Change = rule.Change
 	// Edit replaces one object with another.

@@ -121,7 +121,9 @@ func explanationToProto(x *simulation.Explained) (*berthv1.Explanation, error) {
 	for _, score := range x.Best {
 		out.Best = append(out.Best, &berthv1.NodeScore{Node: score.Node, Total: score.Total, Rules: score.Rules})
 	}
-	var errs []error
+	diagnosis, err := diagnosisToProto(x.Diagnosis)
+	out.Diagnosis = diagnosis
+	errs := []error{err}
 	for _, miss := range x.Misses {
 		message, err := missToProto(miss)
 		errs = append(errs, err)
@@ -153,27 +155,52 @@ func preemptionToProto(p engine.Preemption) *berthv1.ExpectedPreemption {
 	return out
 }
 
+// diagnosisToProto returns nil for the zero Diagnosis.
+func diagnosisToProto(d engine.Diagnosis) (out *berthv1.Diagnosis, err error) {
+	if d.Reason != "" {
+		out = &berthv1.Diagnosis{Rule: d.Rule, Cause: string(d.Reason), Subject: d.Subject, Objects: refsToProto(d.Objects)}
+		out.Fixes, err = changesToProto(d.Fixes)
+	}
+	return out, err
+}
+
 func missToProto(miss engine.Miss) (*berthv1.Miss, error) {
 	out := &berthv1.Miss{Node: miss.Node}
 	for _, f := range miss.Findings {
-		finding := &berthv1.Finding{Rule: f.Rule, Text: f.Text, WholePod: f.WholePod, Detail: f.Detail}
-		for _, ref := range f.Objects {
-			finding.Objects = append(finding.Objects, refToProto(ref))
+		changes, err := changesToProto(f.Changes)
+		if err != nil {
+			return nil, err
 		}
-		for _, change := range f.Changes {
-			suggestion := &berthv1.Suggestion{Text: change.Text}
-			for _, e := range change.Edits {
-				edit, err := editToProto(e)
-				if err != nil {
-					return nil, err
-				}
-				suggestion.Edits = append(suggestion.Edits, edit)
-			}
-			finding.Changes = append(finding.Changes, suggestion)
-		}
-		out.Findings = append(out.Findings, finding)
+		out.Findings = append(out.Findings, &berthv1.Finding{
+			Rule: f.Rule, Cause: string(f.Reason), Subject: f.Subject,
+			Text: f.Text, WholePod: f.WholePod, Detail: f.Detail, Objects: refsToProto(f.Objects), Changes: changes,
+		})
 	}
 	return out, nil
+}
+
+func changesToProto(changes []engine.Change) ([]*berthv1.Suggestion, error) {
+	var out []*berthv1.Suggestion
+	for _, change := range changes {
+		suggestion := &berthv1.Suggestion{Text: change.Text, Checked: change.Checked}
+		for _, e := range change.Edits {
+			edit, err := editToProto(e)
+			if err != nil {
+				return nil, err
+			}
+			suggestion.Edits = append(suggestion.Edits, edit)
+		}
+		out = append(out, suggestion)
+	}
+	return out, nil
+}
+
+func refsToProto(refs []engine.Ref) []*berthv1.ObjectRef {
+	var out []*berthv1.ObjectRef
+	for _, ref := range refs {
+		out = append(out, refToProto(ref))
+	}
+	return out
 }
 
 func refToProto(ref engine.Ref) *berthv1.ObjectRef {

@@ -48,6 +48,10 @@ type Pin struct {
 
 // Finding is one thing that keeps the pod off a node.
 type Finding struct {
+	Cause Reason
+	// Subject is what the cause is about, such as a resource, a taint's key or a driver.
+	// It is the same for all pods and nodes that share the trouble.
+	Subject string
 	// Text follows the node's name: "lacks 500m CPU". With WholePod it holds for
 	// every node, and stands alone.
 	Text     string
@@ -76,6 +80,8 @@ func RefTo(object kinds.Object) Ref {
 type Change struct {
 	Text  string
 	Edits []Edit
+	// Checked says that the engine tried the change, and that the pod then fit.
+	Checked bool
 }
 
 // Edit replaces one trimmed object with another. A creation has no Old, a deletion no New.
@@ -93,11 +99,13 @@ func Advise(format string, args ...any) []Change {
 func Update[T kinds.Object](text string, object T, edit func(T)) Change {
 	edited := object.DeepCopyObject().(T)
 	edit(edited)
-	return Change{text, []Edit{{object, edited}}}
+	return Change{Text: text, Edits: []Edit{{Old: object, New: edited}}}
 }
 
 // Create is the change that adds object.
-func Create(text string, object kinds.Object) Change { return Change{text, []Edit{{New: object}}} }
+func Create(text string, object kinds.Object) Change {
+	return Change{Text: text, Edits: []Edit{{New: object}}}
+}
 
 // MaxMoves is the most pods that a change still worth suggesting moves.
 const MaxMoves = 20

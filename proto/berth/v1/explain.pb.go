@@ -257,7 +257,9 @@ type Explanation struct {
 	Obstacles []*Obstacle `protobuf:"bytes,11,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
 	// Set if the scheduler will make room for the pod, or waits for the victims to
 	// terminate. No finding then suggests moving a pod.
-	Preemption    *ExpectedPreemption `protobuf:"bytes,12,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	Preemption *ExpectedPreemption `protobuf:"bytes,12,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	// Unset if nothing keeps the pod from starting.
+	Diagnosis     *Diagnosis `protobuf:"bytes,13,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +378,96 @@ func (x *Explanation) GetPreemption() *ExpectedPreemption {
 	return nil
 }
 
+func (x *Explanation) GetDiagnosis() *Diagnosis {
+	if x != nil {
+		return x.Diagnosis
+	}
+	return nil
+}
+
+// Diagnosis is the headline as data, and what to do about it. Pods that are
+// pending for the same reason have the same rule, cause and subject.
+type Diagnosis struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the cause is a Wait's reason.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// A word in CamelCase, such as InsufficientResource or OldRevision.
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// What the cause is about, such as a resource, a taint's key or a driver.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// What is responsible, besides the pod.
+	Objects []*ObjectRef `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
+	// Alternatives, the best first. There is at least one.
+	Fixes         []*Suggestion `protobuf:"bytes,5,rep,name=fixes,proto3" json:"fixes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Diagnosis) Reset() {
+	*x = Diagnosis{}
+	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Diagnosis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Diagnosis) ProtoMessage() {}
+
+func (x *Diagnosis) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
+func (*Diagnosis) Descriptor() ([]byte, []int) {
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Diagnosis) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetObjects() []*ObjectRef {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+func (x *Diagnosis) GetFixes() []*Suggestion {
+	if x != nil {
+		return x.Fixes
+	}
+	return nil
+}
+
 // ExpectedPreemption is what the scheduler does for a pod that fits nowhere. It
 // covers all nodes, whichever the request names.
 type ExpectedPreemption struct {
@@ -392,7 +484,7 @@ type ExpectedPreemption struct {
 
 func (x *ExpectedPreemption) Reset() {
 	*x = ExpectedPreemption{}
-	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	mi := &file_berth_v1_explain_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +496,7 @@ func (x *ExpectedPreemption) String() string {
 func (*ExpectedPreemption) ProtoMessage() {}
 
 func (x *ExpectedPreemption) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[4]
+	mi := &file_berth_v1_explain_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +509,7 @@ func (x *ExpectedPreemption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPreemption.ProtoReflect.Descriptor instead.
 func (*ExpectedPreemption) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{4}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExpectedPreemption) GetNode() string {
@@ -454,7 +546,7 @@ type ExpectedVictim struct {
 
 func (x *ExpectedVictim) Reset() {
 	*x = ExpectedVictim{}
-	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	mi := &file_berth_v1_explain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +558,7 @@ func (x *ExpectedVictim) String() string {
 func (*ExpectedVictim) ProtoMessage() {}
 
 func (x *ExpectedVictim) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[5]
+	mi := &file_berth_v1_explain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +571,7 @@ func (x *ExpectedVictim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedVictim.ProtoReflect.Descriptor instead.
 func (*ExpectedVictim) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{5}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExpectedVictim) GetNamespace() string {
@@ -524,7 +616,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_berth_v1_explain_proto_msgTypes[6]
+	mi := &file_berth_v1_explain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +628,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[6]
+	mi := &file_berth_v1_explain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +641,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{6}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Wait) GetReason() string {
@@ -577,7 +669,7 @@ type Miss struct {
 
 func (x *Miss) Reset() {
 	*x = Miss{}
-	mi := &file_berth_v1_explain_proto_msgTypes[7]
+	mi := &file_berth_v1_explain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +681,7 @@ func (x *Miss) String() string {
 func (*Miss) ProtoMessage() {}
 
 func (x *Miss) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[7]
+	mi := &file_berth_v1_explain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +694,7 @@ func (x *Miss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Miss.ProtoReflect.Descriptor instead.
 func (*Miss) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{7}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Miss) GetNode() string {
@@ -632,14 +724,17 @@ type Finding struct {
 	// What is responsible, besides the pod and the node; at most 20 pods.
 	Objects []*ObjectRef `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
 	// Alternatives that each lift the finding, the smallest first.
-	Changes       []*Suggestion `protobuf:"bytes,6,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []*Suggestion `protobuf:"bytes,6,rep,name=changes,proto3" json:"changes,omitempty"`
+	// As in Diagnosis.
+	Cause         string `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
+	Subject       string `protobuf:"bytes,8,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_berth_v1_explain_proto_msgTypes[8]
+	mi := &file_berth_v1_explain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +746,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[8]
+	mi := &file_berth_v1_explain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +759,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{8}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Finding) GetRule() string {
@@ -709,6 +804,20 @@ func (x *Finding) GetChanges() []*Suggestion {
 	return nil
 }
 
+func (x *Finding) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Finding) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // ObjectRef names an object.
 type ObjectRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -721,7 +830,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_berth_v1_explain_proto_msgTypes[9]
+	mi := &file_berth_v1_explain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +842,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[9]
+	mi := &file_berth_v1_explain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +855,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{9}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -772,16 +881,20 @@ func (x *ObjectRef) GetName() string {
 
 // Suggestion is a way to lift a finding. One without edits needs a person's judgement.
 type Suggestion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	Edits         []*Edit                `protobuf:"bytes,2,rep,name=edits,proto3" json:"edits,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Edits []*Edit                `protobuf:"bytes,2,rep,name=edits,proto3" json:"edits,omitempty"`
+	// The engine tried the change, and the pod then fit.
+	Checked bool `protobuf:"varint,3,opt,name=checked,proto3" json:"checked,omitempty"`
+	// Where it fit, unless that was on a node which the change adds.
+	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_berth_v1_explain_proto_msgTypes[10]
+	mi := &file_berth_v1_explain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +906,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[10]
+	mi := &file_berth_v1_explain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +919,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Suggestion) GetText() string {
@@ -823,8 +936,23 @@ func (x *Suggestion) GetEdits() []*Edit {
 	return nil
 }
 
-// Edit is the state in which one object must end up. Getting there may take more
-// than an API call: most of a pod is immutable, and drivers report their own limits.
+func (x *Suggestion) GetChecked() bool {
+	if x != nil {
+		return x.Checked
+	}
+	return false
+}
+
+func (x *Suggestion) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// Edit is the state in which one object must end up. A change to the pod is made to
+// the template of its workload. What kubelets and drivers report, such as a node's
+// status or a CSINode, shows the outcome of changing their configuration.
 type Edit struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Object *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
@@ -833,14 +961,17 @@ type Edit struct {
 	//	*Edit_Create
 	//	*Edit_Patch
 	//	*Edit_Delete
-	Action        isEdit_Action `protobuf_oneof:"action"`
+	Action isEdit_Action `protobuf_oneof:"action"`
+	// The patched fields are immutable, as in a Job or a pod without a controller:
+	// apply the patch to the manifest, and create the object again.
+	Recreate      bool `protobuf:"varint,5,opt,name=recreate,proto3" json:"recreate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_berth_v1_explain_proto_msgTypes[11]
+	mi := &file_berth_v1_explain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +983,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[11]
+	mi := &file_berth_v1_explain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +996,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{11}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Edit) GetObject() *ObjectRef {
@@ -905,6 +1036,13 @@ func (x *Edit) GetDelete() bool {
 		if x, ok := x.Action.(*Edit_Delete); ok {
 			return x.Delete
 		}
+	}
+	return false
+}
+
+func (x *Edit) GetRecreate() bool {
+	if x != nil {
+		return x.Recreate
 	}
 	return false
 }
@@ -950,7 +1088,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_berth_v1_explain_proto_msgTypes[12]
+	mi := &file_berth_v1_explain_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1100,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_explain_proto_msgTypes[12]
+	mi := &file_berth_v1_explain_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1113,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_berth_v1_explain_proto_rawDescGZIP(), []int{12}
+	return file_berth_v1_explain_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Obstacle) GetRule() string {
@@ -1031,7 +1169,7 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\fignore_kinds\x18\x03 \x03(\tR\vignoreKinds\"f\n" +
 	"\x0fExplainResponse\x127\n" +
 	"\vexplanation\x18\x01 \x01(\v2\x15.berth.v1.ExplanationR\vexplanation\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x9c\x03\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xcf\x03\n" +
 	"\vExplanation\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12\x1a\n" +
@@ -1047,7 +1185,14 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\tobstacles\x18\v \x03(\v2\x12.berth.v1.ObstacleR\tobstacles\x12<\n" +
 	"\n" +
 	"preemption\x18\f \x01(\v2\x1c.berth.v1.ExpectedPreemptionR\n" +
-	"preemption\"\x8b\x01\n" +
+	"preemption\x121\n" +
+	"\tdiagnosis\x18\r \x01(\v2\x13.berth.v1.DiagnosisR\tdiagnosis\"\xaa\x01\n" +
+	"\tDiagnosis\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12-\n" +
+	"\aobjects\x18\x04 \x03(\v2\x13.berth.v1.ObjectRefR\aobjects\x12*\n" +
+	"\x05fixes\x18\x05 \x03(\v2\x14.berth.v1.SuggestionR\x05fixes\"\x8b\x01\n" +
 	"\x12ExpectedPreemption\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x122\n" +
 	"\avictims\x18\x02 \x03(\v2\x18.berth.v1.ExpectedVictimR\avictims\x12-\n" +
@@ -1062,27 +1207,32 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"I\n" +
 	"\x04Miss\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12-\n" +
-	"\bfindings\x18\x02 \x03(\v2\x11.berth.v1.FindingR\bfindings\"\xc5\x01\n" +
+	"\bfindings\x18\x02 \x03(\v2\x11.berth.v1.FindingR\bfindings\"\xf5\x01\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1b\n" +
 	"\twhole_pod\x18\x03 \x01(\bR\bwholePod\x12\x16\n" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12-\n" +
 	"\aobjects\x18\x05 \x03(\v2\x13.berth.v1.ObjectRefR\aobjects\x12.\n" +
-	"\achanges\x18\x06 \x03(\v2\x14.berth.v1.SuggestionR\achanges\"Q\n" +
+	"\achanges\x18\x06 \x03(\v2\x14.berth.v1.SuggestionR\achanges\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\x12\x18\n" +
+	"\asubject\x18\b \x01(\tR\asubject\"Q\n" +
 	"\tObjectRef\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"F\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"t\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12$\n" +
-	"\x05edits\x18\x02 \x03(\v2\x0e.berth.v1.EditR\x05edits\"\xbb\x01\n" +
+	"\x05edits\x18\x02 \x03(\v2\x0e.berth.v1.EditR\x05edits\x12\x18\n" +
+	"\achecked\x18\x03 \x01(\bR\achecked\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"\xd7\x01\n" +
 	"\x04Edit\x12+\n" +
 	"\x06object\x18\x01 \x01(\v2\x13.berth.v1.ObjectRefR\x06object\x121\n" +
 	"\x06create\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x06create\x12/\n" +
 	"\x05patch\x18\x03 \x01(\v2\x17.google.protobuf.StructH\x00R\x05patch\x12\x18\n" +
-	"\x06delete\x18\x04 \x01(\bH\x00R\x06deleteB\b\n" +
+	"\x06delete\x18\x04 \x01(\bH\x00R\x06delete\x12\x1a\n" +
+	"\brecreate\x18\x05 \x01(\bR\brecreateB\b\n" +
 	"\x06action\"\x8e\x01\n" +
 	"\bObstacle\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
@@ -1103,50 +1253,54 @@ func file_berth_v1_explain_proto_rawDescGZIP() []byte {
 	return file_berth_v1_explain_proto_rawDescData
 }
 
-var file_berth_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_berth_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_berth_v1_explain_proto_goTypes = []any{
 	(*ExplainRequest)(nil),     // 0: berth.v1.ExplainRequest
 	(*Manifests)(nil),          // 1: berth.v1.Manifests
 	(*ExplainResponse)(nil),    // 2: berth.v1.ExplainResponse
 	(*Explanation)(nil),        // 3: berth.v1.Explanation
-	(*ExpectedPreemption)(nil), // 4: berth.v1.ExpectedPreemption
-	(*ExpectedVictim)(nil),     // 5: berth.v1.ExpectedVictim
-	(*Wait)(nil),               // 6: berth.v1.Wait
-	(*Miss)(nil),               // 7: berth.v1.Miss
-	(*Finding)(nil),            // 8: berth.v1.Finding
-	(*ObjectRef)(nil),          // 9: berth.v1.ObjectRef
-	(*Suggestion)(nil),         // 10: berth.v1.Suggestion
-	(*Edit)(nil),               // 11: berth.v1.Edit
-	(*Obstacle)(nil),           // 12: berth.v1.Obstacle
-	(*Pod)(nil),                // 13: berth.v1.Pod
-	(*structpb.Struct)(nil),    // 14: google.protobuf.Struct
-	(*NodeScore)(nil),          // 15: berth.v1.NodeScore
+	(*Diagnosis)(nil),          // 4: berth.v1.Diagnosis
+	(*ExpectedPreemption)(nil), // 5: berth.v1.ExpectedPreemption
+	(*ExpectedVictim)(nil),     // 6: berth.v1.ExpectedVictim
+	(*Wait)(nil),               // 7: berth.v1.Wait
+	(*Miss)(nil),               // 8: berth.v1.Miss
+	(*Finding)(nil),            // 9: berth.v1.Finding
+	(*ObjectRef)(nil),          // 10: berth.v1.ObjectRef
+	(*Suggestion)(nil),         // 11: berth.v1.Suggestion
+	(*Edit)(nil),               // 12: berth.v1.Edit
+	(*Obstacle)(nil),           // 13: berth.v1.Obstacle
+	(*Pod)(nil),                // 14: berth.v1.Pod
+	(*structpb.Struct)(nil),    // 15: google.protobuf.Struct
+	(*NodeScore)(nil),          // 16: berth.v1.NodeScore
 }
 var file_berth_v1_explain_proto_depIdxs = []int32{
-	13, // 0: berth.v1.ExplainRequest.pod:type_name -> berth.v1.Pod
+	14, // 0: berth.v1.ExplainRequest.pod:type_name -> berth.v1.Pod
 	1,  // 1: berth.v1.ExplainRequest.manifests:type_name -> berth.v1.Manifests
-	14, // 2: berth.v1.Manifests.objects:type_name -> google.protobuf.Struct
+	15, // 2: berth.v1.Manifests.objects:type_name -> google.protobuf.Struct
 	3,  // 3: berth.v1.ExplainResponse.explanation:type_name -> berth.v1.Explanation
-	6,  // 4: berth.v1.Explanation.waits:type_name -> berth.v1.Wait
-	15, // 5: berth.v1.Explanation.best:type_name -> berth.v1.NodeScore
-	7,  // 6: berth.v1.Explanation.misses:type_name -> berth.v1.Miss
-	12, // 7: berth.v1.Explanation.obstacles:type_name -> berth.v1.Obstacle
-	4,  // 8: berth.v1.Explanation.preemption:type_name -> berth.v1.ExpectedPreemption
-	5,  // 9: berth.v1.ExpectedPreemption.victims:type_name -> berth.v1.ExpectedVictim
-	9,  // 10: berth.v1.ExpectedPreemption.budgets:type_name -> berth.v1.ObjectRef
-	8,  // 11: berth.v1.Miss.findings:type_name -> berth.v1.Finding
-	9,  // 12: berth.v1.Finding.objects:type_name -> berth.v1.ObjectRef
-	10, // 13: berth.v1.Finding.changes:type_name -> berth.v1.Suggestion
-	11, // 14: berth.v1.Suggestion.edits:type_name -> berth.v1.Edit
-	9,  // 15: berth.v1.Edit.object:type_name -> berth.v1.ObjectRef
-	14, // 16: berth.v1.Edit.create:type_name -> google.protobuf.Struct
-	14, // 17: berth.v1.Edit.patch:type_name -> google.protobuf.Struct
-	7,  // 18: berth.v1.Obstacle.example:type_name -> berth.v1.Miss
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	7,  // 4: berth.v1.Explanation.waits:type_name -> berth.v1.Wait
+	16, // 5: berth.v1.Explanation.best:type_name -> berth.v1.NodeScore
+	8,  // 6: berth.v1.Explanation.misses:type_name -> berth.v1.Miss
+	13, // 7: berth.v1.Explanation.obstacles:type_name -> berth.v1.Obstacle
+	5,  // 8: berth.v1.Explanation.preemption:type_name -> berth.v1.ExpectedPreemption
+	4,  // 9: berth.v1.Explanation.diagnosis:type_name -> berth.v1.Diagnosis
+	10, // 10: berth.v1.Diagnosis.objects:type_name -> berth.v1.ObjectRef
+	11, // 11: berth.v1.Diagnosis.fixes:type_name -> berth.v1.Suggestion
+	6,  // 12: berth.v1.ExpectedPreemption.victims:type_name -> berth.v1.ExpectedVictim
+	10, // 13: berth.v1.ExpectedPreemption.budgets:type_name -> berth.v1.ObjectRef
+	9,  // 14: berth.v1.Miss.findings:type_name -> berth.v1.Finding
+	10, // 15: berth.v1.Finding.objects:type_name -> berth.v1.ObjectRef
+	11, // 16: berth.v1.Finding.changes:type_name -> berth.v1.Suggestion
+	12, // 17: berth.v1.Suggestion.edits:type_name -> berth.v1.Edit
+	10, // 18: berth.v1.Edit.object:type_name -> berth.v1.ObjectRef
+	15, // 19: berth.v1.Edit.create:type_name -> google.protobuf.Struct
+	15, // 20: berth.v1.Edit.patch:type_name -> google.protobuf.Struct
+	8,  // 21: berth.v1.Obstacle.example:type_name -> berth.v1.Miss
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_explain_proto_init() }
@@ -1156,7 +1310,7 @@ func file_berth_v1_explain_proto_init() {
 	}
 	file_berth_v1_decision_proto_init()
 	file_berth_v1_objects_proto_init()
-	file_berth_v1_explain_proto_msgTypes[11].OneofWrappers = []any{
+	file_berth_v1_explain_proto_msgTypes[12].OneofWrappers = []any{
 		(*Edit_Create)(nil),
 		(*Edit_Patch)(nil),
 		(*Edit_Delete)(nil),
@@ -1167,7 +1321,7 @@ func file_berth_v1_explain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_explain_proto_rawDesc), len(file_berth_v1_explain_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
