@@ -24,6 +24,7 @@ const (
 	DecisionService_Preempt_FullMethodName       = "/berth.v1.DecisionService/Preempt"
 	DecisionService_ShouldRequeue_FullMethodName = "/berth.v1.DecisionService/ShouldRequeue"
 	DecisionService_Explain_FullMethodName       = "/berth.v1.DecisionService/Explain"
+	DecisionService_ListPending_FullMethodName   = "/berth.v1.DecisionService/ListPending"
 	DecisionService_Simulate_FullMethodName      = "/berth.v1.DecisionService/Simulate"
 	DecisionService_Snapshot_FullMethodName      = "/berth.v1.DecisionService/Snapshot"
 	DecisionService_Schedule_FullMethodName      = "/berth.v1.DecisionService/Schedule"
@@ -57,6 +58,9 @@ type DecisionServiceClient interface {
 	// Explain gives every rule its say on every node, names what is responsible,
 	// and suggests the smallest change that would make a pod fit.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// ListPending groups the pending pods by cause, the most widespread first, with
+	// their workloads and one fix for each cause.
+	ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error)
 	// Simulate places pods on a copy of the cluster. It sends progress while it
 	// works, and the result last.
 	Simulate(ctx context.Context, in *SimulateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SimulateResponse], error)
@@ -119,6 +123,16 @@ func (c *decisionServiceClient) Explain(ctx context.Context, in *ExplainRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ExplainResponse)
 	err := c.cc.Invoke(ctx, DecisionService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPendingResponse)
+	err := c.cc.Invoke(ctx, DecisionService_ListPending_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +218,9 @@ type DecisionServiceServer interface {
 	// Explain gives every rule its say on every node, names what is responsible,
 	// and suggests the smallest change that would make a pod fit.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// ListPending groups the pending pods by cause, the most widespread first, with
+	// their workloads and one fix for each cause.
+	ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error)
 	// Simulate places pods on a copy of the cluster. It sends progress while it
 	// works, and the result last.
 	Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error
@@ -236,6 +253,9 @@ func (UnimplementedDecisionServiceServer) ShouldRequeue(context.Context, *Should
 }
 func (UnimplementedDecisionServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedDecisionServiceServer) ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPending not implemented")
 }
 func (UnimplementedDecisionServiceServer) Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error {
 	return status.Error(codes.Unimplemented, "method Simulate not implemented")
@@ -357,6 +377,24 @@ func _DecisionService_Explain_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_ListPending_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPendingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).ListPending(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_ListPending_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).ListPending(ctx, req.(*ListPendingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DecisionService_Simulate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(SimulateRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -412,6 +450,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Explain",
 			Handler:    _DecisionService_Explain_Handler,
+		},
+		{
+			MethodName: "ListPending",
+			Handler:    _DecisionService_ListPending_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
