@@ -74,7 +74,7 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
 	c.profile = q.Profile.orDefault()
-	c.Begin(ctx, state, q.Pod, c.profile.SchedulerNames)
+	c.Begin(ctx, state, q.Pod, &c.profile.Features, c.profile.SchedulerNames)
 	c.scoreErr = nil
 	c.asked = state.Nodes()
 	if len(q.Nodes) > 0 {
@@ -93,6 +93,9 @@ func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) erro
 
 // checkModelled fails rather than let the engine give a wrong answer.
 func (c *cycle) checkModelled() error {
+	if gate := c.Features.UnhonouredFor(c.Pod.Object); gate != "" {
+		return fmt.Errorf("this setting of the feature gate %s is %w", gate, ErrNotModelled)
+	}
 	spec := &c.Pod.Object.Spec
 	if len(spec.ResourceClaims) > 0 {
 		return fmt.Errorf("spec.resourceClaims: dynamic resource allocation is %w", ErrNotModelled)
@@ -101,7 +104,7 @@ func (c *cycle) checkModelled() error {
 		return fmt.Errorf("spec.schedulingGroup: pod groups are %w", ErrNotModelled)
 	}
 	for _, request := range c.Pod.Requests {
-		if object.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
+		if c.Features.DRAExtendedResource && object.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
 			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
 		}
 	}

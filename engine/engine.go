@@ -9,12 +9,8 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
-	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
-
-// KubernetesVersion is the minor version of kube-scheduler whose answers the engine gives.
-const KubernetesVersion = rule.KubernetesVersion
 
 var (
 	// ErrNotFound is wrapped by errors about an unknown pod or node.

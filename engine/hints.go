@@ -38,8 +38,8 @@ func newHints(p *Profile, was, now object.Record) *hints {
 	if before != nil && after != nil {
 		h.updated = after
 		h.versions = sync.OnceValues(func() (was, now *object.PendingPod) {
-			was = before.PendingPod()
-			now = after.PendingPod()
+			was = before.PendingPod().Under(&h.profile.Features)
+			now = after.PendingPod().Under(&h.profile.Features)
 			return was, now
 		})
 	}
@@ -94,6 +94,7 @@ func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
 
 // judge says whether the event wakes one pod that these rules rejected.
 func (h *hints) judge(pod *object.PendingPod, rejectedBy []string) Wake {
+	pod = pod.Under(&h.profile.Features)
 	for _, name := range h.orAll(rejectedBy) {
 		var reason string
 		if h.updates(pod.Key) && h.profile.Rule(name) != nil {

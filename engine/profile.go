@@ -21,6 +21,8 @@ type Profile struct {
 type ProfileOptions struct {
 	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
 	MaxPDVolumes int
+	// Features say which version of kube-scheduler, with which gates, the profiles match.
+	Features Features
 }
 
 // NewProfiles builds the profiles of a configuration as its author wrote it,
@@ -55,6 +57,9 @@ func (p *Profile) orDefault() *profile.Profile {
 	}
 	return p.rules
 }
+
+// Features returns the behaviour that the profile matches, which the caller must not change.
+func (p *Profile) Features() *Features { return &p.orDefault().Features }
 
 // PreFilters names the rules that can reject a pod without looking at nodes, in order.
 func (p *Profile) PreFilters() []string { return profile.Names(p.rules.PreFilters) }

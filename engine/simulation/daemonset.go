@@ -76,8 +76,11 @@ func (r *run) newDaemonSet(g *group, spec *appsv1.DaemonSetSpec) *daemonSet {
 
 // runsOn reports whether a DaemonSet whose pods are like daemon creates one for node.
 func runsOn(daemon *object.PendingPod, node *corev1.Node) bool {
+	// Where the operators Lt and Gt are off, the API server refuses a template that has them.
+	comparing := *daemon
+	comparing.ComparesTolerations = true
 	named := daemon.NodeName == "" || daemon.NodeName == node.Name
-	return named && daemon.Required.Matches(node) && taints.Admits(node, daemon)
+	return named && daemon.Required.Matches(node) && taints.Admits(node, &comparing)
 }
 
 // nodeOfDaemon is the node that a DaemonSet's pod is on, or was made for.

@@ -23,6 +23,9 @@ type podIndex struct {
 	terminatingPods nodeset.Posting
 	podLog          podLog
 
+	// varyingPods counts those whose usage depends on the accounting.
+	varyingPods int32
+
 	podsByPVC      map[Key]map[*object.Pod]nodeset.ID
 	lowestPriority []int32 // by node; valid for nodes with pods
 

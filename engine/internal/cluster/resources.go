@@ -50,6 +50,9 @@ func (c *Cluster) indexAllocatable(node *Node, add bool) {
 }
 
 func (c *Cluster) indexUsage(node *Node, pod *object.Pod, add bool) {
+	if pod.UsageVaries() {
+		c.varyingPods += sign(add)
+	}
 	if slices.Equal(pod.Usage, pod.NonZeroUsage) {
 		for _, amount := range pod.Usage {
 			c.addLoad(node, amount.Name, Load{Requested: amount.Value, NonZeroRequested: amount.Value}, add)

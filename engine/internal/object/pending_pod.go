@@ -29,6 +29,10 @@ type PendingPod struct {
 	Spread []SpreadConstraint
 	// SelectorErrors lists the selectors that the fields above, and Terms, leave out.
 	SelectorErrors []*SelectorError
+	// ComparesTolerations says that the operators Lt and Gt work; see Under.
+	ComparesTolerations bool
+	// varies says that some features read the pod differently.
+	varies bool
 }
 
 // SelectorError is about a selector that cannot be parsed. The API server lets
@@ -75,7 +79,7 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
 	// As in kube-scheduler, a required term that cannot be parsed matches no node.
 	p.Required, _ = selector.ParseNode(affinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	p.Required = p.Required.WithLabels(object.Spec.NodeSelector)
-	p.Spread, p.SelectorErrors = parseSpread(object)
+	p.Spread, p.SelectorErrors = parseSpread(object, object.Labels)
 	if pod.termsErr != nil {
 		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Field: PodAffinityField, Err: pod.termsErr})
 	}
@@ -85,6 +89,7 @@ func newPendingPod(pod *Pod, object *corev1.Pod, version string) *PendingPod {
 		err = fmt.Errorf("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution%w", err)
 		p.SelectorErrors = append(p.SelectorErrors, &SelectorError{Field: NodeAffinityField, ScoreOnly: true, Err: err})
 	}
+	p.varies = p.variesWithFeatures()
 	return p
 }
 

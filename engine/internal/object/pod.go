@@ -36,6 +36,7 @@ type Pod struct {
 	Usage Amounts
 	// NonZeroUsage is Usage with NonZeroRequests for containers that lack one.
 	NonZeroUsage Amounts
+	otherUsages  *otherUsages
 	Ports        []HostPort
 	// PVCs are the claims that the pod mounts, in its order, with repeats.
 	PVCs []PVCRef
@@ -75,6 +76,7 @@ func newPod(object *corev1.Pod) *Pod {
 		pod.NominatedNode = object.Status.NominatedNodeName
 	}
 	pod.Usage, pod.NonZeroUsage = usageOf(object)
+	pod.otherUsages = newOtherUsages(object)
 	pod.PVCs, pod.InlineDisks = volumesOf(object)
 	pod.Terms, pod.termsErr = termsOf(object)
 	return pod

@@ -16,7 +16,8 @@ type SpreadConstraint struct {
 	Peers *selector.Pod
 }
 
-func parseSpread(pod *corev1.Pod) (parsed []SpreadConstraint, errs []*SelectorError) {
+// parseSpread takes the values for matchLabelKeys from podLabels.
+func parseSpread(pod *corev1.Pod, podLabels labels.Set) (parsed []SpreadConstraint, errs []*SelectorError) {
 	for i := range pod.Spec.TopologySpreadConstraints {
 		constraint := &pod.Spec.TopologySpreadConstraints[i]
 		peers, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector)
@@ -30,7 +31,7 @@ func parseSpread(pod *corev1.Pod) (parsed []SpreadConstraint, errs []*SelectorEr
 		}
 		own := labels.Set{}
 		for _, key := range constraint.MatchLabelKeys {
-			if value, ok := pod.Labels[key]; ok {
+			if value, ok := podLabels[key]; ok {
 				own[key] = value
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -26,13 +27,14 @@ type ranking struct {
 }
 
 type rankingKey struct {
-	priority int32
-	requests string
+	priority   int32
+	accounting feature.Accounting
+	requests   string
 }
 
 // rankingFor returns a ranking that must not be read if the cycle is cancelled.
 func rankingFor(c *rule.Cycle, victims *victimView, requests object.Amounts) *ranking {
-	key := rankingKey{c.Pod.Priority, requests.String()}
+	key := rankingKey{c.Pod.Priority, c.Features.Accounting(), requests.String()}
 	view := cluster.Derive(c.Cluster, key, revision(c.Cluster), func() *ranking {
 		nodes := c.Cluster.Capacity()
 		return &ranking{
@@ -59,7 +61,7 @@ func (r *ranking) refresh(c *rule.Cycle, victims *victimView) {
 	if r.current {
 		return
 	}
-	e := estimator{probe: resources.NewRoomProbe(c.Cluster, r.requests)}
+	e := estimator{probe: resources.NewRoomProbe(c, r.requests)}
 	changed, promising := c.Set(), c.Set()
 	for i, potential := range victims.byNode {
 		if potential == r.potential[i] {

@@ -125,7 +125,7 @@ type search struct {
 // Earlier preemptors are nominated to the nodes with the lowest floors, and count on the cheapest
 // victims there. Those nodes come last, when most can be ruled out without a try.
 func (s *search) tryByFloor() bool {
-	e := estimator{probe: resources.NewRoomProbe(s.cycle.Cluster, s.requests)}
+	e := estimator{probe: resources.NewRoomProbe(s.cycle, s.requests)}
 	var crowded []nodeset.ID
 	left := maxTriesByFloor
 	for _, id := range s.potential.order {

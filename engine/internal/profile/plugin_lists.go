@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-sched/berth/engine/internal/feature"
 )
 
 func named(name string) func(configv1.Plugin) bool {
@@ -19,10 +21,10 @@ func disables(set configv1.PluginSet, name string) bool {
 
 // withDefaults merges a multiPoint list into the default one. A default plugin
 // that is enabled again keeps its place; other plugins follow the defaults.
-func withDefaults(set configv1.PluginSet) []configv1.Plugin {
+func withDefaults(set configv1.PluginSet, features *feature.Features) []configv1.Plugin {
 	var merged []configv1.Plugin
-	for _, r := range registry {
-		if !r.traits.OptIn && !disables(set, r.name) {
+	for _, r := range defaultsOf(features) {
+		if !disables(set, r.name) {
 			merged = append(merged, configv1.Plugin{Name: r.name, Weight: &r.traits.Weight})
 		}
 	}

@@ -12,12 +12,14 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
 
 // Profile is one scheduler name's rules, in the order in which they run. It is immutable.
 type Profile struct {
 	Name       string
+	Features   feature.Features
 	PreFilters []rule.PreFilter
 	Filters    []rule.Filter
 	// OwnFilters are those of Filters that kube-scheduler lacks.
@@ -45,6 +47,7 @@ type Scorer struct {
 type Options struct {
 	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
 	MaxPDVolumes int
+	Features     feature.Features
 }
 
 // Rule returns the named rule, or nil if the profile does not enable it.
@@ -93,6 +96,7 @@ func FromConfig(config *configv1.KubeSchedulerConfiguration, options Options) ([
 		names[i] = name
 		profiles[i] = &Profile{
 			Name:           name,
+			Features:       options.Features.OrDefault(),
 			SchedulerNames: names,
 			Extenders:      config.Extenders,
 			rules:          map[string]rule.Rule{},
@@ -115,7 +119,7 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options Options)
 	if err != nil {
 		return err
 	}
-	common := withDefaults(plugins.MultiPoint)
+	common := withDefaults(plugins.MultiPoint, &p.Features)
 	preFilters := enabledAt(plugins.PreFilter, common)
 	filters := inRunningOrder(enabledAt(plugins.Filter, common))
 	scorers := enabledAt(plugins.Score, common)
@@ -123,6 +127,7 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options Options)
 
 	config := rule.Config{
 		MaxPDVolumes:      options.MaxPDVolumes,
+		Features:          &p.Features,
 		Filters:           func(name string) bool { return slices.ContainsFunc(filters, named(name)) },
 		ExtenderResources: leftToExtenders(p.Extenders),
 	}

@@ -1,6 +1,9 @@
 package profile
 
 import (
+	"slices"
+
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/disklimits"
 	"github.com/berth-sched/berth/engine/internal/rules/features"
@@ -66,20 +69,31 @@ var registry = []registration{
 	{"NodePorts", plain(ports.Rule{}), Traits{}},
 	{"NodeResourcesFit", resources.NewFit, Traits{}},
 	{"VolumeRestrictions", plain(volumerestrictions.Rule{}), Traits{}},
-	{"NodeVolumeLimits", plain(volumelimits.Rule{}), Traits{}},
+	{"NodeVolumeLimits", volumelimits.New, Traits{}},
 	{"VolumeBinding", volumebinding.New, Traits{}},
 	{"VolumeZone", plain(volumezone.Rule{}), Traits{}},
 	{"PodTopologySpread", spread.New, Traits{Weight: 2}},
 	{"InterPodAffinity", podaffinity.New, Traits{Weight: 2}},
 	{"NodeResourcesBalancedAllocation", resources.NewBalance, Traits{}},
 	{"ImageLocality", plain(images.Rule{}), Traits{}},
-	{"NodeDeclaredFeatures", plain(features.Rule{}), Traits{}},
+	{"NodeDeclaredFeatures", features.New, Traits{}},
 	{"VolumeSafety", volumesafety.New, Traits{OwnPods: PodsWithVolumes, Last: true}},
 	{"ServiceAffinity", serviceaffinity.New, Traits{OwnPods: PodsInServices, OptIn: true}},
 	{"EBSLimits", disklimits.EBS.New, Traits{OwnPods: PodsWithInTreeDisks, OptIn: true}},
 	{"GCEPDLimits", disklimits.GCEPD.New, Traits{OwnPods: PodsWithInTreeDisks, OptIn: true}},
 	{"AzureDiskLimits", disklimits.AzureDisk.New, Traits{OwnPods: PodsWithInTreeDisks, OptIn: true}},
 	{"CinderLimits", disklimits.Cinder.New, Traits{OwnPods: PodsWithInTreeDisks, OptIn: true}},
+}
+
+// defaultsOf lists the rules that are on by default, in order.
+func defaultsOf(f *feature.Features) []registration {
+	defaults := slices.DeleteFunc(slices.Clone(registry), func(r registration) bool {
+		return r.traits.OptIn || r.name == "NodeDeclaredFeatures" && !f.NodeDeclaredFeatures
+	})
+	if !f.NodeNameFirst {
+		slices.Reverse(defaults[:2]) // NodeUnschedulable, then NodeName
+	}
+	return defaults
 }
 
 // otherStockPlugins are the kube-scheduler plugins that take no part in the

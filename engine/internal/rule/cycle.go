@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
@@ -17,7 +18,9 @@ type Cycle struct {
 	// Context ends when the caller gives up; see Cancelled.
 	Context context.Context
 	Cluster *cluster.Cluster
-	Pod     *object.PendingPod
+	// Pod is as Features read it.
+	Pod      *object.PendingPod
+	Features *feature.Features
 
 	// Feasible is set for scoring.
 	Feasible nodeset.Set
@@ -32,11 +35,15 @@ type Cycle struct {
 
 // Begin starts a decision about pod, and takes back all that the last one lent.
 // As in kube-scheduler, only nominated pods with one of schedulerNames count.
-func (c *Cycle) Begin(ctx context.Context, state *cluster.Cluster, pod *object.PendingPod, schedulerNames []string) {
+func (c *Cycle) Begin(
+	ctx context.Context, state *cluster.Cluster, pod *object.PendingPod, features *feature.Features,
+	schedulerNames []string,
+) {
 	c.Reset(state.Capacity())
 	c.Context = ctx
 	c.Cluster = state
-	c.Pod = pod
+	c.Pod = pod.Under(features)
+	c.Features = features
 	c.Feasible = nil
 	if c.nominees == nil {
 		c.Shared = map[string]Note{}

@@ -7,11 +7,9 @@ import (
 	sigsjson "sigs.k8s.io/json"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/object"
 )
-
-// KubernetesVersion is the minor version of kube-scheduler whose answers rules give.
-const KubernetesVersion = "1.37"
 
 // Rule is a configured rule. It implements any of this package's interfaces
 // that embed Rule, and holds no state of its own.
@@ -81,6 +79,8 @@ type Config struct {
 	ExtenderResources []string
 	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
 	MaxPDVolumes int
+	// Features are for hints. In a cycle, Cycle.Features are the same.
+	Features *feature.Features
 }
 
 // DecodeArgs reads a rule's arguments strictly. Without any, it gives the zero T.

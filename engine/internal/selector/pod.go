@@ -54,6 +54,9 @@ func newPod(podLabels labels.Selector, namespaces []string, namespaceLabels labe
 	}
 }
 
+// InEveryNamespace returns a selector of the same labels that ignores namespaces.
+func (s *Pod) InEveryNamespace() *Pod { return newPod(s.Labels, nil, labels.Everything()) }
+
 // Key is equal only for label selectors that match the same labels. Unlike
 // String, it tells a selector of everything from one of nothing.
 func Key(s labels.Selector) string {

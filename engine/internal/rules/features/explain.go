@@ -11,8 +11,8 @@ import (
 )
 
 // Explain implements rule.Explainer.
-func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
-	missing := missingOn(node.Node, c.Pod)
+func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
+	missing := r.missingOn(node.Node, c.Pod)
 	list := prose.List(missing)
 	enable := rule.Update("enable "+list+" in the kubelet of "+node.Name, node.Node, func(n *corev1.Node) {
 		n.Status.DeclaredFeatures = slices.Concat(n.Status.DeclaredFeatures, missing)

@@ -22,7 +22,6 @@ func (Rule) Score(c *rule.Cycle) rule.Scores {
 	var held []int64
 	var images int64
 	count := func(name string) {
-		images++
 		if strings.LastIndexByte(name, ':') <= strings.LastIndexByte(name, '/') {
 			name += ":latest"
 		}
@@ -40,12 +39,18 @@ func (Rule) Score(c *rule.Cycle) rule.Scores {
 		}
 	}
 	for container := range c.Pod.Containers() {
+		images++
 		count(container.Image)
 	}
 	for i := range c.Pod.Object.Spec.Volumes {
-		if source := c.Pod.Object.Spec.Volumes[i].Image; source != nil {
-			count(source.Reference)
+		source := c.Pod.Object.Spec.Volumes[i].Image
+		if source == nil || !c.Features.ImageVolumesScore {
+			continue
 		}
+		if c.Features.ImageVolumesRaiseThreshold {
+			images++
+		}
+		count(source.Reference)
 	}
 	if held == nil {
 		return rule.Uniform(0)

@@ -17,7 +17,7 @@ func (Rule) Name() string { return "NodeName" }
 
 // PreFilter implements rule.PreFilter.
 func (Rule) PreFilter(c *rule.Cycle) ([]string, string) {
-	if c.Pod.NodeName == "" {
+	if c.Pod.NodeName == "" || !c.Features.NodeNameFirst {
 		return nil, ""
 	}
 	return []string{c.Pod.NodeName}, ""

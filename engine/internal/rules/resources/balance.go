@@ -12,7 +12,10 @@ import (
 )
 
 // Balance is NodeResourcesBalancedAllocation.
-type Balance struct{ resources []configv1.ResourceSpec }
+type Balance struct {
+	resources    []configv1.ResourceSpec
+	scoresChange bool
+}
 
 // NewBalance configures the rule from NodeResourcesBalancedAllocationArgs.
 func NewBalance(config rule.Config) (rule.Rule, error) {
@@ -21,7 +24,7 @@ func NewBalance(config rule.Config) (rule.Rule, error) {
 		return nil, err
 	}
 	resources, err := scoredResources(args.Resources, 1)
-	return &Balance{resources}, err
+	return &Balance{resources, config.Features.BalanceScoresChange}, err
 }
 
 // Name implements rule.Rule.
@@ -39,7 +42,7 @@ func (b *Balance) Score(c *rule.Cycle) rule.Scores {
 	return scoreNodes(c, b, b.resources, c.Pod.Usage)
 }
 
-func (*Balance) rate(loads []load, id nodeset.ID) int64 {
+func (b *Balance) rate(loads []load, id nodeset.ID) int64 {
 	before, after := make([]float64, 0, 4), make([]float64, 0, 4)
 	for i := range loads {
 		if node := loads[i].At(id); node.Allocatable != 0 {
@@ -47,6 +50,9 @@ func (*Balance) rate(loads []load, id nodeset.ID) int64 {
 			before = append(before, min(float64(node.Requested)/capacity, 1))
 			after = append(after, min(float64(node.Requested+loads[i].request)/capacity, 1))
 		}
+	}
+	if !b.scoresChange {
+		return evenness(after)
 	}
 	const half = rule.MaxScore / 2
 	return half + (half+evenness(after)-evenness(before))/2

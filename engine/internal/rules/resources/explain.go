@@ -20,7 +20,7 @@ import (
 // missing, and one more for a node that is too small even when empty.
 func (f *Fit) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
 	requests := f.Checked(c.Pod)
-	columns := columnsOf(c.Cluster, requests)
+	columns := columnsOf(c.Cluster, f.accounting, requests)
 	return func(id nodeset.ID) (distance float64) {
 		for i, request := range requests {
 			distance += float64(request.Value-min(max(free(columns[i], id), 0), request.Value)) / float64(request.Value) / 2
@@ -128,7 +128,7 @@ func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*object.Pod {
 	rate := func(pod *object.Pod) (help, size float64) {
 		for _, d := range p.demands {
 			if d.missing() > 0 {
-				used := pod.Usage.Of(d.name)
+				used := p.usageOf(pod).Of(d.name)
 				help += float64(min(used, d.missing())) / float64(d.missing())
 				size += float64(used) / float64(d.requested)
 			}

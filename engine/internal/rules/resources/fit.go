@@ -10,6 +10,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -20,6 +21,7 @@ import (
 // Fit is NodeResourcesFit.
 type Fit struct {
 	ignored, ignoredGroups []string
+	accounting             feature.Accounting
 	strategy
 }
 
@@ -30,6 +32,7 @@ func NewFit(config rule.Config) (rule.Rule, error) {
 		return nil, err
 	}
 	f := &Fit{ignored: args.IgnoredResources, ignoredGroups: args.IgnoredResourceGroups}
+	f.accounting = config.Features.Accounting()
 	if len(config.ExtenderResources) > 0 {
 		f.ignored = config.ExtenderResources // kube-scheduler replaces the list too
 	}
@@ -55,8 +58,9 @@ func (f *Fit) Checked(pod *object.PendingPod) object.Amounts {
 // Filter implements rule.Filter.
 func (f *Fit) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 	requests := f.Checked(c.Pod)
-	view := cluster.Derive(c.Cluster, shortagesKey(requests.String()), c.Cluster.LoadChanges.Now(), func() *shortages {
-		return newShortages(c.Cluster, requests)
+	key := shortagesKey{f.accounting, requests.String()}
+	view := cluster.Derive(c.Cluster, key, c.Cluster.LoadChanges.Now(), func() *shortages {
+		return newShortages(c.Cluster, f.accounting, requests)
 	})
 	statuses.RejectEach(view.causes, view.tooSmall)
 }
@@ -74,18 +78,22 @@ func free(r *cluster.Resource, id nodeset.ID) int64 {
 	return load.Allocatable - load.Requested
 }
 
-type shortagesKey string
+type shortagesKey struct {
+	accounting feature.Accounting
+	requests   string
+}
 
 // shortages knows, for one set of requests, which nodes lack each resource.
 type shortages struct {
-	cluster  *cluster.Cluster
-	requests object.Amounts
-	causes   []rule.Cause // one for each request
-	tooSmall nodeset.Set  // would lack something even when empty
+	cluster    *cluster.Cluster
+	accounting feature.Accounting
+	requests   object.Amounts
+	causes     []rule.Cause // one for each request
+	tooSmall   nodeset.Set  // would lack something even when empty
 }
 
-func newShortages(c *cluster.Cluster, requests object.Amounts) *shortages {
-	s := &shortages{cluster: c, requests: requests, tooSmall: nodeset.New(c.Capacity())}
+func newShortages(c *cluster.Cluster, accounting feature.Accounting, requests object.Amounts) *shortages {
+	s := &shortages{cluster: c, accounting: accounting, requests: requests, tooSmall: nodeset.New(c.Capacity())}
 	for _, request := range requests {
 		s.causes = append(s.causes, rule.Cause{Reason: reasonFor(request.Name), Nodes: nodeset.New(c.Capacity())})
 	}
@@ -97,7 +105,7 @@ func (s *shortages) Bytes() int {
 }
 
 func (s *shortages) CatchUp(seen cluster.Revision) {
-	columns := columnsOf(s.cluster, s.requests)
+	columns := columnsOf(s.cluster, s.accounting, s.requests)
 	for id := range s.cluster.LoadChanges.Since(seen) {
 		tooSmall := false
 		for i, request := range s.requests {
@@ -108,10 +116,10 @@ func (s *shortages) CatchUp(seen cluster.Revision) {
 	}
 }
 
-func columnsOf(c *cluster.Cluster, amounts object.Amounts) []*cluster.Resource {
+func columnsOf(c *cluster.Cluster, accounting feature.Accounting, amounts object.Amounts) []*cluster.Resource {
 	columns := make([]*cluster.Resource, len(amounts))
 	for i, amount := range amounts {
-		columns[i] = c.Resource(amount.Name)
+		columns[i] = c.ResourceUnder(accounting, amount.Name)
 	}
 	return columns
 }
@@ -124,9 +132,14 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	if e.Departed() != nil {
 		return rule.Always("a pod left its node")
 	}
-	if was, now := e.Pods(); was != nil && now != nil && !slices.Equal(was.Usage, now.Usage) {
+	if was, now := e.Pods(); was != nil && now != nil {
+		before, _ := was.UsageUnder(f.accounting)
+		after, _ := now.UsageUnder(f.accounting)
+		if slices.Equal(before, after) {
+			return nil
+		}
 		return rule.When("a pod shrank", func(pod *object.PendingPod) bool {
-			return anyRose(f.Checked(pod), now.Usage, was.Usage)
+			return anyRose(f.Checked(pod), after, before)
 		})
 	}
 	was, now := e.Nodes()

@@ -3,7 +3,6 @@ package resources
 import (
 	"slices"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -16,7 +15,7 @@ type RoomProbe interface {
 }
 
 // NewRoomProbe returns a probe for requests. It lasts until the cluster changes.
-func NewRoomProbe(c *cluster.Cluster, requests object.Amounts) RoomProbe {
+func NewRoomProbe(c *rule.Cycle, requests object.Amounts) RoomProbe {
 	return newProbe(c, requests)
 }
 
@@ -30,7 +29,7 @@ func (p *probe) FewestToRemove(pods []*object.Pod) int {
 		}
 		usages = usages[:0]
 		for _, pod := range pods {
-			usages = append(usages, pod.Usage.Of(d.name))
+			usages = append(usages, p.usageOf(pod).Of(d.name))
 		}
 		slices.Sort(usages)
 		removed := 0

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -13,10 +14,11 @@ import (
 // NewProbe implements rule.Prober.
 func (f *Fit) NewProbe(c *rule.Cycle) rule.Probe { return f.newProbe(c) }
 
-func (f *Fit) newProbe(c *rule.Cycle) *probe { return newProbe(c.Cluster, f.Checked(c.Pod)) }
+func (f *Fit) newProbe(c *rule.Cycle) *probe { return newProbe(c, f.Checked(c.Pod)) }
 
-func newProbe(c *cluster.Cluster, requests object.Amounts) *probe {
-	p := &probe{columns: columnsOf(c, requests), demands: make([]demand, len(requests))}
+func newProbe(c *rule.Cycle, requests object.Amounts) *probe {
+	p := &probe{accounting: c.Features.Accounting(), demands: make([]demand, len(requests))}
+	p.columns = columnsOf(c.Cluster, p.accounting, requests)
 	for i, request := range requests {
 		p.demands[i] = demand{name: request.Name, requested: request.Value, reason: reasonFor(request.Name)}
 	}
@@ -24,6 +26,7 @@ func newProbe(c *cluster.Cluster, requests object.Amounts) *probe {
 }
 
 type probe struct {
+	accounting feature.Accounting
 	// columns and demands have an entry for each of the pod's requests.
 	columns []*cluster.Resource
 	demands []demand
@@ -48,9 +51,18 @@ func (p *probe) Reset(node *cluster.Node) {
 }
 
 func (p *probe) Update(pod *object.Pod, delta int32) {
+	usage := p.usageOf(pod)
 	for i := range p.demands {
-		p.demands[i].free -= int64(delta) * pod.Usage.Of(p.demands[i].name)
+		p.demands[i].free -= int64(delta) * usage.Of(p.demands[i].name)
 	}
+}
+
+func (p *probe) usageOf(pod *object.Pod) object.Amounts {
+	if !pod.UsageVaries() {
+		return pod.Usage // without a call, since preemption asks about every pod
+	}
+	usage, _ := pod.UsageUnder(p.accounting)
+	return usage
 }
 
 func (p *probe) Status() rule.Status {

@@ -5,6 +5,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -29,20 +30,22 @@ type ratingsKey struct {
 
 // ratings holds every node's score for one set of requests.
 type ratings struct {
-	cluster  *cluster.Cluster
-	rater    rater
-	loads    []load
-	scores   []uint8
-	keyBytes int
+	cluster    *cluster.Cluster
+	accounting feature.Accounting
+	rater      rater
+	loads      []load
+	scores     []uint8
+	keyBytes   int
 }
 
 func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, requests object.Amounts) rule.Scores {
 	view := cluster.Derive(c.Cluster, ratingsKey{r, requests.String()}, c.Cluster.LoadChanges.Now(), func() *ratings {
 		view := &ratings{
-			cluster:  c.Cluster,
-			rater:    r,
-			scores:   make([]uint8, c.Cluster.Capacity()),
-			keyBytes: requests.Bytes(),
+			cluster:    c.Cluster,
+			accounting: c.Features.Accounting(),
+			rater:      r,
+			scores:     make([]uint8, c.Cluster.Capacity()),
+			keyBytes:   requests.Bytes(),
 		}
 		for _, spec := range resources {
 			name := corev1.ResourceName(spec.Name)
@@ -60,7 +63,7 @@ func (r *ratings) Bytes() int { return len(r.scores) + r.keyBytes }
 
 func (r *ratings) CatchUp(seen cluster.Revision) {
 	for i := range r.loads {
-		r.loads[i].Resource = r.cluster.Resource(r.loads[i].name)
+		r.loads[i].Resource = r.cluster.ResourceUnder(r.accounting, r.loads[i].name)
 	}
 	for id := range r.cluster.LoadChanges.Since(seen) {
 		// Requests that overflow an int64 can put a score out of range.

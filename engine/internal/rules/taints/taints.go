@@ -52,8 +52,8 @@ func repels(taint corev1.Taint, pod *object.PendingPod) bool {
 }
 
 func tolerates(pod *object.PendingPod, taint corev1.Taint) bool {
-	const comparisonOperators = false // their feature gate is off by default
-	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Object.Spec.Tolerations, &taint, comparisonOperators)
+	tolerations := pod.Object.Spec.Tolerations
+	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, pod.ComparesTolerations)
 }
 
 // Score implements rule.Scorer: the fewer untolerated soft taints, the better.

@@ -3,6 +3,8 @@
 package volumebinding
 
 import (
+	"errors"
+
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
@@ -31,6 +33,9 @@ func New(config rule.Config) (rule.Rule, error) {
 	args, err := rule.DecodeArgs[configv1.VolumeBindingArgs](config)
 	if err != nil {
 		return nil, err
+	}
+	if len(args.Shape) > 0 && !config.Features.StorageCapacityScoring {
+		return nil, errors.New("shape: needs the feature gate StorageCapacityScoring, which is off")
 	}
 	if len(args.Shape) == 0 {
 		args.Shape = []configv1.UtilizationShapePoint{{Utilization: 0, Score: 10}, {Utilization: 100, Score: 0}}
@@ -90,6 +95,9 @@ func (r Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 
 // Score implements rule.Scorer.
 func (r Rule) Score(c *rule.Cycle) rule.Scores {
+	if !c.Features.StorageCapacityScoring {
+		return rule.Scores{}
+	}
 	if outcomes := r.planner.Outcomes(c); outcomes != nil && r.filters {
 		return rule.ByNode(outcomes.Scores)
 	}

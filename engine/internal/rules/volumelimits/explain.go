@@ -32,7 +32,9 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 				n.Spec.Drivers[at].Allocatable = &storagev1.VolumeNodeResources{Count: &limit}
 			})
 		}
-		findings = append(findings, csiSlots(c, driver).Explain(c, node, disks, raise)...)
+		for _, d := range demandsOn(c, driver, disks) {
+			findings = append(findings, d.Explain(c, node, d.disks, raise)...)
+		}
 	}
 	return findings
 }

@@ -16,8 +16,10 @@ func (Rule) NewProbe(c *rule.Cycle) rule.Probe {
 	p := &probe{installed: c.NewStatuses(c.Cluster.Nodes())}
 	for _, driver := range driversOf(disks) {
 		rejectWithoutDriver(c, &p.installed, driver)
-		if slots := csiSlots(c, driver); !slots.Limited.Empty() {
-			p.drivers = append(p.drivers, slots.NewProbe(c, disks))
+		for _, d := range demandsOn(c, driver, disks) {
+			if !d.Limited.Empty() {
+				p.drivers = append(p.drivers, d.NewProbe(c, d.disks))
+			}
 		}
 	}
 	if len(p.drivers) == 0 {

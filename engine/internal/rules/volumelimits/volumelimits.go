@@ -11,13 +11,17 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Rule is NodeVolumeLimits.
-type Rule struct{}
+type Rule struct{ features *feature.Features }
+
+// New returns the rule, which has no arguments.
+func New(config rule.Config) (rule.Rule, error) { return Rule{config.Features}, nil }
 
 // Name implements rule.Rule.
 func (Rule) Name() string { return "NodeVolumeLimits" }
@@ -35,8 +39,10 @@ func (Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 		rejectWithoutDriver(c, statuses, driver)
 	}
 	for _, driver := range drivers {
-		if slots := csiSlots(c, driver); !slots.Limited.Empty() && !c.Cancelled() {
-			slots.Reject(c, statuses, disks)
+		for _, d := range demandsOn(c, driver, disks) {
+			if !d.Limited.Empty() && !c.Cancelled() {
+				d.Reject(c, statuses, d.disks)
+			}
 		}
 	}
 }
@@ -88,16 +94,18 @@ func missingClaim(c *rule.Cycle) (reason string) {
 	return ""
 }
 
-func mustBeInstalled(driver *storagev1.CSIDriver) bool {
-	return driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false)
+func mustBeInstalled(f *feature.Features, driver *storagev1.CSIDriver) bool {
+	if driver == nil || !f.VolumeLimitScaling {
+		return false
+	}
+	return !f.DriversOptIn || ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false)
 }
 
 func rejectWithoutDriver(c *rule.Cycle, statuses *rule.NodeStatuses, driver string) {
-	if !mustBeInstalled(c.Cluster.Driver(driver)) {
+	if !mustBeInstalled(c.Features, c.Cluster.Driver(driver)) {
 		return
 	}
-	// An in-tree disk needs the driver only where there is a CSINode.
-	needing := c.Expand(c.Cluster.WithProperty(cluster.HasCSINode()))
+	needing := countingInTree(c, driver)
 	for disk := range c.Cluster.DisksOf(c.Pod.Pod) {
 		if disk.CSI.Driver == driver && disk.InTree == (object.DiskID{}) {
 			needing = statuses.Open
@@ -108,14 +116,16 @@ func rejectWithoutDriver(c *rule.Cycle, statuses *rule.NodeStatuses, driver stri
 }
 
 // Hint implements rule.QueueingHinter.
-func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
+func (r Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	switch e.Kind() {
 	case kinds.CSINode:
-		if was, now := rule.Objects[*storagev1.CSINode](e); was == nil || now == nil || eased(was, now) {
+		was, now := rule.Objects[*storagev1.CSINode](e)
+		if was == nil || now == nil || eased(was, now) || r.migrationChanged(was, now) {
 			return rule.Always("a node's drivers or limits changed")
 		}
 	case kinds.CSIDriver:
-		if was, now := rule.Objects[*storagev1.CSIDriver](e); mustBeInstalled(was) && !mustBeInstalled(now) {
+		was, now := rule.Objects[*storagev1.CSIDriver](e)
+		if mustBeInstalled(r.features, was) && !mustBeInstalled(r.features, now) {
 			return rule.Always("a driver need not be installed any more")
 		}
 	case kinds.VolumeAttachment:
@@ -131,6 +141,10 @@ func (Rule) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		return SlotHint(c, e, csiDisk)
 	}
 	return nil
+}
+
+func (r Rule) migrationChanged(was, now *storagev1.CSINode) bool {
+	return !r.features.PortworxAlwaysMigrated && !slices.Equal(cluster.MigratedPlugins(was), cluster.MigratedPlugins(now))
 }
 
 // eased reports whether a driver came, or a limit rose or went.

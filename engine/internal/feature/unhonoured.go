@@ -1,0 +1,67 @@
+package feature
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// unhonoured lists the settings of gates that no rule follows.
+var unhonoured = []struct {
+	gate    string
+	applies func(*Gates) bool
+	affects func(*corev1.Pod) bool
+}{
+	{
+		// Any pod may have to fit beside one whose claims hold CPU or memory.
+		gate:    "DRANodeAllocatableResources",
+		applies: func(g *Gates) bool { return g.DRANodeAllocatableResources },
+		affects: everyPod,
+	},
+	{
+		gate:    "InPlacePodVerticalScalingSchedulerPreemption",
+		applies: func(g *Gates) bool { return g.InPlacePodVerticalScalingSchedulerPreemption },
+		affects: resourcehelper.IsPodResizeDeferred,
+	},
+	{
+		// It is locked in every version that the engine matches, and off only where an older one is emulated.
+		gate:    "NodeInclusionPolicyInPodTopologySpread",
+		applies: func(g *Gates) bool { return !g.NodeInclusionPolicyInPodTopologySpread },
+		affects: everyPod,
+	},
+	{
+		gate:    "VolumeAttributesClass",
+		applies: func(g *Gates) bool { return !g.VolumeAttributesClass },
+		affects: hasPVCs,
+	},
+}
+
+func everyPod(*corev1.Pod) bool { return true }
+
+func hasPVCs(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
+	})
+}
+
+// Unhonoured names the gates whose values keep the engine from answering for some pods.
+func (g *Gates) Unhonoured() []string {
+	var names []string
+	for _, u := range unhonoured {
+		if u.applies(g) {
+			names = append(names, u.gate)
+		}
+	}
+	return names
+}
+
+// UnhonouredFor names a gate whose value keeps the engine from answering for pod, or returns "".
+func (g *Gates) UnhonouredFor(pod *corev1.Pod) string {
+	for _, u := range unhonoured {
+		if u.applies(g) && u.affects(pod) {
+			return u.gate
+		}
+	}
+	return ""
+}
