@@ -24,14 +24,16 @@ var File_berth_v1_service_proto protoreflect.FileDescriptor
 
 const file_berth_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16berth/v1/service.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/explain.proto\x1a\x16berth/v1/pending.proto\x1a\x16berth/v1/preempt.proto\x1a\x17berth/v1/schedule.proto\x1a\x17berth/v1/simulate.proto\x1a\x17berth/v1/snapshot.proto2\xf7\x04\n" +
+	"\x16berth/v1/service.proto\x12\bberth.v1\x1a\x17berth/v1/decision.proto\x1a\x16berth/v1/explain.proto\x1a\x14berth/v1/nodes.proto\x1a\x16berth/v1/pending.proto\x1a\x16berth/v1/preempt.proto\x1a\x17berth/v1/schedule.proto\x1a\x17berth/v1/simulate.proto\x1a\x17berth/v1/snapshot.proto2\x89\x06\n" +
 	"\x0fDecisionService\x12;\n" +
 	"\x06Filter\x12\x17.berth.v1.FilterRequest\x1a\x18.berth.v1.FilterResponse\x128\n" +
 	"\x05Score\x12\x16.berth.v1.ScoreRequest\x1a\x17.berth.v1.ScoreResponse\x12>\n" +
 	"\aPreempt\x12\x18.berth.v1.PreemptRequest\x1a\x19.berth.v1.PreemptResponse\x12P\n" +
 	"\rShouldRequeue\x12\x1e.berth.v1.ShouldRequeueRequest\x1a\x1f.berth.v1.ShouldRequeueResponse\x12>\n" +
 	"\aExplain\x12\x18.berth.v1.ExplainRequest\x1a\x19.berth.v1.ExplainResponse\x12J\n" +
-	"\vListPending\x12\x1c.berth.v1.ListPendingRequest\x1a\x1d.berth.v1.ListPendingResponse\x12C\n" +
+	"\vListPending\x12\x1c.berth.v1.ListPendingRequest\x1a\x1d.berth.v1.ListPendingResponse\x12A\n" +
+	"\bMapNodes\x12\x19.berth.v1.MapNodesRequest\x1a\x1a.berth.v1.MapNodesResponse\x12M\n" +
+	"\fDescribeNode\x12\x1d.berth.v1.DescribeNodeRequest\x1a\x1e.berth.v1.DescribeNodeResponse\x12C\n" +
 	"\bSimulate\x12\x19.berth.v1.SimulateRequest\x1a\x1a.berth.v1.SimulateResponse0\x01\x12C\n" +
 	"\bSnapshot\x12\x19.berth.v1.SnapshotRequest\x1a\x1a.berth.v1.SnapshotResponse0\x01\x12E\n" +
 	"\bSchedule\x12\x19.berth.v1.ScheduleRequest\x1a\x1a.berth.v1.ScheduleResponse(\x010\x01B5Z3github.com/berth-sched/berth/proto/berth/v1;berthv1b\x06proto3"
@@ -43,18 +45,22 @@ var file_berth_v1_service_proto_goTypes = []any{
 	(*ShouldRequeueRequest)(nil),  // 3: berth.v1.ShouldRequeueRequest
 	(*ExplainRequest)(nil),        // 4: berth.v1.ExplainRequest
 	(*ListPendingRequest)(nil),    // 5: berth.v1.ListPendingRequest
-	(*SimulateRequest)(nil),       // 6: berth.v1.SimulateRequest
-	(*SnapshotRequest)(nil),       // 7: berth.v1.SnapshotRequest
-	(*ScheduleRequest)(nil),       // 8: berth.v1.ScheduleRequest
-	(*FilterResponse)(nil),        // 9: berth.v1.FilterResponse
-	(*ScoreResponse)(nil),         // 10: berth.v1.ScoreResponse
-	(*PreemptResponse)(nil),       // 11: berth.v1.PreemptResponse
-	(*ShouldRequeueResponse)(nil), // 12: berth.v1.ShouldRequeueResponse
-	(*ExplainResponse)(nil),       // 13: berth.v1.ExplainResponse
-	(*ListPendingResponse)(nil),   // 14: berth.v1.ListPendingResponse
-	(*SimulateResponse)(nil),      // 15: berth.v1.SimulateResponse
-	(*SnapshotResponse)(nil),      // 16: berth.v1.SnapshotResponse
-	(*ScheduleResponse)(nil),      // 17: berth.v1.ScheduleResponse
+	(*MapNodesRequest)(nil),       // 6: berth.v1.MapNodesRequest
+	(*DescribeNodeRequest)(nil),   // 7: berth.v1.DescribeNodeRequest
+	(*SimulateRequest)(nil),       // 8: berth.v1.SimulateRequest
+	(*SnapshotRequest)(nil),       // 9: berth.v1.SnapshotRequest
+	(*ScheduleRequest)(nil),       // 10: berth.v1.ScheduleRequest
+	(*FilterResponse)(nil),        // 11: berth.v1.FilterResponse
+	(*ScoreResponse)(nil),         // 12: berth.v1.ScoreResponse
+	(*PreemptResponse)(nil),       // 13: berth.v1.PreemptResponse
+	(*ShouldRequeueResponse)(nil), // 14: berth.v1.ShouldRequeueResponse
+	(*ExplainResponse)(nil),       // 15: berth.v1.ExplainResponse
+	(*ListPendingResponse)(nil),   // 16: berth.v1.ListPendingResponse
+	(*MapNodesResponse)(nil),      // 17: berth.v1.MapNodesResponse
+	(*DescribeNodeResponse)(nil),  // 18: berth.v1.DescribeNodeResponse
+	(*SimulateResponse)(nil),      // 19: berth.v1.SimulateResponse
+	(*SnapshotResponse)(nil),      // 20: berth.v1.SnapshotResponse
+	(*ScheduleResponse)(nil),      // 21: berth.v1.ScheduleResponse
 }
 var file_berth_v1_service_proto_depIdxs = []int32{
 	0,  // 0: berth.v1.DecisionService.Filter:input_type -> berth.v1.FilterRequest
@@ -63,20 +69,24 @@ var file_berth_v1_service_proto_depIdxs = []int32{
 	3,  // 3: berth.v1.DecisionService.ShouldRequeue:input_type -> berth.v1.ShouldRequeueRequest
 	4,  // 4: berth.v1.DecisionService.Explain:input_type -> berth.v1.ExplainRequest
 	5,  // 5: berth.v1.DecisionService.ListPending:input_type -> berth.v1.ListPendingRequest
-	6,  // 6: berth.v1.DecisionService.Simulate:input_type -> berth.v1.SimulateRequest
-	7,  // 7: berth.v1.DecisionService.Snapshot:input_type -> berth.v1.SnapshotRequest
-	8,  // 8: berth.v1.DecisionService.Schedule:input_type -> berth.v1.ScheduleRequest
-	9,  // 9: berth.v1.DecisionService.Filter:output_type -> berth.v1.FilterResponse
-	10, // 10: berth.v1.DecisionService.Score:output_type -> berth.v1.ScoreResponse
-	11, // 11: berth.v1.DecisionService.Preempt:output_type -> berth.v1.PreemptResponse
-	12, // 12: berth.v1.DecisionService.ShouldRequeue:output_type -> berth.v1.ShouldRequeueResponse
-	13, // 13: berth.v1.DecisionService.Explain:output_type -> berth.v1.ExplainResponse
-	14, // 14: berth.v1.DecisionService.ListPending:output_type -> berth.v1.ListPendingResponse
-	15, // 15: berth.v1.DecisionService.Simulate:output_type -> berth.v1.SimulateResponse
-	16, // 16: berth.v1.DecisionService.Snapshot:output_type -> berth.v1.SnapshotResponse
-	17, // 17: berth.v1.DecisionService.Schedule:output_type -> berth.v1.ScheduleResponse
-	9,  // [9:18] is the sub-list for method output_type
-	0,  // [0:9] is the sub-list for method input_type
+	6,  // 6: berth.v1.DecisionService.MapNodes:input_type -> berth.v1.MapNodesRequest
+	7,  // 7: berth.v1.DecisionService.DescribeNode:input_type -> berth.v1.DescribeNodeRequest
+	8,  // 8: berth.v1.DecisionService.Simulate:input_type -> berth.v1.SimulateRequest
+	9,  // 9: berth.v1.DecisionService.Snapshot:input_type -> berth.v1.SnapshotRequest
+	10, // 10: berth.v1.DecisionService.Schedule:input_type -> berth.v1.ScheduleRequest
+	11, // 11: berth.v1.DecisionService.Filter:output_type -> berth.v1.FilterResponse
+	12, // 12: berth.v1.DecisionService.Score:output_type -> berth.v1.ScoreResponse
+	13, // 13: berth.v1.DecisionService.Preempt:output_type -> berth.v1.PreemptResponse
+	14, // 14: berth.v1.DecisionService.ShouldRequeue:output_type -> berth.v1.ShouldRequeueResponse
+	15, // 15: berth.v1.DecisionService.Explain:output_type -> berth.v1.ExplainResponse
+	16, // 16: berth.v1.DecisionService.ListPending:output_type -> berth.v1.ListPendingResponse
+	17, // 17: berth.v1.DecisionService.MapNodes:output_type -> berth.v1.MapNodesResponse
+	18, // 18: berth.v1.DecisionService.DescribeNode:output_type -> berth.v1.DescribeNodeResponse
+	19, // 19: berth.v1.DecisionService.Simulate:output_type -> berth.v1.SimulateResponse
+	20, // 20: berth.v1.DecisionService.Snapshot:output_type -> berth.v1.SnapshotResponse
+	21, // 21: berth.v1.DecisionService.Schedule:output_type -> berth.v1.ScheduleResponse
+	11, // [11:22] is the sub-list for method output_type
+	0,  // [0:11] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -89,6 +99,7 @@ func file_berth_v1_service_proto_init() {
 	}
 	file_berth_v1_decision_proto_init()
 	file_berth_v1_explain_proto_init()
+	file_berth_v1_nodes_proto_init()
 	file_berth_v1_pending_proto_init()
 	file_berth_v1_preempt_proto_init()
 	file_berth_v1_schedule_proto_init()

@@ -25,6 +25,8 @@ const (
 	DecisionService_ShouldRequeue_FullMethodName = "/berth.v1.DecisionService/ShouldRequeue"
 	DecisionService_Explain_FullMethodName       = "/berth.v1.DecisionService/Explain"
 	DecisionService_ListPending_FullMethodName   = "/berth.v1.DecisionService/ListPending"
+	DecisionService_MapNodes_FullMethodName      = "/berth.v1.DecisionService/MapNodes"
+	DecisionService_DescribeNode_FullMethodName  = "/berth.v1.DecisionService/DescribeNode"
 	DecisionService_Simulate_FullMethodName      = "/berth.v1.DecisionService/Simulate"
 	DecisionService_Snapshot_FullMethodName      = "/berth.v1.DecisionService/Snapshot"
 	DecisionService_Schedule_FullMethodName      = "/berth.v1.DecisionService/Schedule"
@@ -61,6 +63,10 @@ type DecisionServiceClient interface {
 	// ListPending groups the pending pods by cause, the most widespread first, with
 	// their workloads and one fix for each cause.
 	ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error)
+	// MapNodes says how full each node is, and what room its group has left.
+	MapNodes(ctx context.Context, in *MapNodesRequest, opts ...grpc.CallOption) (*MapNodesResponse, error)
+	// DescribeNode returns one node with its pods.
+	DescribeNode(ctx context.Context, in *DescribeNodeRequest, opts ...grpc.CallOption) (*DescribeNodeResponse, error)
 	// Simulate places pods on a copy of the cluster. It sends progress while it
 	// works, and the result last.
 	Simulate(ctx context.Context, in *SimulateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SimulateResponse], error)
@@ -133,6 +139,26 @@ func (c *decisionServiceClient) ListPending(ctx context.Context, in *ListPending
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListPendingResponse)
 	err := c.cc.Invoke(ctx, DecisionService_ListPending_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) MapNodes(ctx context.Context, in *MapNodesRequest, opts ...grpc.CallOption) (*MapNodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MapNodesResponse)
+	err := c.cc.Invoke(ctx, DecisionService_MapNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) DescribeNode(ctx context.Context, in *DescribeNodeRequest, opts ...grpc.CallOption) (*DescribeNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeNodeResponse)
+	err := c.cc.Invoke(ctx, DecisionService_DescribeNode_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -221,6 +247,10 @@ type DecisionServiceServer interface {
 	// ListPending groups the pending pods by cause, the most widespread first, with
 	// their workloads and one fix for each cause.
 	ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error)
+	// MapNodes says how full each node is, and what room its group has left.
+	MapNodes(context.Context, *MapNodesRequest) (*MapNodesResponse, error)
+	// DescribeNode returns one node with its pods.
+	DescribeNode(context.Context, *DescribeNodeRequest) (*DescribeNodeResponse, error)
 	// Simulate places pods on a copy of the cluster. It sends progress while it
 	// works, and the result last.
 	Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error
@@ -256,6 +286,12 @@ func (UnimplementedDecisionServiceServer) Explain(context.Context, *ExplainReque
 }
 func (UnimplementedDecisionServiceServer) ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPending not implemented")
+}
+func (UnimplementedDecisionServiceServer) MapNodes(context.Context, *MapNodesRequest) (*MapNodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MapNodes not implemented")
+}
+func (UnimplementedDecisionServiceServer) DescribeNode(context.Context, *DescribeNodeRequest) (*DescribeNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DescribeNode not implemented")
 }
 func (UnimplementedDecisionServiceServer) Simulate(*SimulateRequest, grpc.ServerStreamingServer[SimulateResponse]) error {
 	return status.Error(codes.Unimplemented, "method Simulate not implemented")
@@ -395,6 +431,42 @@ func _DecisionService_ListPending_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_MapNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MapNodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).MapNodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_MapNodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).MapNodes(ctx, req.(*MapNodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DecisionService_DescribeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).DescribeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_DescribeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).DescribeNode(ctx, req.(*DescribeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DecisionService_Simulate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(SimulateRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -454,6 +526,14 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListPending",
 			Handler:    _DecisionService_ListPending_Handler,
+		},
+		{
+			MethodName: "MapNodes",
+			Handler:    _DecisionService_MapNodes_Handler,
+		},
+		{
+			MethodName: "DescribeNode",
+			Handler:    _DecisionService_DescribeNode_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
