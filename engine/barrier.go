@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -28,7 +29,8 @@ func (e *Engine) behind(barrier map[kinds.Kind]string) (<-chan struct{}, kinds.K
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for kind, version := range barrier {
-		if !e.cluster.Reflects(kind, version) {
+		// No version of an unlisted kind will come. Decisions that need one fail.
+		if !e.cluster.Reflects(kind, version) && !slices.Contains(e.cluster.Unlisted(), kind) {
 			e.advanced.CompareAndSwap(nil, new(make(chan struct{})))
 			return *e.advanced.Load(), kind
 		}

@@ -36,6 +36,7 @@ type answer struct {
 	pod     *PendingPod
 	node    string
 	volumes []ClaimPlan
+	devices []DeviceAllocation
 }
 
 // PlaceBatch answers Place for each query as if the earlier answers had been
@@ -80,7 +81,7 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	case result.Preemption.BudgetsUnknown:
 		return ScheduleResult{}, errBudgetsUnknown
 	case result.Node != "":
-		s.batch.answers = append(s.batch.answers, answer{q.Pod, result.Node, result.Volumes})
+		s.batch.answers = append(s.batch.answers, answer{q.Pod, result.Node, result.Volumes, result.Devices})
 	case result.Preemption.Outcome == PreemptionFound || q.Pod.NominatedNode != "":
 		s.batch.ended = true
 	}
@@ -95,7 +96,7 @@ func (s *Scheduler) assumeTentatively() bool {
 	}
 	s.engine.write(func(c *cluster.Cluster) {
 		for _, a := range b.answers[b.tentative:] {
-			if !c.AssumeTentatively(s.owner, a.pod, a.node, a.volumes) {
+			if !c.AssumeTentatively(s.owner, a.pod, a.node, a.volumes, a.devices...) {
 				return
 			}
 			b.tentative++
@@ -118,7 +119,7 @@ func (s *Scheduler) Confirm(uid types.UID) error {
 		b.tentative--
 	default:
 		a := b.answers[at]
-		s.reportLocked(func(c *cluster.Cluster) { c.Assume(s.owner, a.pod, a.node, a.volumes) })
+		s.reportLocked(func(c *cluster.Cluster) { c.Assume(s.owner, a.pod, a.node, a.volumes, a.devices...) })
 	}
 	b.answers = b.answers[at+1:]
 	return nil

@@ -13,7 +13,6 @@ import (
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
-	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -104,7 +103,7 @@ func (c *cycle) checkModelled() error {
 		return fmt.Errorf("spec.schedulingGroup: pod groups are %w", ErrNotModelled)
 	}
 	for _, request := range c.Pod.Requests {
-		if c.Features.DRAExtendedResource && object.IsScalar(request.Name) && c.Cluster.BackedByDevices(request.Name) {
+		if c.Features.DRAExtendedResource && c.Cluster.BackingClass(request.Name) != nil {
 			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
 		}
 	}

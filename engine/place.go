@@ -12,6 +12,8 @@ type ScheduleResult struct {
 	Node string
 	// Volumes says what must happen to the pod's unbound claims on Node.
 	Volumes []ClaimPlan
+	// Devices has an entry for each of the pod's ResourceClaims that must be allocated on Node.
+	Devices []DeviceAllocation
 
 	// Rejections count their nodes, and do not list them.
 	Rejections []Rejection

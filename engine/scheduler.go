@@ -72,10 +72,10 @@ func (s *Scheduler) reportLocked(change func(*cluster.Cluster)) {
 	})
 }
 
-// Assume counts pod as placed on node, and its planned volumes as taken, until
+// Assume counts pod as placed on node, and its planned volumes and devices as taken, until
 // the watch shows the outcome or the scheduler forgets it.
-func (s *Scheduler) Assume(pod *PendingPod, node string, volumes []ClaimPlan) {
-	s.report(func(c *cluster.Cluster) { c.Assume(s.owner, pod, node, volumes) })
+func (s *Scheduler) Assume(pod *PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation) {
+	s.report(func(c *cluster.Cluster) { c.Assume(s.owner, pod, node, volumes, devices...) })
 	s.parked.remove(pod.UID)
 }
 
@@ -114,8 +114,8 @@ func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, er
 }
 
 // Assume counts pod as placed on node, for a simulation. A live scheduler uses Scheduler.Assume.
-func (e *Engine) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan) {
-	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes) })
+func (e *Engine) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation) {
+	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes, devices...) })
 }
 
 // Forget withdraws a pod's assumption, whoever made it.

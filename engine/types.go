@@ -16,6 +16,8 @@ type (
 	PendingPod = object.PendingPod
 	// ClaimPlan says what must happen to one unbound PVC.
 	ClaimPlan = cluster.ClaimPlan
+	// DeviceAllocation gives devices to one ResourceClaim.
+	DeviceAllocation = cluster.DeviceAllocation
 	// Owner identifies a scheduler's connection.
 	Owner = cluster.Owner
 	// Code says whether preemption could lift a rejection.

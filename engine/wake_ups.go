@@ -86,7 +86,12 @@ func isIdle(change cluster.Change) bool {
 func (s *Scheduler) helpedBy(ctx context.Context, change numberedChange, group rejectors) (helped []*parkedPod) {
 	if change.Released && !change.Old.Exists() {
 		pods := s.parked.members(group, change.number)
-		return slices.DeleteFunc(pods, func(p *parkedPod) bool { return len(p.pod.PVCs) == 0 })
+		return slices.DeleteFunc(pods, func(p *parkedPod) bool {
+			if change.Devices {
+				return !p.pod.MayUseDevices()
+			}
+			return len(p.pod.PVCs) == 0
+		})
 	}
 	rules := strings.Fields(group.rules)
 	h := newHints(group.profile, change.Old, change.New)

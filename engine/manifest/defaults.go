@@ -48,6 +48,7 @@ func Default(obj kinds.Object) {
 	default:
 		defaultWorkload(obj)
 		defaultPolicy(obj)
+		defaultDevices(obj)
 	}
 }
 

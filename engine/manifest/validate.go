@@ -45,6 +45,7 @@ func (r *report) object(obj kinds.Object) field.ErrorList {
 	default:
 		r.workload(obj)
 		r.policy(obj)
+		r.devices(obj)
 	}
 	return r.faults
 }

@@ -54,6 +54,9 @@ const (
 	CSIStorageCapacity    Kind = "CSIStorageCapacity"
 	VolumeAttachment      Kind = "VolumeAttachment"
 	DeviceClass           Kind = "DeviceClass"
+	DeviceTaintRule       Kind = "DeviceTaintRule"
+	ResourceClaim         Kind = "ResourceClaim"
+	ResourceSlice         Kind = "ResourceSlice"
 	PodDisruptionBudget   Kind = "PodDisruptionBudget"
 )
 
@@ -67,6 +70,7 @@ const (
 	ResourceQuota           Kind = "ResourceQuota"
 	RuntimeClass            Kind = "RuntimeClass"
 	PriorityClass           Kind = "PriorityClass"
+	ResourceClaimTemplate   Kind = "ResourceClaimTemplate"
 )
 
 // Traits are what sets a kind apart, as a set of flags.
@@ -87,6 +91,9 @@ const (
 	Advisory
 	// Simulation kinds are Advisory ones that only simulations read, so readiness does not wait for them.
 	Simulation
+	// Devices kinds are read only for pods with ResourceClaims or extended resources. A reader
+	// that may not list them loses the answers about those pods.
+	Devices
 )
 
 var (
@@ -117,7 +124,10 @@ var All = []Info{
 	describe(storage, "csidrivers", trimCSIDriver, Storage),
 	describe(storage, "csistoragecapacities", trimStorageCapacity, Namespaced|Storage),
 	describe(storage, "volumeattachments", trimAttachment, Storage),
-	describe(resource, "deviceclasses", trimDeviceClass, Optional),
+	describe(resource, "deviceclasses", trimDeviceClass, Optional|Devices),
+	describe(resource, "devicetaintrules", trimDeviceTaintRule, Optional|Devices),
+	describe(resource, "resourceclaims", trimResourceClaim, Namespaced|Optional|Devices),
+	describe(resource, "resourceslices", trimResourceSlice, Optional|Devices),
 	describe(policy, "poddisruptionbudgets", trimBudget, Namespaced|Advisory),
 
 	describe(apps, "deployments", trimDeployment, Namespaced|Advisory|Simulation),
@@ -128,6 +138,7 @@ var All = []Info{
 	describe(core, "resourcequotas", trimQuota, Namespaced|Advisory|Simulation),
 	describe(nodeAPI, "runtimeclasses", trimRuntimeClass, Advisory|Simulation),
 	describe(scheduling, "priorityclasses", trimPriorityClass, Advisory|Simulation),
+	describe(resource, "resourceclaimtemplates", trimResourceClaimTemplate, Namespaced|Optional|Advisory|Simulation),
 }
 
 // Info is one row of the table.

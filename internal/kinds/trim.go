@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -73,13 +72,6 @@ func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
 
 func trimService(service *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: nameOf(service), Spec: corev1.ServiceSpec{Selector: service.Spec.Selector}}
-}
-
-func trimDeviceClass(class *resourcev1.DeviceClass) *resourcev1.DeviceClass {
-	return &resourcev1.DeviceClass{
-		ObjectMeta: nameOf(class),
-		Spec:       resourcev1.DeviceClassSpec{ExtendedResourceName: class.Spec.ExtendedResourceName},
-	}
 }
 
 // trimBudget keeps what preemption and the Eviction API read.

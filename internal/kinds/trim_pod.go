@@ -49,6 +49,8 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		},
 		Status: corev1.PodStatus{NominatedNodeName: pod.Status.NominatedNodeName, StartTime: pod.Status.StartTime},
 	}
+	trimmed.Status.ResourceClaimStatuses = pod.Status.ResourceClaimStatuses
+	trimmed.Status.ExtendedResourceClaimStatus = trimExtendedClaimStatus(pod.Status.ExtendedResourceClaimStatus)
 	trimmed.ObjectMeta = withAnnotations(trimmed.ObjectMeta, pod, corev1.MirrorPodAnnotationKey)
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodResizePending {

@@ -131,5 +131,5 @@ func (c kindClient) notServed(err error) bool {
 
 // refused reports whether err means that Berth must do without knowing this kind's objects.
 func (c kindClient) refused(err error) bool {
-	return c.Is(kinds.Advisory) && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
+	return c.Is(kinds.Advisory|kinds.Devices) && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Load lists every watched kind once into the engine. Advisory kinds
+// Load lists every watched kind once into the engine. Advisory and Devices kinds
 // may be refused, which the engine is told. If any other cannot be listed, the engine is
 // left untouched, and the error names the resource.
 func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {

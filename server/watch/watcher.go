@@ -226,7 +226,8 @@ func (w *Watcher) updateReadiness(ctx context.Context) {
 	var behind []string
 	for _, r := range w.reflectors {
 		needed := !r.client.Is(kinds.Simulation) && !r.status.isRefused()
-		if needed && !r.status.inSync(w.checkedAt, w.options.Grace) {
+		// A kind may have caught up since the engine was told that it is missing.
+		if needed && (!r.status.inSync(w.checkedAt, w.options.Grace) || slices.Contains(w.unlisted, r.client.Kind)) {
 			behind = append(behind, r.client.resource())
 		}
 	}
@@ -250,13 +251,13 @@ func (w *Watcher) updateReadiness(ctx context.Context) {
 	}
 }
 
-// updateUnlisted tells the engine which Advisory kinds are out of sync.
+// updateUnlisted tells the engine which Advisory and Devices kinds are out of sync.
 func (w *Watcher) updateUnlisted() {
 	var unlisted []kinds.Kind
 	settled := true
 	for _, info := range kinds.All {
 		status := &w.reflectors[info.Kind].status
-		if info.Is(kinds.Advisory) && !status.inSync(time.Now(), w.options.Grace) {
+		if info.Is(kinds.Advisory|kinds.Devices) && !status.inSync(time.Now(), w.options.Grace) {
 			unlisted = append(unlisted, info.Kind)
 			settled = settled && status.isRefused()
 		}

@@ -45,8 +45,10 @@ func newAssumeCache() assumeCache {
 	}
 }
 
-// Assume counts pod as placed on node, and its planned volumes as taken.
-func (c *Cluster) Assume(owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan) {
+// Assume counts pod as placed on node, and its planned volumes and devices as taken.
+func (c *Cluster) Assume(
+	owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation,
+) {
 	c.Forget(pod.UID)
 	defer c.notifyIfReleased(c.unboundPod(pod.UID))
 	for _, plan := range volumes {
@@ -55,6 +57,7 @@ func (c *Cluster) Assume(owner Owner, pod *object.PendingPod, node string, volum
 			c.assumeVolume(volume)
 		}
 	}
+	c.assumeAllocations(owner, pod, devices)
 	assumption := report{owner, pod.PlacedOn(node), pod.Version}
 	if c.observed(assumption) {
 		return
@@ -66,10 +69,12 @@ func (c *Cluster) Assume(owner Owner, pod *object.PendingPod, node string, volum
 }
 
 // AssumeTentatively is Assume, if Forget could undo that without a trace. It reports whether it could.
-func (c *Cluster) AssumeTentatively(owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan) bool {
+func (c *Cluster) AssumeTentatively(
+	owner Owner, pod *object.PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation,
+) bool {
 	_, assumed := c.assumed[pod.UID]
 	_, nominated := c.nominated[pod.UID]
-	if assumed || nominated || len(c.assumedVolumes[pod.UID]) > 0 {
+	if assumed || nominated || len(c.assumedVolumes[pod.UID]) > 0 || c.replacesAllocations(pod, devices) {
 		return false
 	}
 	for _, plan := range volumes {
@@ -77,12 +82,13 @@ func (c *Cluster) AssumeTentatively(owner Owner, pod *object.PendingPod, node st
 			return false
 		}
 	}
-	c.Assume(owner, pod, node, volumes)
+	c.Assume(owner, pod, node, volumes, devices...)
 	return true
 }
 
-// Forget withdraws a pod's assumption and frees its planned volumes.
+// Forget withdraws a pod's assumption and frees its planned volumes and devices.
 func (c *Cluster) Forget(uid types.UID) {
+	c.forgetAllocationsOfPod(uid)
 	for len(c.assumedVolumes[uid]) > 0 {
 		c.forgetVolume(c.assumedVolumes[uid][0])
 	}
@@ -92,10 +98,13 @@ func (c *Cluster) Forget(uid types.UID) {
 	}
 }
 
-// AssumedBy reports whether owner, and no other, has assumed the pod or its volumes.
+// AssumedBy reports whether owner, and no other, has assumed the pod, its volumes or its devices.
 func (c *Cluster) AssumedBy(owner Owner, uid types.UID) bool {
 	if assumption, ok := c.assumed[uid]; ok {
 		return assumption.owner == owner
+	}
+	if pending := c.pendingByPod[uid]; len(pending) > 0 {
+		return pending[0].owner == owner
 	}
 	volumes := c.assumedVolumes[uid]
 	return len(volumes) > 0 && volumes[0].owner == owner
@@ -116,10 +125,14 @@ func (c *Cluster) Release(owner Owner) {
 		func(r report) bool { return r.owner == owner },
 		func(v *assumedVolume) bool { return v.owner == owner },
 	)
+	c.forgetAllocations(func(p *pendingAllocation) bool { return p.owner == owner })
 }
 
 // dropObserved follows a list, which can skip a pod's whole life.
-func (c *Cluster) dropObserved() { c.dropReports(c.observed, c.volumeObserved) }
+func (c *Cluster) dropObserved() {
+	c.dropReports(c.observed, c.volumeObserved)
+	c.forgetAllocations(c.allocationObserved)
+}
 
 // dropReports drops the pods and the volumes for which the tests hold.
 func (c *Cluster) dropReports(dropPod func(report) bool, dropVolume func(*assumedVolume) bool) {
@@ -144,8 +157,10 @@ func (c *Cluster) dropReports(dropPod func(report) bool, dropVolume func(*assume
 	}
 }
 
-// Assumptions counts the assumed pods, PVs and PVCs.
-func (c *Cluster) Assumptions() int { return len(c.assumed) + len(c.assumedPVs) + len(c.assumedPVCs) }
+// Assumptions counts the assumed pods, PVs and PVCs, and the pods with pending allocations.
+func (c *Cluster) Assumptions() int {
+	return len(c.assumed) + len(c.assumedPVs) + len(c.assumedPVCs) + len(c.pendingByPod)
+}
 
 // Nominees yields the pods that wait for room on their NominatedNode.
 func (c *Cluster) Nominees() iter.Seq[*object.Pod] { return maps.Values(c.nominees) }

@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -41,6 +40,8 @@ type Cluster struct {
 	SupplyChanges Journal
 	// StartChanges notes nodes where a pod's startTime changed.
 	StartChanges Journal
+	// DeviceChanges notes nodes whose devices changed, or were allocated, freed or tainted.
+	DeviceChanges Journal
 	// diskChanges notes nodes whose pods' disks may have changed.
 	diskChanges Journal
 
@@ -57,6 +58,7 @@ type Cluster struct {
 	podIndex
 	storageIndex
 	budgetIndex
+	deviceIndex
 	assumeCache
 	services       selector.PodIndex[*corev1.Service]
 	namespaceEpoch int // rises when any namespace's labels change
@@ -71,6 +73,7 @@ func New() *Cluster {
 		podIndex:     newPodIndex(),
 		storageIndex: newStorageIndex(),
 		budgetIndex:  newBudgetIndex(),
+		deviceIndex:  newDeviceIndex(),
 		assumeCache:  newAssumeCache(),
 		services:     selector.NewPodIndex[*corev1.Service](),
 	}
@@ -193,10 +196,12 @@ func (c *Cluster) set(kind kinds.Kind, key Key, now object.Record) {
 		c.setAttachment(object.As[*storagev1.VolumeAttachment](was), object.As[*storagev1.VolumeAttachment](now))
 	case kinds.PodDisruptionBudget:
 		c.setBudget(key, object.As[*policyv1.PodDisruptionBudget](now))
+	case kinds.DeviceClass, kinds.DeviceTaintRule, kinds.ResourceClaim, kinds.ResourceSlice:
+		c.setDeviceObject(kind, was, now)
 	case kinds.StorageClass, kinds.CSIDriver:
 		// Rare, and any storage view may depend on them.
 		c.views.Clear()
-	case kinds.ReplicationController, kinds.ReplicaSet, kinds.StatefulSet, kinds.DeviceClass:
+	case kinds.ReplicationController, kinds.ReplicaSet, kinds.StatefulSet:
 		// Only ever looked up.
 	}
 }
@@ -205,16 +210,4 @@ func (c *Cluster) setNamespace(was, now *corev1.Namespace) {
 	if was == nil || now == nil || !maps.Equal(was.Labels, now.Labels) {
 		c.namespaceEpoch++
 	}
-}
-
-// BackedByDevices reports whether a DeviceClass offers the extended resource.
-func (c *Cluster) BackedByDevices(name corev1.ResourceName) bool {
-	for _, r := range c.records[kinds.DeviceClass] {
-		class := object.As[*resourcev1.DeviceClass](r)
-		explicit := class.Spec.ExtendedResourceName
-		if string(name) == resourcev1.ResourceDeviceClassPrefix+class.Name || explicit != nil && *explicit == string(name) {
-			return true
-		}
-	}
-	return false
 }

@@ -50,5 +50,7 @@ func (j *Journal) touch(id nodeset.ID) {
 func (j *Journal) grow(capacity int) { j.nodes = extend(j.nodes, capacity) }
 
 func (c *Cluster) journals() []*Journal {
-	return []*Journal{&c.LabelChanges, &c.LoadChanges, &c.SupplyChanges, &c.StartChanges, &c.diskChanges}
+	return []*Journal{
+		&c.LabelChanges, &c.LoadChanges, &c.SupplyChanges, &c.StartChanges, &c.DeviceChanges, &c.diskChanges,
+	}
 }

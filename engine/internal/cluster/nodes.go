@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/berth-sched/berth/engine/internal/devices"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
@@ -20,6 +21,8 @@ type Node struct {
 	Pods []*object.Pod
 	// Segments are the free volumes and storage capacities that the node reaches.
 	Segments []*TopologySegment
+	// slices are the ResourceSlices that reach the node, in the allocator's order.
+	slices []*devices.Slice
 }
 
 // NodeProperty is a fact about a node other than a label or taint.
@@ -252,6 +255,7 @@ func (c *Cluster) indexLabels(node *Node, add bool) {
 	} else {
 		c.leaveSegments(node)
 	}
+	c.indexReachedSlices(node, add)
 	c.touchAll(node.ID)
 }
 

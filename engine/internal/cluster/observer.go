@@ -16,6 +16,8 @@ type Change struct {
 	// Released says that no watch shows the change: a scheduler gave up the room of
 	// the pod in Old or, without one, volumes that it had assumed.
 	Released bool
+	// Devices says that what it gave up was a pending allocation.
+	Devices bool
 }
 
 func (c *Cluster) notify(change Change) {

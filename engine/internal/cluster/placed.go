@@ -96,6 +96,7 @@ func (c *Cluster) setPod(was, now *object.Pod) {
 		}
 		if now == nil || now.UID != was.UID {
 			c.dropPodReports(was.UID)
+			c.forgetAllocationsOfPod(was.UID)
 		}
 	}
 	switch {

@@ -25,6 +25,7 @@ type Snapshot struct {
 	unlisted           []kinds.Kind
 	assumed, nominated map[types.UID]report
 	volumes            []assumedVolume
+	allocations        []*pendingAllocation
 }
 
 // change is an object's record, which is the zero Record if it is gone.
@@ -48,6 +49,7 @@ func (s *Snapshot) Finish(c *Cluster) {
 	s.unlisted = c.unlisted
 	s.assumed = maps.Clone(c.assumed)
 	s.nominated = maps.Clone(c.nominated)
+	s.allocations = c.pendingAllocations()
 	for _, volumes := range c.assumedVolumes {
 		for _, v := range volumes {
 			s.volumes = append(s.volumes, *v)
@@ -113,6 +115,7 @@ func (s *Snapshot) lacks(r report) bool {
 }
 
 func (s *Snapshot) restoreAssumeCache(c *Cluster) {
+	c.restoreAllocations(s.allocations)
 	for _, v := range s.volumes {
 		c.assumeVolume(&v)
 	}

@@ -2,8 +2,10 @@ package object
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/engine/internal/devices"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -16,9 +18,10 @@ type Key = kinds.Key
 type Record struct {
 	kind    kinds.Kind
 	version string
-	object  kinds.Object // nil for a pod
-	pod     *Pod         // for a pod
-	volume  *Volume      // for a PersistentVolume
+	object  kinds.Object   // nil for a pod
+	pod     *Pod           // for a pod
+	volume  *Volume        // for a PersistentVolume
+	slice   *devices.Slice // for a ResourceSlice
 	// startTime is a pod's, in Unix seconds, or zero.
 	startTime int64
 	readiness kinds.Readiness
@@ -43,8 +46,11 @@ func NewRecord(object kinds.Object) Record {
 	r.object = kinds.Trim(object)
 	r.object.SetResourceVersion(r.version)
 	r.object.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
-	if volume, ok := r.object.(*corev1.PersistentVolume); ok {
-		r.volume = newVolume(volume)
+	switch trimmed := r.object.(type) {
+	case *corev1.PersistentVolume:
+		r.volume = newVolume(trimmed)
+	case *resourcev1.ResourceSlice:
+		r.slice = devices.NewSlice(trimmed)
 	}
 	return r
 }
@@ -120,6 +126,9 @@ func (r Record) Readiness() kinds.Readiness { return r.readiness }
 
 // Volume returns a parsed PersistentVolume, and nil for anything else.
 func (r Record) Volume() *Volume { return r.volume }
+
+// Slice returns a parsed ResourceSlice, and nil for anything else.
+func (r Record) Slice() *devices.Slice { return r.slice }
 
 // As returns the record's object if it is a T, else nil. For pods, use Pod.
 func As[T kinds.Object](r Record) T {
