@@ -14,6 +14,8 @@ type ScheduleResult struct {
 	Volumes []ClaimPlan
 	// Devices has an entry for each of the pod's ResourceClaims that must be allocated on Node.
 	Devices []DeviceAllocation
+	// Feasible counts the nodes that could take the pod.
+	Feasible int
 
 	// Rejections count their nodes, and do not list them.
 	Rejections []Rejection
@@ -32,7 +34,7 @@ func (c *cycle) place() ScheduleResult {
 		return c.noNode()
 	}
 	node := c.bestNode()
-	result := ScheduleResult{Node: node.Name}
+	result := ScheduleResult{Node: node.Name, Feasible: c.Feasible.Len()}
 	for _, filter := range c.profile.Filters {
 		if planner, ok := filter.(rule.VolumePlanner); ok {
 			result.Volumes = append(result.Volumes, planner.Plan(&c.Cycle, node)...)

@@ -14,7 +14,7 @@ const (
 	maxRejectedBy   = 64
 	maxExplained    = 100
 	maxManifests    = 10_000
-	maxAddedNodes   = 10_000
+	maxModels       = 100
 	maxSimulations  = 2
 	maxSnapshots    = 2
 	maxWaitingCalls = 1024

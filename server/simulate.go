@@ -38,12 +38,22 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.Decision
 	// made room for is skipped, and the result is sent afterwards.
 	out := sender[berthv1.SimulateResponse]{stream: stream}
 	reported := time.Now()
-	request.Progress = func(placed, total int) {
+	var placed, total, trials, totalTrials int
+	report := func() {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
-			progress := &berthv1.Progress{Placed: int32(placed), Total: int32(total)}
-			out.offer(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Progress{Progress: progress}})
+			out.offer(&berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Progress{Progress: &berthv1.Progress{
+				Placed: int32(placed), Total: int32(total), Trials: int32(trials), TotalTrials: int32(totalTrials),
+			}}})
 		}
+	}
+	request.Progress = func(pods, of int) {
+		placed, total = pods, of
+		report()
+	}
+	request.SearchProgress = func(ended, of int) {
+		trials, totalTrials = ended, of
+		report()
 	}
 	var result *simulation.Result
 	err = s.simulate(c, func(ctx context.Context, fork *engine.Engine) (err error) {
@@ -85,12 +95,13 @@ func checkSimulateRequest(req *berthv1.SimulateRequest) error {
 		return rpc.Invalid("replicas", "must not be negative")
 	case req.Replicas != nil && req.GetManifests() == nil:
 		return rpc.Invalid("replicas", "needs manifests")
-	case added < 0 || added > maxAddedNodes:
-		return rpc.Invalid("add_nodes", "must be from 0 to %d", maxAddedNodes)
+	case added < 0 || added > simulation.MaxAddedNodes:
+		return rpc.Invalid("add_nodes", "must be from 0 to %d", simulation.MaxAddedNodes)
 	case added > 0 && req.GetLike() == "":
 		return rpc.Invalid("like", "is required with add_nodes")
 	}
 	return cmp.Or(
+		rpc.AtMost("copies", len(req.GetCopies()), maxModels),
 		rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames),
 		rpc.AtMost("remove_nodes", len(req.GetRemoveNodes()), rpc.MaxNodeNames),
 	)
@@ -109,8 +120,10 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 		Replicas:    req.Replicas,
 		DrainNodes:  req.GetDrainNodes(),
 		RemoveNodes: req.GetRemoveNodes(),
-		AddNodes:    int(req.GetAddNodes()),
-		Like:        req.GetLike(),
+		DrainEach:   req.GetDrainEach(),
+		RemoveEach:  req.GetRemoveEach(),
+		Shrink:      req.GetShrink(),
+		MaxReplicas: req.GetMaxReplicas(),
 		Pending:     req.GetPending(),
 		Profiles:    s.profileFor(req.GetProfile()),
 	}
@@ -124,6 +137,10 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 	}
 	if req.Pending == nil {
 		request.Pending = req.GetManifests() == nil && !request.TakesNodes()
+	}
+	request.AddNodes, err = decodeCopies(c, req)
+	if err != nil {
+		return request, err
 	}
 	request.Manifests, err = decodeManifests(c, req.GetManifests())
 	if err != nil {
@@ -151,18 +168,22 @@ func parseSelector(field, text string) (labels.Selector, error) {
 const maxIgnoredKinds = 200
 
 func decodeManifests(c *call, message *berthv1.Manifests) (simulation.Manifests, error) {
+	return decodeManifestsAt(c, "manifests", message)
+}
+
+func decodeManifestsAt(c *call, field string, message *berthv1.Manifests) (simulation.Manifests, error) {
 	manifests := simulation.Manifests{Namespace: message.GetNamespace(), IgnoreKinds: message.GetIgnoreKinds()}
-	if err := rpc.AtMost("manifests.ignore_kinds", len(manifests.IgnoreKinds), maxIgnoredKinds); err != nil {
+	if err := rpc.AtMost(field+".ignore_kinds", len(manifests.IgnoreKinds), maxIgnoredKinds); err != nil {
 		return manifests, err
 	}
-	if err := rpc.AtMost("manifests.objects", len(message.GetObjects()), maxManifests); err != nil {
+	if err := rpc.AtMost(field+".objects", len(message.GetObjects()), maxManifests); err != nil {
 		return manifests, err
 	}
 	for i, fields := range message.GetObjects() {
 		if err := c.share(); err != nil {
 			return manifests, rpc.StatusOf(err)
 		}
-		path := fmt.Sprintf("manifests.objects[%d]", i)
+		path := fmt.Sprintf("%s.objects[%d]", field, i)
 		data, err := json.Marshal(fields.AsMap())
 		if err != nil {
 			return manifests, rpc.Invalid(path, "%v", err)

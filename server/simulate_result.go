@@ -35,6 +35,10 @@ func simulationToProto(result *simulation.Result) (*berthv1.Simulation, error) {
 		DrainedNodes: result.DrainedNodes,
 		RemovedNodes: result.RemovedNodes,
 		AddedNodes:   result.AddedNodes,
+		FewestNodes:  fewestNodesToProto(result.FewestNodes),
+		Shrink:       shrinkToProto(result.Shrink),
+		MaxReplicas:  maxReplicasToProto(result.MaxReplicas),
+		EachValue:    eachValueToProto(result.EachValue),
 	}
 	for _, outcome := range result.Workloads {
 		workload, err := outcomeToProto(outcome)

@@ -114,9 +114,9 @@ func (w *world) daemonFromPods(ref Ref) *daemon {
 	for _, node := range w.added {
 		switch {
 		case !runsOn(unpinned, node.Node):
-		case !hasAffinity || hosts.Has(node.model):
+		case !hasAffinity || hosts.Has(node.like()):
 			d.nodes = append(d.nodes, node.Name)
-		case node.model == "":
+		case node.like() == "":
 			d.perhaps = append(d.perhaps, node.Name)
 		}
 	}

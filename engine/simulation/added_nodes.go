@@ -1,9 +1,7 @@
 package simulation
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -13,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
-	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -21,77 +18,87 @@ import (
 // addedNode is a node that joins the cluster.
 type addedNode struct {
 	*corev1.Node
-	// model names the node that it is a copy of, if any.
-	model string
+	// model is nil unless the node is a copy.
+	model *model
 }
 
-// copyNodes adds copies of a node as it would be on joining the cluster.
-func (w *world) copyNodes(ctx context.Context, req *Request) error {
-	if req.AddNodes <= 0 {
-		return nil
+// like names the cluster's node that this one is a copy of, if any.
+func (n addedNode) like() string {
+	if n.model == nil || !n.model.inCluster {
+		return ""
 	}
-	like := req.Like
-	model, err := w.node(like)
-	if err != nil {
-		return err
-	}
-	// A label whose value is the node's name identifies it, whatever its key.
-	identity := maps.Clone(model.Labels)
-	maps.DeleteFunc(identity, func(_, value string) bool {
-		return value != like && value != cmp.Or(model.Labels[corev1.LabelHostname], like)
-	})
-	csiNode := object.As[*storagev1.CSINode](w.engine.Lookup(kinds.CSINode, cluster.Key{Name: like}))
-	capacities := sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity)
-	capacities = slices.DeleteFunc(capacities, func(capacity *storagev1.CSIStorageCapacity) bool {
-		return !isLocal(capacity, model, identity)
-	})
+	return n.model.Name
+}
 
-	wanted := len(w.added) + req.AddNodes
-	for n := 1; len(w.added) < wanted; n++ {
-		if err := ctx.Err(); err != nil {
+// copyNodes names each model's copies MODEL-copy-N, passing over the names that are taken.
+func (w *world) copyNodes(ctx context.Context, req *Request) error {
+	for _, copies := range req.AddNodes {
+		m, err := w.modelOf(copies)
+		if err != nil {
 			return err
 		}
-		name := like + "-copy-" + strconv.Itoa(n)
-		if w.has(kinds.Node, cluster.Key{Name: name}) {
-			continue
-		}
-		own := labels.Set{}
-		for key := range identity {
-			own[key] = name
-		}
-		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(model.Labels, own)},
-			Spec:       corev1.NodeSpec{Taints: slices.DeleteFunc(slices.Clone(model.Spec.Taints), taints.ReportsCondition)},
-			Status: corev1.NodeStatus{
-				Allocatable:      model.Status.Allocatable,
-				DeclaredFeatures: model.Status.DeclaredFeatures,
-			},
-		}
-		w.put(node)
-		w.added = append(w.added, addedNode{Node: node, model: like})
-		if csiNode != nil {
-			meta := metav1.ObjectMeta{Name: name, Annotations: csiNode.Annotations}
-			w.put(&storagev1.CSINode{ObjectMeta: meta, Spec: csiNode.Spec})
-		}
-		for _, capacity := range capacities {
-			copied := *capacity
-			copied.Name = capacity.Name + "-" + name
-			copied.NodeTopology = &metav1.LabelSelector{MatchLabels: own}
-			w.put(&copied)
+		wanted := len(w.added) + copies.Count
+		for n := 1; len(w.added) < wanted; n++ {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if name := m.Name + "-copy-" + strconv.Itoa(n); !w.has(kinds.Node, cluster.Key{Name: name}) {
+				w.addCopy(m, name)
+			}
 		}
 	}
 	return nil
 }
 
-// isLocal reports whether capacity covers node because of the labels that identify it.
-func isLocal(capacity *storagev1.CSIStorageCapacity, node *corev1.Node, identity labels.Set) bool {
-	selector, err := metav1.LabelSelectorAsSelector(capacity.NodeTopology)
-	if err != nil || !selector.Matches(labels.Set(node.Labels)) {
-		return false
+// addCopy adds a node that is as m would be on joining the cluster.
+func (w *world) addCopy(m *model, name string) {
+	own := m.labelsOf(name)
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(m.Labels, own)},
+		Spec:       corev1.NodeSpec{Taints: slices.DeleteFunc(slices.Clone(m.Spec.Taints), taints.ReportsCondition)},
+		Status:     corev1.NodeStatus{Allocatable: m.Status.Allocatable, DeclaredFeatures: m.Status.DeclaredFeatures},
 	}
-	another := maps.Clone(node.Labels)
-	for key := range identity {
-		another[key] = ""
+	w.put(node)
+	w.added = append(w.added, addedNode{Node: node, model: m})
+	if m.csiNode != nil {
+		meta := metav1.ObjectMeta{Name: name, Annotations: m.csiNode.Annotations}
+		w.put(&storagev1.CSINode{ObjectMeta: meta, Spec: m.csiNode.Spec})
 	}
-	return !selector.Matches(labels.Set(another))
+	topology := &metav1.LabelSelector{MatchLabels: own}
+	for _, capacity := range m.capacities {
+		copied := *capacity
+		copied.Name = capacity.Name + "-" + name
+		copied.NodeTopology = topology
+		w.put(&copied)
+	}
+	for _, disk := range m.disks {
+		w.put(m.copyOfDisk(disk, name, topology))
+	}
+}
+
+func (m *model) copyOfDisk(disk *corev1.PersistentVolume, node string, on *metav1.LabelSelector) *corev1.PersistentVolume {
+	copied := disk.DeepCopy()
+	copied.Name = disk.Name + "-" + node
+	copied.Labels = m.relabel(disk.Labels, node)
+	copied.ResourceVersion = ""
+	copied.DeletionTimestamp = nil
+	copied.Spec.ClaimRef = nil
+	copied.Status.Phase = corev1.VolumeAvailable
+	if copied.Spec.CSI != nil {
+		copied.Spec.CSI.VolumeHandle = copied.Name
+	}
+	copied.Spec.NodeAffinity.Required = nodeSelectorOf(on)
+	if copied.Spec.NodeAffinity.Required == nil { // no label identifies the node
+		copied.Spec.NodeAffinity.Required = selectorOfNode(node)
+	}
+	return copied
+}
+
+func selectorOfNode(name string) *corev1.NodeSelector {
+	byName := corev1.NodeSelectorRequirement{
+		Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name},
+	}
+	return &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{byName}}},
+	}
 }

@@ -7,19 +7,15 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // budget is a PodDisruptionBudget, with the status that the disruption controller would keep.
 type budget struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector
+	*storedBudget
 	// groups are the workloads that have a pod under the budget.
 	groups           []*group
 	healthy, desired int
@@ -31,36 +27,26 @@ type budget struct {
 
 // findBudgets starts to follow the budgets that cover a pod to evict.
 func (r *run) findBudgets(ctx context.Context) error {
-	evicted := map[string][]*pod{}
+	followed := map[*storedBudget]*budget{}
 	for _, p := range r.drain.pods {
-		evicted[p.group.Namespace] = append(evicted[p.group.Namespace], p)
-	}
-	mayCover := func(stored *policyv1.PodDisruptionBudget) bool { return evicted[stored.Namespace] != nil }
-	for _, stored := range sortedWhere(r.world, kinds.PodDisruptionBudget, mayCover) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		selector, err := metav1.LabelSelectorAsSelector(stored.Spec.Selector)
-		if err != nil {
-			continue // it covers no pod
-		}
-		b := &budget{PodDisruptionBudget: stored, selector: selector}
-		covers := false
-		for _, p := range evicted[b.Namespace] {
-			if selector.Matches(p.parsed.Labels) {
-				covers = true
-				r.drain.covering[p] = append(r.drain.covering[p], b)
+		for _, stored := range r.budgetsIn(p.group.Namespace).covering(p.parsed) {
+			b := followed[stored]
+			if b == nil {
+				b = &budget{storedBudget: stored}
+				followed[stored] = b
+				r.countBudget(b)
+				r.drain.budgets[b.Namespace] = append(r.drain.budgets[b.Namespace], b)
 			}
-		}
-		if covers {
-			r.drain.budgets[b.Namespace] = append(r.drain.budgets[b.Namespace], b)
-			r.countBudget(b)
+			r.drain.covering[p] = append(r.drain.covering[p], b)
 		}
 	}
 	return nil
 }
 
-// enrol puts a new pod under the budgets that are followed.
+// enrol puts a pod that is new to the run under the budgets that are followed.
 func (r *run) enrol(p *pod) {
 	for _, b := range r.drain.budgets[p.group.Namespace] {
 		if b.selector.Matches(p.labels()) {
@@ -77,41 +63,53 @@ func (p *pod) labels() labels.Set {
 }
 
 func (r *run) countBudget(b *budget) {
-	inNamespace := r.pods.byNamespace[b.Namespace]
-	r.work += len(inNamespace)
-	var covered []*object.Pod
-	for _, parsed := range inNamespace {
-		if b.selector.Matches(parsed.Labels) {
-			covered = append(covered, parsed)
+	r.readCoverage(b.storedBudget)
+	if b.Status.ExpectedPods > 0 && b.ready > int(b.Status.CurrentHealthy) {
+		for _, parsed := range b.pods {
+			r.follow(parsed) // any of them may be one that the status does not count
 		}
 	}
-	slices.SortFunc(covered, comparePods)
-	var running []*pod
-	for _, parsed := range covered {
-		if p := r.follow(parsed); parsed.NodeName != "" {
-			running = append(running, p)
-		}
+	resting := map[*group]int{}
+	for _, covered := range b.workloads {
+		resting[r.bystander(covered.Ref)] = covered.pods
 	}
-	unready := r.unreadyPods(b, running)
 
+	var running, active []*pod
+	allResting := 0
 	for _, g := range r.groups {
 		if g.Namespace != b.Namespace {
 			continue
 		}
+		r.work += len(g.pods)
+		before := len(active)
 		for _, p := range g.pods {
-			if !p.active() || !b.selector.Matches(p.labels()) {
+			if !b.selector.Matches(p.labels()) {
 				continue
 			}
-			if !slices.Contains(b.groups, g) {
-				b.groups = append(b.groups, g)
+			if p.stored {
+				resting[g]--
 			}
-			if unready[p] {
-				continue
+			if p.stored && p.parsed.NodeName != "" {
+				running = append(running, p)
 			}
-			p.healthyIn = append(p.healthyIn, b)
-			if p.isReady() {
-				b.healthy++
+			if p.active() {
+				active = append(active, p)
 			}
+		}
+		allResting += max(resting[g], 0)
+		if len(active) > before || resting[g] > 0 {
+			b.groups = append(b.groups, g)
+		}
+	}
+	b.healthy = allResting
+	unready := r.unreadyPods(b, running, allResting)
+	for _, p := range active {
+		if unready[p] {
+			continue
+		}
+		p.healthyIn = append(p.healthyIn, b)
+		if p.isReady() {
+			b.healthy++
 		}
 	}
 	r.setDesired(b)
@@ -119,17 +117,18 @@ func (r *run) countBudget(b *budget) {
 
 // unreadyPods reconciles a budget's status with the pods that ran under it. Those of an older snapshot do not say
 // whether they are ready, so if the status has fewer healthy ones, it is a guess which they are.
-func (r *run) unreadyPods(b *budget, running []*pod) map[*pod]bool {
+func (r *run) unreadyPods(b *budget, running []*pod, resting int) map[*pod]bool {
 	if b.Status.ExpectedPods == 0 {
 		return nil // no controller has written it
 	}
-	absent := max(int(max(b.Status.ExpectedPods, b.Status.CurrentHealthy))-len(running), 0)
+	absent := max(int(max(b.Status.ExpectedPods, b.Status.CurrentHealthy))-len(running)-resting, 0)
 	running = slices.DeleteFunc(running, func(p *pod) bool { return p.readiness != kinds.Ready })
-	count := len(running) - int(b.Status.CurrentHealthy)
+	count := len(running) + resting - int(b.Status.CurrentHealthy)
 	if count <= 0 {
 		b.healthy += min(-count, absent) // a dump may have only some of the pods
 		return nil
 	}
+	slices.SortFunc(running, func(a, b *pod) int { return comparePods(a.parsed, b.parsed) })
 	var staying, leaving []*pod
 	for _, p := range running {
 		if r.isTaken(p.node) {

@@ -75,8 +75,12 @@ func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName 
 
 // useUp publishes what a driver would after making a volume of size, or deleting one if size is negative.
 func (w *world) useUp(capacity *storagev1.CSIStorageCapacity, size int64) {
+	w.put(lessBy(capacity, size))
+}
+
+func lessBy(capacity *storagev1.CSIStorageCapacity, size int64) *storagev1.CSIStorageCapacity {
 	if capacity.Capacity == nil {
-		return
+		return capacity
 	}
 	before := cluster.NewStorageCapacity(capacity)
 	left := max(before.Total-size, 0)
@@ -87,7 +91,7 @@ func (w *world) useUp(capacity *storagev1.CSIStorageCapacity, size int64) {
 	if capacity.MaximumVolumeSize != nil && (lowered || before.MaxVolumeSize == before.Total) {
 		capacity.MaximumVolumeSize = capacity.Capacity
 	}
-	w.put(capacity)
+	return capacity
 }
 
 // nodeSelectorOf writes a capacity's topology as a node selector, which is nil if it selects all nodes.

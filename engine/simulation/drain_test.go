@@ -71,7 +71,7 @@ func TestAddedNodesGetDaemons(t *testing.T) {
 	elsewhere := agent.whose("nodeSelector: {topology.kubernetes.io/zone: z1}")
 	checkVerdicts(t, map[string]verdictCase{
 		"one that is pending on the model": {
-			state: list{nodes(4), large.podsOn("n1", ""), forN1.podsOn("")}, req: Request{AddNodes: 1, Like: "n1", Pending: true},
+			state: list{nodes(4), large.podsOn("n1", ""), forN1.podsOn("")}, req: Request{AddNodes: like("n1", 1), Pending: true},
 			want: DoesNotFit, says: list{"agent-n1-copy-1 on n1-copy-1", "refused web-v1-1"},
 		},
 		"a Node among the manifests": {

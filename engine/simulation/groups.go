@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"slices"
+
 	"github.com/berth-sched/berth/engine/internal/object"
 )
 
@@ -27,6 +29,8 @@ type group struct {
 
 	pods      []*pod
 	revisions []*revision
+	// resting counts the ready pods that pods leaves out, since the run has not touched them.
+	resting int
 	// before, ready and lowest count the ready pods at first, now and at the worst step.
 	before, ready, lowest int
 	// activeOn counts the active pods on each node. It is kept only for workloads that may delete some.
@@ -110,20 +114,38 @@ func (r *run) load(ref Ref, pods []*object.Pod) *group {
 	g := &group{Ref: ref}
 	r.groups = append(r.groups, g)
 	r.work += len(pods) * loadCost
-	label := revisionLabel(ref.Kind)
 	for _, parsed := range pods {
-		p := &pod{name: parsed.Name, group: g, node: parsed.NodeName, stored: true, parsed: parsed, lot: r.order.lot()}
-		p.revision = g.revisionNamed(parsed.Labels[label])
-		if p.node == "" {
-			p.candidate = parsed.PendingPod()
-		} else {
-			r.loadReadiness(p)
-		}
-		g.add(p)
-		r.storedPods[parsed.Key] = p
+		r.loadPod(g, parsed)
 	}
 	g.before = g.ready
 	g.lowest = g.ready
+	return g
+}
+
+func (r *run) loadPod(g *group, parsed *object.Pod) *pod {
+	p := &pod{name: parsed.Name, group: g, node: parsed.NodeName, stored: true, parsed: parsed, lot: r.order.lot()}
+	p.revision = g.revisionNamed(parsed.Labels[revisionLabel(g.Kind)])
+	if p.node == "" {
+		p.candidate = parsed.PendingPod()
+	} else {
+		r.loadReadiness(p)
+	}
+	g.add(p)
+	r.storedPods[parsed.Key] = p
+	return p
+}
+
+// loadReplacer starts a group with only the pods that may act, since a drain moves few of a large workload's.
+func (r *run) loadReplacer(ref Ref) *group {
+	pods := slices.Concat(r.pods.unsettledOf[ref], r.pods.displacedOf[ref])
+	slices.SortFunc(pods, comparePods)
+	g := r.load(ref, slices.Compact(pods))
+	total := len(r.workloadsIn(ref.Namespace)[ref])
+	g.resting = total - len(g.pods)
+	g.ready += g.resting
+	g.before = g.ready
+	g.lowest = g.ready
+	g.controller = &replacer{group: g, wanted: total}
 	return g
 }
 
@@ -132,7 +154,12 @@ func (r *run) follow(parsed *object.Pod) *pod {
 	if p := r.storedPods[parsed.Key]; p != nil {
 		return p
 	}
-	r.bystander(r.workloadOf(parsed))
+	g := r.bystander(r.workloadOf(parsed))
+	if r.storedPods[parsed.Key] == nil && g.resting > 0 {
+		g.resting--
+		g.ready--
+		r.enrol(r.loadPod(g, parsed))
+	}
 	return r.storedPods[parsed.Key]
 }
 
@@ -141,13 +168,14 @@ func (r *run) bystander(ref Ref) *group {
 	if g := r.groupsByRef[ref]; g != nil {
 		return g
 	}
-	g := r.load(ref, r.podsOf(ref))
-	r.groupsByRef[ref] = g
+	var g *group
 	if ref.Kind == kindStatefulSet {
+		g = r.load(ref, r.podsOf(ref))
 		g.controller = r.runningStatefulSet(g)
 	} else {
-		g.controller = &replacer{group: g, wanted: len(g.pods)}
+		g = r.loadReplacer(ref)
 	}
+	r.groupsByRef[ref] = g
 	for _, p := range g.pods {
 		if p.phase != pending {
 			continue

@@ -17,8 +17,7 @@ import (
 
 const helmHookAnnotation = "helm.sh/hook"
 
-// Manifests are objects to apply to a copy of the cluster. A simulation changes
-// them, so they serve only once.
+// Manifests are objects to apply to a copy of the cluster.
 type Manifests struct {
 	// Namespace is that of objects that name none. Empty means "default".
 	Namespace string

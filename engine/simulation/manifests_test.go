@@ -107,7 +107,11 @@ func TestWhatCannotBeJudged(t *testing.T) {
 			}
 			cluster.SetUnlisted(c.unlisted)
 			req := Request{Manifests: must(readManifests(c.manifests, c.ignore)), DrainNodes: strings.Fields(c.drain)}
-			gaps := req.gaps(cluster)
+			w := must(newBase(t.Context(), cluster, &req))
+			if err := w.changeNodes(t.Context(), &req); err != nil {
+				t.Fatal(err)
+			}
+			gaps := w.unjudged
 			if len(gaps) != min(len(c.want), 1) || !strings.Contains(fmt.Sprint(gaps), c.want) {
 				t.Errorf("got %v, want %q", gaps, c.want)
 			}

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine"
@@ -20,8 +19,19 @@ import (
 // gaps lists what no simulation of req can judge, whatever its course. It must see the
 // cluster before any change.
 func (req *Request) gaps(cluster *engine.Engine) []Unjudged {
-	return slices.Concat(req.Unjudged, req.Manifests.unjudged,
-		req.unlistedKinds(cluster), req.unknownClasses(cluster), req.kindsLeftOut(cluster))
+	nodes := leftOut(cluster, kinds.Node, kinds.Pod, "runs on one", func(r object.Record) bool {
+		return r.Pod().NodeName != ""
+	})
+	return slices.Concat(req.Unjudged, req.Manifests.unjudged, req.unknownClasses(cluster), nodes)
+}
+
+// gapsOf lists the gaps that depend on which nodes req changes.
+func (w *world) gapsOf(req *Request) []Unjudged {
+	gaps := req.unlistedKinds(w.engine)
+	if len(w.storageGaps) > 0 && w.placesPodsWithClaims(req) {
+		gaps = append(gaps, w.storageGaps...)
+	}
+	return gaps
 }
 
 func missingKind(kind kinds.Kind, format string, args ...any) Unjudged {
@@ -47,7 +57,7 @@ func (m *Manifests) find(kind kinds.Kind) []kinds.Key {
 func (req *Request) unlistedKinds(cluster *engine.Engine) []Unjudged {
 	m := &req.Manifests
 	applies := len(m.workloads) > 0
-	addsNodes := req.AddNodes > 0 || len(m.find(kinds.Node)) > 0
+	addsNodes := req.copies() > 0 || len(m.find(kinds.Node)) > 0
 	createsPods := applies || addsNodes || req.TakesNodes()
 	effects := map[kinds.Kind]struct {
 		matters bool
@@ -102,70 +112,50 @@ func (req *Request) unknownClasses(cluster *engine.Engine) []Unjudged {
 	return gaps
 }
 
-// kindsLeftOut are those of which files have no object, although others refer to one that must exist.
-func (req *Request) kindsLeftOut(cluster *engine.Engine) []Unjudged {
-	stats := cluster.Stats()
-	lacks := func(kind kinds.Kind) bool { return stats.Objects[kind] == 0 && stats.Versions[kind] == "" }
-	// first returns the first object by name that passes test, so that runs repeat.
-	first := func(kind kinds.Kind, test func(object.Record) bool) (kinds.Key, bool) {
-		records := cluster.Select(kind, test)
-		if len(records) == 0 {
-			return kinds.Key{}, false
-		}
-		return slices.MinFunc(records, byKey).Key(), true
+// leftOut is the gap if files have no object of a kind, although a referrer that passes test needs one.
+func leftOut(cluster *engine.Engine, kind, referrer kinds.Kind, refers string, test func(object.Record) bool) []Unjudged {
+	if stats := cluster.Stats(); stats.Objects[kind] > 0 || stats.Versions[kind] != "" {
+		return nil
 	}
-	var gaps []Unjudged
-	check := func(kind, referrer kinds.Kind, refers string, test func(object.Record) bool) {
-		if !lacks(kind) {
-			return
-		}
-		if key, found := first(referrer, test); found {
-			gaps = append(gaps, missingKind(kind, "the files have no %s at all, although %s %s %s",
-				kind, referrer, strings.TrimPrefix(key.String(), "/"), refers))
-		}
+	records := cluster.Select(referrer, test)
+	if len(records) == 0 {
+		return nil
 	}
+	first := slices.MinFunc(records, byKey).Key() // by name, so that runs repeat
+	return []Unjudged{missingKind(kind, "the files have no %s at all, although %s %s %s",
+		kind, referrer, strings.TrimPrefix(first.String(), "/"), refers)}
+}
 
-	check(kinds.Node, kinds.Pod, "runs on one", func(r object.Record) bool { return r.Pod().NodeName != "" })
-	if !req.placesPodsWithClaims(cluster) {
+// storageLeftOut is leftOut for the kinds behind claims. It must see the cluster before any change.
+func (req *Request) storageLeftOut(cluster *engine.Engine) []Unjudged {
+	mounts := func(r object.Record) bool { return r.Pod().NodeName != "" && len(r.Pod().PVCs) > 0 }
+	isBound := func(r object.Record) bool {
+		return object.As[*corev1.PersistentVolumeClaim](r).Status.Phase == corev1.ClaimBound
+	}
+	gaps := slices.Concat(
+		leftOut(cluster, kinds.PersistentVolumeClaim, kinds.Pod, "runs with one", mounts),
+		leftOut(cluster, kinds.PersistentVolume, kinds.PersistentVolumeClaim, "is bound to one", isBound),
+	)
+	// A volume that is bound needs its class no more.
+	if req.TakesNodes() || len(req.Manifests.find(kinds.StorageClass)) > 0 {
 		return gaps
 	}
-	check(kinds.PersistentVolumeClaim, kinds.Pod, "runs with one", func(r object.Record) bool {
-		return r.Pod().NodeName != "" && len(r.Pod().PVCs) > 0
-	})
-	check(kinds.PersistentVolume, kinds.PersistentVolumeClaim, "is bound to one", func(r object.Record) bool {
-		return object.As[*corev1.PersistentVolumeClaim](r).Status.Phase == corev1.ClaimBound
-	})
-	// A volume that is bound needs its class no more.
-	if !req.TakesNodes() && len(req.Manifests.find(kinds.StorageClass)) == 0 {
-		check(kinds.StorageClass, kinds.PersistentVolume, "was provisioned from one", func(r object.Record) bool {
-			volume := object.As[*corev1.PersistentVolume](r)
-			return volume.Spec.StorageClassName != "" && strings.HasPrefix(volume.Name, "pvc-")
-		})
+	provisioned := func(r object.Record) bool {
+		volume := object.As[*corev1.PersistentVolume](r)
+		return volume.Spec.StorageClassName != "" && strings.HasPrefix(volume.Name, "pvc-")
 	}
-	return gaps
+	return append(gaps, leftOut(cluster, kinds.StorageClass, kinds.PersistentVolume, "was provisioned from one", provisioned)...)
 }
 
 // placesPodsWithClaims reports whether the answer could depend on claims and volumes.
-func (req *Request) placesPodsWithClaims(cluster *engine.Engine) bool {
+func (w *world) placesPodsWithClaims(req *Request) bool {
 	hasClaim := func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil }
-	for _, w := range req.Manifests.workloads {
-		set, isSet := w.object.(*appsv1.StatefulSet)
-		if isSet && len(set.Spec.VolumeClaimTemplates) > 0 || slices.ContainsFunc(w.pod.Spec.Volumes, hasClaim) {
+	for _, load := range req.Manifests.workloads {
+		set, isSet := load.object.(*appsv1.StatefulSet)
+		if isSet && len(set.Spec.VolumeClaimTemplates) > 0 || slices.ContainsFunc(load.pod.Spec.Volumes, hasClaim) {
 			return true
 		}
 	}
-	taken := sets.New(req.DrainNodes...).Insert(req.RemoveNodes...)
-	for _, selector := range []labels.Selector{req.DrainSelector, req.RemoveSelector} {
-		if selector == nil {
-			continue
-		}
-		matches := func(r object.Record) bool { return selector.Matches(labels.Set(r.Object().GetLabels())) }
-		for _, node := range cluster.Select(kinds.Node, matches) {
-			taken.Insert(node.Name())
-		}
-	}
-	return len(cluster.Select(kinds.Pod, func(r object.Record) bool {
-		pod := r.Pod()
-		return len(pod.PVCs) > 0 && (taken.Has(pod.NodeName) || req.Pending && pod.NodeName == "")
-	})) > 0
+	mounts := func(pod *object.Pod) bool { return len(pod.PVCs) > 0 }
+	return slices.ContainsFunc(w.pods.displaced, mounts) || req.Pending && slices.ContainsFunc(w.pods.pending, mounts)
 }

@@ -3,12 +3,14 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -33,12 +35,16 @@ func (w *world) chooseNodes(_ context.Context, req *Request) error {
 		w.removed[node.Name] = node
 	}
 	drained, err := w.selectNodes(req.DrainNodes, req.DrainSelector)
+	if err != nil {
+		return err
+	}
 	for _, node := range drained {
 		if w.removed[node.Name] == nil {
 			w.drained.Insert(node.Name)
 		}
 	}
-	return err
+	w.findDisplaced()
+	return nil
 }
 
 func (w *world) selectNodes(names []string, selector labels.Selector) ([]*corev1.Node, error) {
@@ -64,19 +70,26 @@ func (w *world) takeNodes(context.Context, *Request) error {
 	for name := range w.removed {
 		w.delete(kinds.Node, cluster.Key{Name: name})
 	}
-	if len(w.drained) == 0 {
-		return nil
-	}
-	for _, node := range sorted[*corev1.Node](w, kinds.Node) {
-		if !w.drained.Has(node.Name) {
-			w.remaining = append(w.remaining, node.Name)
-			continue
-		}
-		node = node.DeepCopy()
+	for name := range w.drained {
+		node := *lookup[*corev1.Node](w, kinds.Node, "", name)
 		node.Spec.Unschedulable = true
 		cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-		node.Spec.Taints = append(node.Spec.Taints, cordon)
-		w.put(node)
+		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), cordon)
+		w.put(&node)
 	}
 	return nil
+}
+
+// remainingNodes names the nodes that are not drained, if any is.
+func (w *world) remainingNodes() []string {
+	if w.remaining == nil && len(w.drained) > 0 {
+		w.remaining = []string{}
+		w.engine.Select(kinds.Node, func(record object.Record) bool {
+			if name := record.Name(); !w.drained.Has(name) {
+				w.remaining = append(w.remaining, name)
+			}
+			return false
+		})
+	}
+	return w.remaining
 }

@@ -144,9 +144,13 @@ func (o *order) rank(p *pod) rank {
 	return r
 }
 
-// size adds a pod's CPU to its memory, at the 4Gi for each CPU that most machines have.
 func size(pod *corev1.Pod) int64 {
-	const bytesPerMilliCPU = 4 << 20
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	return requests.Cpu().MilliValue() + requests.Memory().Value()/bytesPerMilliCPU
+	return weigh(requests.Cpu().MilliValue(), requests.Memory().Value())
+}
+
+// weigh adds CPU to memory, at the 4Gi for each CPU that most machines have.
+func weigh(milliCPU, memory int64) int64 {
+	const bytesPerMilliCPU = 4 << 20
+	return milliCPU + memory/bytesPerMilliCPU
 }

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/prose"
 )
@@ -55,18 +56,17 @@ func (r *run) concerns(g *group) bool {
 
 func (r *run) outcome(g *group, refusals []Refusal) Outcome {
 	outcome := Outcome{
-		Ref:      g.Ref,
-		Action:   g.action,
-		Before:   g.before,
-		After:    g.ready,
-		Desired:  g.controller.desired(),
-		Unplaced: g.unplaced(),
-		Refusals: refusals,
+		Ref:        g.Ref,
+		Action:     g.action,
+		Before:     g.before,
+		After:      g.ready,
+		Desired:    g.controller.desired(),
+		Survivors:  g.resting,
+		Unplaced:   g.unplaced(),
+		Refusals:   refusals,
+		Placements: g.placements(),
 	}
 	for _, p := range g.pods {
-		if p.placed && p.isReady() {
-			outcome.Placements = append(outcome.Placements, Placement{Pod: p.name, Node: p.node, From: p.from})
-		}
 		if p.stored && p.parsed.NodeName != "" && p.readiness == kinds.Ready && !r.isTaken(p.node) {
 			outcome.Survivors++
 		}
@@ -75,6 +75,15 @@ func (r *run) outcome(g *group, refusals []Refusal) Outcome {
 		outcome.Rollout = r.rollout(g, refusals)
 	}
 	return outcome
+}
+
+func (g *group) placements() (placements []Placement) {
+	for _, p := range g.pods {
+		if p.placed && p.isReady() {
+			placements = append(placements, Placement{Pod: p.name, Node: p.node, From: p.from})
+		}
+	}
+	return placements
 }
 
 func (r *run) rollout(g *group, refusals []Refusal) *Rollout {
@@ -117,13 +126,18 @@ func (r *run) warnOfOtherPods() {
 	if len(r.gated) > 0 {
 		r.warn("pending pods that are gated are left out: %s", prose.List(r.gated))
 	}
+	r.warnOfBarePods(r.pods.displaced)
+}
+
+func (w *world) warnOfBarePods(displaced []*object.Pod) {
 	var bare []string
-	for _, pod := range r.pods.displaced {
+	for _, pod := range displaced {
 		if pod.Owner().Kind == "" && !pod.BelongsToNode() {
 			bare = append(bare, pod.String())
 		}
 	}
 	if len(bare) > 0 {
-		r.warn("in a real cluster, nothing would recreate pods without a controller: %s", prose.List(bare))
+		slices.Sort(bare)
+		w.warn("in a real cluster, nothing would recreate pods without a controller: %s", prose.List(bare))
 	}
 }

@@ -2,12 +2,14 @@ package simulation
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -22,14 +24,28 @@ type podIndex struct {
 	byNamespace map[string][]*object.Pod
 	// byWorkload has each namespace that has been asked about.
 	byWorkload map[string]map[Ref][]*object.Pod
+	// byNode is in no order, and is filled only if nodes are drained or removed.
+	byNode map[string][]*object.Pod
+	// budgets has each namespace that has been asked about.
+	budgets map[string]*namespaceBudgets
 	// displaced are on drained or removed nodes.
 	displaced   []*object.Pod
 	pending     []*object.Pod
 	terminating []*object.Pod
+	// unready have a node.
+	unready sets.Set[*object.Pod]
+	// unsettledOf has each workload's pending and unready pods, and displacedOf its displaced ones. They are in no order.
+	unsettledOf, displacedOf map[Ref][]*object.Pod
 }
 
-func (w *world) indexPods() {
-	index := podIndex{byNamespace: map[string][]*object.Pod{}, byWorkload: map[string]map[Ref][]*object.Pod{}}
+func (w *world) indexPods(byNode bool) {
+	index := podIndex{
+		byNamespace: map[string][]*object.Pod{},
+		byWorkload:  map[string]map[Ref][]*object.Pod{},
+		byNode:      map[string][]*object.Pod{},
+		budgets:     map[string]*namespaceBudgets{},
+		unready:     sets.New[*object.Pod](),
+	}
 	w.engine.Select(kinds.Pod, func(record object.Record) bool {
 		pod := record.Pod()
 		switch {
@@ -38,15 +54,33 @@ func (w *world) indexPods() {
 			return false
 		case pod.NodeName == "":
 			index.pending = append(index.pending, pod)
-		case w.isTaken(pod.NodeName):
-			index.displaced = append(index.displaced, pod)
+		case record.Readiness() != kinds.Ready:
+			index.unready.Insert(pod)
+		}
+		if byNode {
+			index.byNode[pod.NodeName] = append(index.byNode[pod.NodeName], pod)
 		}
 		index.byNamespace[pod.Namespace] = append(index.byNamespace[pod.Namespace], pod)
 		return false
 	})
 	slices.SortFunc(index.pending, comparePods)
-	slices.SortFunc(index.displaced, comparePods)
+	index.unsettledOf = w.byWorkload(slices.Concat(index.pending, index.unready.UnsortedList()))
 	w.pods = index
+}
+
+// findDisplaced follows the choice of nodes to drain and to remove.
+func (w *world) findDisplaced() {
+	w.pods.displaced = w.podsOn(slices.AppendSeq(w.drained.UnsortedList(), maps.Keys(w.removed)))
+	slices.SortFunc(w.pods.displaced, comparePods)
+	w.pods.displacedOf = w.byWorkload(w.pods.displaced)
+}
+
+// podsOn is in no order.
+func (w *world) podsOn(nodes []string) (pods []*object.Pod) {
+	for _, name := range nodes {
+		pods = append(pods, w.pods.byNode[name]...)
+	}
+	return pods
 }
 
 func comparePods(a, b *object.Pod) int { return compareKeys(a.Key, b.Key) }
@@ -60,20 +94,25 @@ func (w *world) podsOf(ref Ref) []*object.Pod {
 
 // workloadsIn returns a namespace's pods by workload, in no order.
 func (w *world) workloadsIn(namespace string) map[Ref][]*object.Pod {
-	if workloads, done := w.pods.byWorkload[namespace]; done {
-		return workloads
+	if w.pods.byWorkload[namespace] == nil {
+		w.pods.byWorkload[namespace] = w.byWorkload(w.pods.byNamespace[namespace])
 	}
+	return w.pods.byWorkload[namespace]
+}
+
+// byWorkload keeps the order of each workload's pods.
+func (w *world) byWorkload(pods []*object.Pod) map[Ref][]*object.Pod {
 	workloads := map[Ref][]*object.Pod{}
-	refs := map[object.Owner]Ref{}
-	for _, pod := range w.pods.byNamespace[namespace] {
-		ref, known := refs[pod.Owner()]
+	byOwner := map[Ref]Ref{}
+	for _, pod := range pods {
+		owner := Ref{pod.Owner().Kind, pod.Namespace, pod.Owner().Name}
+		ref, known := byOwner[owner]
 		if !known || ref.Kind == kindPod {
 			ref = w.workloadOf(pod)
-			refs[pod.Owner()] = ref
+			byOwner[owner] = ref
 		}
 		workloads[ref] = append(workloads[ref], pod)
 	}
-	w.pods.byWorkload[namespace] = workloads
 	return workloads
 }
 

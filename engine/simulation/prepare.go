@@ -22,7 +22,7 @@ func Prepare(fork *engine.Engine, manifests Manifests, name string) (*engine.Pen
 	for _, gap := range req.unknownClasses(fork) {
 		w.warn("%s", gap.Reason)
 	}
-	if err := w.setUp(context.Background(), req); err != nil {
+	if err := w.prepare(context.Background(), req, w.applyObjects, w.planUpdates, w.applyClaims, w.planDaemons); err != nil {
 		return nil, nil, err
 	}
 	u := w.updates[0]

@@ -31,16 +31,10 @@ func (r *run) refusals(ctx context.Context, groups []*group) (map[*group][]Refus
 			if i > 0 {
 				spare--
 			}
-			refusal := Refusal{Pod: p.name, From: p.from, Reason: p.summary}
-			switch {
-			case p.neverStarts != "":
-				refusal.Reason = p.neverStarts
-			case len(r.drained) > 0 && len(r.remaining) == 0:
-				refusal.Reason = allDrained
-			case i == 0 && at < maxHeadlines || spare >= 0:
-				if err := r.explain(ctx, p, &refusal, i == 0 && at < maxExplanations); err != nil {
-					return nil, err
-				}
+			headline := i == 0 && at < maxHeadlines || spare >= 0
+			refusal, err := r.refusalOf(ctx, p, headline, i == 0 && at < maxExplanations)
+			if err != nil {
+				return nil, err
 			}
 			refusals[g] = append(refusals[g], refusal)
 		}
@@ -49,6 +43,20 @@ func (r *run) refusals(ctx context.Context, groups []*group) (map[*group][]Refus
 		}
 	}
 	return refusals, ctx.Err()
+}
+
+// refusalOf gives the scheduler's summary as the reason, unless headline is set.
+func (r *run) refusalOf(ctx context.Context, p *pod, headline, inFull bool) (refusal Refusal, err error) {
+	refusal = Refusal{Pod: p.name, From: p.from, Reason: p.summary}
+	switch {
+	case p.neverStarts != "":
+		refusal.Reason = p.neverStarts
+	case len(r.drained) > 0 && len(r.remainingNodes()) == 0:
+		refusal.Reason = allDrained
+	case headline:
+		err = r.explain(ctx, p, &refusal, inFull)
+	}
+	return refusal, err
 }
 
 // refusedPods has those of the manifest's template first, and then those that the run created.
@@ -78,7 +86,7 @@ func (r *run) explain(ctx context.Context, p *pod, refusal *Refusal, inFull bool
 		return err
 	}
 	if !p.isDaemon() {
-		query.Nodes = r.remaining
+		query.Nodes = r.remainingNodes()
 	}
 	x, err := r.engine.Explain(ctx, query, explainedNodes)
 	if err != nil {

@@ -40,6 +40,13 @@ type Result struct {
 	// Unjudged can be set under the verdict DoesNotFit too, if the failure does not depend on it.
 	Unjudged []Unjudged
 	Warnings []string
+
+	// A search sets one of these. The fields above then describe the ordinary simulation of its answer.
+	FewestNodes *FewestNodes
+	Shrink      *Shrink
+	MaxReplicas *MaxReplicas
+	// With EachValue, the verdict is the worst of its own, and no pod or node is listed above.
+	EachValue *EachValue
 }
 
 // Action is what applying a manifest does to a workload.

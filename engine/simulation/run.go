@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"math"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -49,21 +50,28 @@ type run struct {
 	placed, expected             int
 	tiesChecked                  int
 	nodeCount                    int
+	// fewestFeasible is the fewest nodes that any placed pod but a daemon could choose from.
+	fewestFeasible int
 	// work estimates the run's cost, in nodes visited.
 	work int
+
+	// otherArrivals adds up the arrivals of the other orders. dissent is the one that came out unlike this run, if any.
+	otherArrivals int
+	dissent       *run
 }
 
 func (w *world) newRun(request *Request, o *order) *run {
 	return &run{
-		world:       w,
-		request:     request,
-		order:       o,
-		quotas:      w.admission.Clone(),
-		groupsByRef: map[Ref]*group{},
-		storedPods:  map[cluster.Key]*pod{},
-		newPods:     map[types.UID]*pod{},
-		profiles:    sets.New[string](),
-		nodeCount:   w.engine.Stats().Objects[kinds.Node],
+		world:          w,
+		request:        request,
+		order:          o,
+		quotas:         w.admission.Clone(),
+		groupsByRef:    map[Ref]*group{},
+		storedPods:     map[cluster.Key]*pod{},
+		newPods:        map[types.UID]*pod{},
+		profiles:       sets.New[string](),
+		fewestFeasible: math.MaxInt,
+		nodeCount:      w.engine.Stats().Objects[kinds.Node],
 	}
 }
 

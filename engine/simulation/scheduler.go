@@ -106,8 +106,8 @@ func (r *run) schedule(ctx context.Context, p *pod) error {
 	onDrained := r.drained.Has(result.Node) || r.drained.Has(result.Preemption.Node)
 	if err == nil && onDrained && !p.isDaemon() {
 		result = engine.ScheduleResult{Summary: allDrained}
-		query.Nodes = r.remaining
-		if len(r.remaining) > 0 {
+		query.Nodes = r.remainingNodes()
+		if len(query.Nodes) > 0 {
 			result, err = r.place(ctx, query)
 		}
 	}
@@ -129,6 +129,9 @@ func (r *run) schedule(ctx context.Context, p *pod) error {
 	p.node = result.Node
 	p.placed = true
 	r.placed++
+	if !p.isDaemon() {
+		r.fewestFeasible = min(r.fewestFeasible, result.Feasible)
+	}
 	r.worthRetrying = len(r.parked) > 0
 	r.start(p)
 	return nil
@@ -230,11 +233,14 @@ func (r *run) passOver(p *pod, err error) error {
 // pods it also warns about the nodes that score the same.
 func (r *run) checkStart(ctx context.Context, p *pod, query engine.Query, node string) (err error) {
 	p.neverStarts, err = r.engine.WhyNeverStarts(ctx, query, node)
-	if err != nil || p.neverStarts != "" || !r.reports || !query.Pod.HasVolumes() || r.tiesChecked == maxExplanations {
+	if err != nil || p.neverStarts != "" || !r.reports || !query.Pod.HasVolumes() {
 		return err
 	}
+	if r.tiesChecked == maxExplanations || r.sampling.brief {
+		return nil
+	}
 	r.tiesChecked++
-	query.Nodes = r.remaining
+	query.Nodes = r.remainingNodes()
 	explanation, err := r.engine.Explain(ctx, query, 1)
 	for _, wait := range explanation.Waits {
 		if wait.Reason == engine.WaitNeverStarts {

@@ -6,17 +6,41 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/admission"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// setUp makes the changes that come out the same in any order.
-func (w *world) setUp(ctx context.Context, req *Request) error {
-	steps := []func(context.Context, *Request) error{
-		w.applyObjects, w.chooseNodes, w.copyNodes, w.applyClaims, w.planUpdates, w.planDaemons, w.takeNodes,
+// The setup makes the changes that come out the same in any order. It has two halves,
+// so that the trials of a search can share the first.
+
+// newBase is the first half: it applies the manifests, and reads what no change to nodes affects.
+func newBase(ctx context.Context, fork *engine.Engine, req *Request) (*world, error) {
+	if err := req.Manifests.checkUpdates(fork); err != nil {
+		return nil, err
 	}
+	w := newWorld(fork)
+	w.unjudged = req.gaps(fork)
+	w.storageGaps = req.storageLeftOut(fork)
+	if err := w.prepare(ctx, req, w.applyObjects, w.planUpdates); err != nil {
+		return nil, err
+	}
+	w.finishDeletions()
+	w.shortfalls = w.findShortfalls()
+	return w, nil
+}
+
+// changeNodes is the second half. Claims are part of it, since they may bind to an added node's disks.
+func (w *world) changeNodes(ctx context.Context, req *Request) error {
+	err := w.prepare(ctx, req, w.chooseNodes, w.copyNodes, w.applyClaims, w.planDaemons, w.takeNodes)
+	w.unjudged = append(w.unjudged, w.gapsOf(req)...)
+	return err
+}
+
+// prepare takes steps whose changes outlast each run.
+func (w *world) prepare(ctx context.Context, req *Request, steps ...func(context.Context, *Request) error) error {
 	for _, step := range steps {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -25,7 +49,7 @@ func (w *world) setUp(ctx context.Context, req *Request) error {
 			return err
 		}
 	}
-	w.undoLog = nil
+	w.keepChanges()
 	return nil
 }
 
@@ -101,7 +125,7 @@ func (w *world) applyClaims(ctx context.Context, req *Request) error {
 }
 
 func (w *world) planUpdates(ctx context.Context, req *Request) error {
-	w.indexPods()
+	w.indexPods(req.TakesNodes())
 	if len(req.Manifests.workloads) == 0 {
 		return nil
 	}
@@ -129,5 +153,5 @@ func (w *world) finishDeletions() {
 	for _, pod := range w.pods.pending {
 		w.engine.Forget(pod.UID)
 	}
-	w.undoLog = nil
+	w.keepChanges()
 }

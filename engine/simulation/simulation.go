@@ -4,6 +4,8 @@
 // A cluster's controllers, scheduler and kubelets act in no fixed order, and its scheduler breaks
 // ties at random. So a request is played through once in the usual order, which is what the
 // result describes, and then in others. Only a verdict that they all share is given.
+//
+// A search, such as for the fewest nodes to add, makes many such simulations on one fork.
 package simulation
 
 import (
@@ -29,31 +31,46 @@ func RunInPlace(ctx context.Context, fork *engine.Engine, req Request) (*Result,
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
-	if err := req.Manifests.checkUpdates(fork); err != nil {
+	base, err := newBase(ctx, fork, &req)
+	if err != nil {
 		return nil, err
 	}
-	w := newWorld(fork)
-	w.unjudged = req.gaps(fork)
-	if err := w.setUp(ctx, &req); err != nil {
+	if find := req.searches(); len(find) > 0 {
+		return find[0](ctx, &search{base: base, request: req})
+	}
+	usual, err := base.playUsual(ctx, &req)
+	if err != nil {
 		return nil, err
 	}
-	w.finishDeletions()
-	w.shortfalls = w.findShortfalls()
+	return usual.conclude(ctx)
+}
 
-	usual := w.newRun(&req, &order{})
+// playUsual finishes the setup of a base, and plays req in the usual order.
+func (w *world) playUsual(ctx context.Context, req *Request) (*run, error) {
+	if err := w.changeNodes(ctx, req); err != nil {
+		return nil, err
+	}
+	usual := w.newRun(req, &order{})
 	usual.reports = true
 	var competitors []*object.Pod
 	if req.Pending {
 		competitors = w.pods.pending
 	}
-	if err := usual.play(ctx, competitors); err != nil {
-		return nil, err
-	}
-	result, err := usual.result(ctx)
+	return usual, usual.play(ctx, competitors)
+}
+
+// conclude describes the usual run, and judges it.
+func (r *run) conclude(ctx context.Context) (*Result, error) {
+	result, err := r.result(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := usual.judge(ctx, result); err != nil {
+	if r.request.Inspect != nil {
+		if err := r.request.Inspect(ctx, r.engine); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.judge(ctx, result); err != nil {
 		return nil, err
 	}
 	return result, nil

@@ -203,20 +203,20 @@ func TestSimulations(t *testing.T) {
 				node("n1", "a", 2), ownedPod("agent", "DaemonSet", "nodeName: n1"), ownedPod("old", "ReplicaSet", "nodeName: n1"),
 				ownedPod("a", "ReplicaSet", ""), ownedPod("b", "ReplicaSet", ""), ownedPod("c", "ReplicaSet", ""), ownedPod("gated", "ReplicaSet", "schedulingGates: [{name: g}]"),
 			},
-			req: Request{AddNodes: 2, Like: "n1", Pending: true}, placed: map[string]int{"n1-copy-1": 2, "n1-copy-2": 2}, unplaced: 1, reason: "lacks 1 CPU",
+			req: Request{AddNodes: like("n1", 2), Pending: true}, placed: map[string]int{"n1-copy-1": 2, "n1-copy-2": 2}, unplaced: 1, reason: "lacks 1 CPU",
 		},
 		"a copy has a pool of its own": {
 			state:     []string{node("n1", "a", 9), class("lvm", "lvm", waits), meteredDriver, poolOnN1},
 			manifests: []string{workloadYAML("StatefulSet", "db", 5, "", claimTemplates)},
-			req:       Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 2, "n1-copy-1": 2}, unplaced: 1, reason: "storage capacity",
+			req:       Request{AddNodes: like("n1", 1)}, placed: map[string]int{"n1": 2, "n1-copy-1": 2}, unplaced: 1, reason: "storage capacity",
 		},
 		"a copy has the attach limit": {
 			state: []string{node("n1", "a", 9), class("lvm", "lvm", waits), oneSlotOnN1}, manifests: []string{workloadYAML("StatefulSet", "db", 3, "", claimTemplates)},
-			req: Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 1, "n1-copy-1": 1}, unplaced: 1, reason: "attach slots",
+			req: Request{AddNodes: like("n1", 1)}, placed: map[string]int{"n1": 1, "n1-copy-1": 1}, unplaced: 1, reason: "attach slots",
 		},
-		"a copy has no volumes": {
-			state: []string{node("n1", "a", 9), localClass, localVolume("v", "n1", "")}, manifests: []string{workloadYAML("StatefulSet", "db", 2, "", claimTemplates)},
-			req: Request{AddNodes: 1, Like: "n1"}, placed: map[string]int{"n1": 1}, unplaced: 1, reason: "no free volume",
+		"a copy has the local disks": {
+			state: []string{node("n1", "a", 9), localClass, localVolume("v", "n1", "")}, manifests: []string{workloadYAML("StatefulSet", "db", 3, "", claimTemplates)},
+			req: Request{AddNodes: like("n1", 1)}, placed: map[string]int{"n1": 1, "n1-copy-1": 1}, unplaced: 1, reason: "no free volume",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -137,11 +137,7 @@ func (t *template) withCompletionIndex(index int) *template {
 func (t *template) onNode(node string) *template {
 	pod := *t.pod
 	affinity := ptr.Deref(pod.Spec.Affinity, corev1.Affinity{})
-	affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
-			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
-		}}},
-	}}
+	affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selectorOfNode(node)}
 	pod.Spec.Affinity = &affinity
 	return &template{pod: &pod, err: t.err}
 }

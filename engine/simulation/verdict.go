@@ -24,6 +24,23 @@ const (
 	minOtherOrders = 2
 )
 
+// sampling lets a search of very many trials spend less on each than an ordinary simulation would.
+type sampling struct {
+	// budget is the work that other orders may take.
+	budget int
+	// skipsRoomy says to try no other order if each pod had more nodes to choose from than all
+	// the others could take. rivals counts the pending pods that could take one too.
+	skipsRoomy bool
+	rivals     int
+	// brief leaves out warnings that are costly to find.
+	brief bool
+}
+
+func (r *run) isRoomy() bool {
+	contested := r.order.guesses+len(r.shortfalls)+len(r.victims) > 0
+	return !contested && r.fewestFeasible > r.arrivals+r.sampling.rivals+len(r.drained)
+}
+
 // judge gives the result of the usual run its verdict.
 func (r *run) judge(ctx context.Context, result *Result) error {
 	failure := r.failure()
@@ -101,6 +118,9 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 
 // tryOtherOrders says what the outcome depends on, if it is not the same in each order.
 func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, error) {
+	if r.sampling.skipsRoomy && failure == nil && r.isRoomy() {
+		return nil, nil
+	}
 	uniform := r.isUniform() && len(r.shortfalls) == 0
 	// Even alike pods can take a volume that suited only the next, or go where theirs cannot attach.
 	settled := uniform && (r.work > workBudget || !slices.ContainsFunc(r.groups[0].pods, hasVolumes))
@@ -130,14 +150,16 @@ func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, e
 	}
 	spent := r.work
 	for i, o := range orders {
-		if i >= required && spent > workBudget {
+		if i >= required && spent > r.sampling.budget {
 			break
 		}
 		other := r.newRun(r.request, o)
 		if err := other.play(ctx, competitors); err != nil {
 			return nil, err
 		}
+		r.otherArrivals += other.arrivals
 		if otherFailure := other.failure(); (otherFailure == nil) != (failure == nil) {
+			r.dissent = other
 			return o.blame(failure, otherFailure), nil
 		}
 		spent += other.work + cycleCost

@@ -250,7 +250,7 @@ func (c *expiring) Err() error {
 }
 
 func TestTheSetupStopsAtTheDeadline(t *testing.T) {
-	request := Request{AddNodes: 10_000, Like: "n1", DrainSelector: labels.Everything()}
+	request := Request{AddNodes: like("n1", 10_000), DrainSelector: labels.Everything()}
 	fork, req := prepare(t, list{nodes(4)}, nil, request)
 	_, err := RunInPlace(&expiring{t.Context(), 20}, fork, req)
 	if added := fork.Stats().Objects["Node"]; !errors.Is(err, context.DeadlineExceeded) || added > 20 {

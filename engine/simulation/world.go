@@ -27,11 +27,13 @@ type world struct {
 	pods      podIndex
 	storage   storage
 
+	// models has each one that has been read. The trials of a search share it.
+	models map[modelKey]*model
 	// added holds copies, and the manifests' new nodes.
 	added   []addedNode
 	drained sets.Set[string]
 	removed map[string]*corev1.Node
-	// remaining are the nodes that are not drained, if any is.
+	// remaining is for remainingNodes.
 	remaining []string
 
 	updates []*update
@@ -42,14 +44,53 @@ type world struct {
 
 	// undoLog has a step for each change to an object since the setup.
 	undoLog []func()
-	uids    int
+	// setupLog has those of the setup.
+	setupLog []func()
+	uids     int
+
+	// sampling says how many other orders are tried.
+	sampling sampling
 
 	unjudged []Unjudged
-	warnings []string
+	// storageGaps count only if pods with claims are placed.
+	storageGaps []Unjudged
+	warnings    []string
 }
 
 func newWorld(fork *engine.Engine) *world {
-	return &world{engine: fork, drained: sets.New[string](), removed: map[string]*corev1.Node{}}
+	return &world{
+		engine:   fork,
+		models:   map[modelKey]*model{},
+		drained:  sets.New[string](),
+		removed:  map[string]*corev1.Node{},
+		sampling: sampling{budget: workBudget},
+	}
+}
+
+// branch returns a world for one trial on a base. It must be discarded before the next one starts.
+func (w *world) branch() *world {
+	branch := *w
+	branch.admission = w.admission.Clone()
+	branch.added = slices.Clip(w.added)
+	branch.drained = sets.New[string]()
+	branch.removed = map[string]*corev1.Node{}
+	branch.setupLog = nil
+	branch.unjudged = slices.Clip(w.unjudged)
+	branch.warnings = slices.Clip(w.warnings)
+	return &branch
+}
+
+// keepChanges makes the changes so far part of the setup.
+func (w *world) keepChanges() {
+	w.setupLog = append(w.setupLog, w.undoLog...)
+	w.undoLog = nil
+}
+
+// discard takes back the last run, and the setup.
+func (w *world) discard() {
+	w.undoLog = slices.Concat(w.setupLog, w.undoLog)
+	w.setupLog = nil
+	w.undo()
 }
 
 func (w *world) has(kind kinds.Kind, key cluster.Key) bool {

@@ -7,8 +7,8 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
-// markdownWorkloads keeps a report within the size of a comment on a pull request.
-const markdownWorkloads = 50
+// markdownRows keeps a report within the size of a comment on a pull request.
+const markdownRows = 50
 
 // SimulationMarkdown writes a report for a pull request. Text from the cluster or the
 // manifests appears only as code, where it cannot link, mention anyone or hold HTML.
@@ -17,17 +17,21 @@ func SimulationMarkdown(s *berthv1.Simulation) string {
 	fmt.Fprintf(&out, "### Berth: %s\n", strings.TrimSuffix(verdictOf(s).text, "."))
 
 	workloads := troubledFirst(s.GetWorkloads())
-	shown := workloads[:min(len(workloads), markdownWorkloads)]
-	if len(shown) > 0 {
-		out.WriteString("\n" + markdownTable(workloadRows(s, shown)))
+	rows := workloadRows(s, workloads)
+	if each := s.GetEachValue(); each != nil {
+		rows = valueRows(each)
 	}
-	if hidden := len(workloads) - len(shown); hidden > 0 {
+	if len(rows) > 1 {
+		out.WriteString("\n" + markdownTable(rows[:min(len(rows), 1+markdownRows)]))
+	}
+	if hidden := len(rows) - 1 - markdownRows; hidden > 0 {
 		fmt.Fprintf(&out, "\nAnd %d more; `-o wide` shows all.\n", hidden)
 	}
 
 	p := &page{}
 	p.line(tally(s))
 	p.nodes(s)
+	p.answer(s)
 	p.details(s, workloads)
 	var warnings [][]cell
 	for _, warning := range s.GetWarnings() {

@@ -23,6 +23,10 @@ func Simulation(s *berthv1.Simulation, options Options) string {
 	p := &page{Options: options}
 	p.line(verdictOf(s), plain.of(" "), tally(s))
 	p.nodes(s)
+	p.answer(s)
+	if each := s.GetEachValue(); each != nil {
+		p.values(each)
+	}
 	workloads := troubledFirst(s.GetWorkloads())
 	if len(workloads) > 0 {
 		shown, hidden := shorten(p, workloads, shownWorkloads)
@@ -41,6 +45,9 @@ func Simulation(s *berthv1.Simulation, options Options) string {
 }
 
 func verdictOf(s *berthv1.Simulation) span {
+	if verdict, searched := verdictOfSearch(s); searched {
+		return verdict
+	}
 	stuck := func(w *berthv1.Workload) bool { return w.GetRollout() != nil && !w.GetRollout().GetComplete() }
 	switch verdict := s.GetVerdict(); {
 	case verdict == berthv1.Simulation_VERDICT_FITS:
@@ -59,6 +66,9 @@ func verdictOf(s *berthv1.Simulation) span {
 }
 
 func tally(s *berthv1.Simulation) span {
+	if each := s.GetEachValue(); each != nil {
+		return tallyOfValues(each)
+	}
 	total := s.GetPlaced() + s.GetUnplaced()
 	if blocked := len(s.GetBlockedEvictions()); total == 0 && blocked > 0 {
 		return plain.of("%s cannot be evicted.", count(blocked, "pod"))
@@ -72,8 +82,13 @@ func tally(s *berthv1.Simulation) span {
 
 func (p *page) nodes(s *berthv1.Simulation) {
 	write := func(verb string, nodes []string) {
+		names := prose.List(nodes)
+		// The nodes that can go are the answer, and so are shown in full unless they are very many.
+		if p.Wide || s.GetShrink() != nil && len(nodes) <= shownValues {
+			names = strings.Join(nodes, ", ")
+		}
 		if len(nodes) > 0 {
-			p.line(plain.of("%s %s: %s.", verb, count(len(nodes), "node"), prose.List(nodes)))
+			p.line(plain.of("%s %s: %s.", verb, count(len(nodes), "node"), names))
 		}
 	}
 	write("Added", s.GetAddedNodes())
@@ -140,6 +155,9 @@ func actionOf(w *berthv1.Workload) string {
 // details are the sections that follow the table of workloads.
 func (p *page) details(s *berthv1.Simulation, workloads []*berthv1.Workload) {
 	p.rollouts(workloads)
+	if s.GetShrink() != nil {
+		p.shrink(s.GetShrink(), workloads)
+	}
 	var blocked, victims [][]cell
 	for _, eviction := range s.GetBlockedEvictions() {
 		pod := cell{cyan.of("%s", keyOf(eviction.GetPod()))}
@@ -256,11 +274,13 @@ func (p *page) refusals(workloads []*berthv1.Workload, advise bool) {
 	}
 }
 
-func (p *page) list(title string, rows [][]cell) {
+func (p *page) list(title string, rows [][]cell) { p.listUpTo(shownRefusals, title, rows) }
+
+func (p *page) listUpTo(limit int, title string, rows [][]cell) {
 	if len(rows) == 0 {
 		return
 	}
-	shown, hidden := shorten(p, rows, shownRefusals)
+	shown, hidden := shorten(p, rows, limit)
 	if hidden > 0 {
 		shown = append(shown, []cell{more(hidden)})
 	}

@@ -74,7 +74,7 @@ func (x Simulation_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Simulation_Verdict.Descriptor instead.
 func (Simulation_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{3, 0}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Action is what applying the manifest does.
@@ -132,7 +132,7 @@ func (x Workload_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Workload_Action.Descriptor instead.
 func (Workload_Action) EnumDescriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{4, 0}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Cause is why.
@@ -192,7 +192,7 @@ func (x Unjudged_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Unjudged_Cause.Descriptor instead.
 func (Unjudged_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{8, 0}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // SimulateRequest asks what would happen. Its parts combine: nodes are added, nodes
@@ -217,8 +217,18 @@ type SimulateRequest struct {
 	// Nodes that vanish with their pods, whatever the budgets say, by name and by label selector.
 	RemoveNodes    []string `protobuf:"bytes,9,rep,name=remove_nodes,json=removeNodes,proto3" json:"remove_nodes,omitempty"`
 	RemoveSelector string   `protobuf:"bytes,10,opt,name=remove_selector,json=removeSelector,proto3" json:"remove_selector,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// More nodes to add, after those of add_nodes.
+	Copies []*NodeCopies `protobuf:"bytes,11,rep,name=copies,proto3" json:"copies,omitempty"`
+	// A label key. The nodes with each of its values are drained, or removed, in turn.
+	// Unless nodes have such labels, "node" stands for each node and "zone" for each zone.
+	DrainEach  string `protobuf:"bytes,12,opt,name=drain_each,json=drainEach,proto3" json:"drain_each,omitempty"`
+	RemoveEach string `protobuf:"bytes,13,opt,name=remove_each,json=removeEach,proto3" json:"remove_each,omitempty"`
+	// Find nodes that can all be drained together.
+	Shrink bool `protobuf:"varint,14,opt,name=shrink,proto3" json:"shrink,omitempty"`
+	// Find the largest value of replicas that fits.
+	MaxReplicas   bool `protobuf:"varint,15,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SimulateRequest) Reset() {
@@ -321,6 +331,114 @@ func (x *SimulateRequest) GetRemoveSelector() string {
 	return ""
 }
 
+func (x *SimulateRequest) GetCopies() []*NodeCopies {
+	if x != nil {
+		return x.Copies
+	}
+	return nil
+}
+
+func (x *SimulateRequest) GetDrainEach() string {
+	if x != nil {
+		return x.DrainEach
+	}
+	return ""
+}
+
+func (x *SimulateRequest) GetRemoveEach() string {
+	if x != nil {
+		return x.RemoveEach
+	}
+	return ""
+}
+
+func (x *SimulateRequest) GetShrink() bool {
+	if x != nil {
+		return x.Shrink
+	}
+	return false
+}
+
+func (x *SimulateRequest) GetMaxReplicas() bool {
+	if x != nil {
+		return x.MaxReplicas
+	}
+	return false
+}
+
+// NodeCopies are empty copies of one node, their model.
+type NodeCopies struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model's name. It may be left out if objects has only one Node.
+	Like string `protobuf:"bytes,1,opt,name=like,proto3" json:"like,omitempty"`
+	// If set, the model is among these and not in the cluster. So are its CSINode,
+	// CSIStorageCapacities, PersistentVolumes and ResourceSlices, if it has any.
+	Objects *Manifests `protobuf:"bytes,2,opt,name=objects,proto3" json:"objects,omitempty"`
+	Count   int32      `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// In place of count: as few as make everything fit, with the other such models.
+	Auto          bool `protobuf:"varint,4,opt,name=auto,proto3" json:"auto,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeCopies) Reset() {
+	*x = NodeCopies{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeCopies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeCopies) ProtoMessage() {}
+
+func (x *NodeCopies) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeCopies.ProtoReflect.Descriptor instead.
+func (*NodeCopies) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NodeCopies) GetLike() string {
+	if x != nil {
+		return x.Like
+	}
+	return ""
+}
+
+func (x *NodeCopies) GetObjects() *Manifests {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+func (x *NodeCopies) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *NodeCopies) GetAuto() bool {
+	if x != nil {
+		return x.Auto
+	}
+	return false
+}
+
 // SimulateResponse is progress or, last, the result.
 type SimulateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -335,7 +453,7 @@ type SimulateResponse struct {
 
 func (x *SimulateResponse) Reset() {
 	*x = SimulateResponse{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[1]
+	mi := &file_berth_v1_simulate_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +465,7 @@ func (x *SimulateResponse) String() string {
 func (*SimulateResponse) ProtoMessage() {}
 
 func (x *SimulateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[1]
+	mi := &file_berth_v1_simulate_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +478,7 @@ func (x *SimulateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SimulateResponse.ProtoReflect.Descriptor instead.
 func (*SimulateResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{1}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SimulateResponse) GetUpdate() isSimulateResponse_Update {
@@ -406,16 +524,20 @@ func (*SimulateResponse_Result) isSimulateResponse_Update() {}
 
 // Progress is sent about once a second.
 type Progress struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Placed        int32                  `protobuf:"varint,1,opt,name=placed,proto3" json:"placed,omitempty"`
-	Total         int32                  `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pods of the simulation, or of a search's current trial.
+	Placed int32 `protobuf:"varint,1,opt,name=placed,proto3" json:"placed,omitempty"`
+	Total  int32 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	// The trials that a search has finished, and all that it will make if that is known.
+	Trials        int32 `protobuf:"varint,3,opt,name=trials,proto3" json:"trials,omitempty"`
+	TotalTrials   int32 `protobuf:"varint,4,opt,name=total_trials,json=totalTrials,proto3" json:"total_trials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[2]
+	mi := &file_berth_v1_simulate_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +549,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[2]
+	mi := &file_berth_v1_simulate_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +562,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{2}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Progress) GetPlaced() int32 {
@@ -453,6 +575,20 @@ func (x *Progress) GetPlaced() int32 {
 func (x *Progress) GetTotal() int32 {
 	if x != nil {
 		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetTrials() int32 {
+	if x != nil {
+		return x.Trials
+	}
+	return 0
+}
+
+func (x *Progress) GetTotalTrials() int32 {
+	if x != nil {
+		return x.TotalTrials
 	}
 	return 0
 }
@@ -477,14 +613,20 @@ type Simulation struct {
 	// The pods that would be preempted, in order.
 	Victims []*PreemptedPod `protobuf:"bytes,11,rep,name=victims,proto3" json:"victims,omitempty"`
 	// What the verdict does not cover.
-	Unjudged      []*Unjudged `protobuf:"bytes,12,rep,name=unjudged,proto3" json:"unjudged,omitempty"`
+	Unjudged []*Unjudged `protobuf:"bytes,12,rep,name=unjudged,proto3" json:"unjudged,omitempty"`
+	// A search sets one of these. The fields above then describe the ordinary simulation of its answer.
+	FewestNodes *FewestNodes `protobuf:"bytes,13,opt,name=fewest_nodes,json=fewestNodes,proto3" json:"fewest_nodes,omitempty"`
+	Shrink      *Shrink      `protobuf:"bytes,14,opt,name=shrink,proto3" json:"shrink,omitempty"`
+	MaxReplicas *MaxReplicas `protobuf:"bytes,15,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
+	// For drain_each and remove_each. The verdict is the worst of theirs, and no pod or node is listed above.
+	EachValue     *EachValue `protobuf:"bytes,16,opt,name=each_value,json=eachValue,proto3" json:"each_value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[3]
+	mi := &file_berth_v1_simulate_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +638,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[3]
+	mi := &file_berth_v1_simulate_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +651,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{3}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Simulation) GetPlaced() int32 {
@@ -596,6 +738,487 @@ func (x *Simulation) GetUnjudged() []*Unjudged {
 	return nil
 }
 
+func (x *Simulation) GetFewestNodes() *FewestNodes {
+	if x != nil {
+		return x.FewestNodes
+	}
+	return nil
+}
+
+func (x *Simulation) GetShrink() *Shrink {
+	if x != nil {
+		return x.Shrink
+	}
+	return nil
+}
+
+func (x *Simulation) GetMaxReplicas() *MaxReplicas {
+	if x != nil {
+		return x.MaxReplicas
+	}
+	return nil
+}
+
+func (x *Simulation) GetEachValue() *EachValue {
+	if x != nil {
+		return x.EachValue
+	}
+	return nil
+}
+
+// FewestNodes is the answer to auto in copies.
+type FewestNodes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If false, no number of nodes helps, and the simulation is the attempt that came closest.
+	Found bool `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	// One for each model with auto, in the request's order.
+	Models []*ModelCount `protobuf:"bytes,2,rep,name=models,proto3" json:"models,omitempty"`
+	// Every mix of one node fewer was tried. Otherwise it is only known that no node can be left out.
+	Exhaustive bool `protobuf:"varint,3,opt,name=exhaustive,proto3" json:"exhaustive,omitempty"`
+	// What stops it, if nothing was found.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FewestNodes) Reset() {
+	*x = FewestNodes{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FewestNodes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FewestNodes) ProtoMessage() {}
+
+func (x *FewestNodes) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FewestNodes.ProtoReflect.Descriptor instead.
+func (*FewestNodes) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FewestNodes) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
+func (x *FewestNodes) GetModels() []*ModelCount {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+func (x *FewestNodes) GetExhaustive() bool {
+	if x != nil {
+		return x.Exhaustive
+	}
+	return false
+}
+
+func (x *FewestNodes) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// ModelCount is how many copies of one model are added.
+type ModelCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Like  string                 `protobuf:"bytes,1,opt,name=like,proto3" json:"like,omitempty"`
+	Count int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// If nothing was found, why another copy is of no use to the first pod that lacks a node.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelCount) Reset() {
+	*x = ModelCount{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelCount) ProtoMessage() {}
+
+func (x *ModelCount) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelCount.ProtoReflect.Descriptor instead.
+func (*ModelCount) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ModelCount) GetLike() string {
+	if x != nil {
+		return x.Like
+	}
+	return ""
+}
+
+func (x *ModelCount) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ModelCount) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Shrink is the answer to shrink. The simulation's placements are the moves.
+type Shrink struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These can all be drained together.
+	Nodes         []string    `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Kept          []*KeptNode `protobuf:"bytes,2,rep,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shrink) Reset() {
+	*x = Shrink{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shrink) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shrink) ProtoMessage() {}
+
+func (x *Shrink) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shrink.ProtoReflect.Descriptor instead.
+func (*Shrink) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Shrink) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Shrink) GetKept() []*KeptNode {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+// KeptNode is a node that must stay.
+type KeptNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptNode) Reset() {
+	*x = KeptNode{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptNode) ProtoMessage() {}
+
+func (x *KeptNode) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptNode.ProtoReflect.Descriptor instead.
+func (*KeptNode) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *KeptNode) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *KeptNode) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// MaxReplicas is the answer to max_replicas. If none fits, the simulation is that of one replica.
+type MaxReplicas struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Replicas int32                  `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// What stops one more.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MaxReplicas) Reset() {
+	*x = MaxReplicas{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MaxReplicas) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MaxReplicas) ProtoMessage() {}
+
+func (x *MaxReplicas) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MaxReplicas.ProtoReflect.Descriptor instead.
+func (*MaxReplicas) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *MaxReplicas) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *MaxReplicas) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// EachValue is the answer to drain_each or remove_each.
+type EachValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The nodes were removed, and not drained.
+	Removed bool `protobuf:"varint,2,opt,name=removed,proto3" json:"removed,omitempty"`
+	// In order of value.
+	Values        []*ValueOutcome `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EachValue) Reset() {
+	*x = EachValue{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EachValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EachValue) ProtoMessage() {}
+
+func (x *EachValue) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EachValue.ProtoReflect.Descriptor instead.
+func (*EachValue) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *EachValue) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *EachValue) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *EachValue) GetValues() []*ValueOutcome {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// ValueOutcome sums up the simulation for the nodes with one value of a label.
+type ValueOutcome struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Value            string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Nodes            []string               `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Verdict          Simulation_Verdict     `protobuf:"varint,3,opt,name=verdict,proto3,enum=berth.v1.Simulation_Verdict" json:"verdict,omitempty"`
+	Placed           int32                  `protobuf:"varint,4,opt,name=placed,proto3" json:"placed,omitempty"`
+	Unplaced         int32                  `protobuf:"varint,5,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
+	BlockedEvictions int32                  `protobuf:"varint,6,opt,name=blocked_evictions,json=blockedEvictions,proto3" json:"blocked_evictions,omitempty"`
+	// The first thing that blocks it, or that could not be judged.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueOutcome) Reset() {
+	*x = ValueOutcome{}
+	mi := &file_berth_v1_simulate_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueOutcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueOutcome) ProtoMessage() {}
+
+func (x *ValueOutcome) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_simulate_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueOutcome.ProtoReflect.Descriptor instead.
+func (*ValueOutcome) Descriptor() ([]byte, []int) {
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ValueOutcome) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *ValueOutcome) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *ValueOutcome) GetVerdict() Simulation_Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Simulation_VERDICT_UNSPECIFIED
+}
+
+func (x *ValueOutcome) GetPlaced() int32 {
+	if x != nil {
+		return x.Placed
+	}
+	return 0
+}
+
+func (x *ValueOutcome) GetUnplaced() int32 {
+	if x != nil {
+		return x.Unplaced
+	}
+	return 0
+}
+
+func (x *ValueOutcome) GetBlockedEvictions() int32 {
+	if x != nil {
+		return x.BlockedEvictions
+	}
+	return 0
+}
+
+func (x *ValueOutcome) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Workload is the outcome for the pods of one manifest or one controller.
 type Workload struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -621,7 +1244,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[4]
+	mi := &file_berth_v1_simulate_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +1256,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[4]
+	mi := &file_berth_v1_simulate_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +1269,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{4}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Workload) GetObject() *ObjectRef {
@@ -745,7 +1368,7 @@ type Rollout struct {
 
 func (x *Rollout) Reset() {
 	*x = Rollout{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	mi := &file_berth_v1_simulate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +1380,7 @@ func (x *Rollout) String() string {
 func (*Rollout) ProtoMessage() {}
 
 func (x *Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[5]
+	mi := &file_berth_v1_simulate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +1393,7 @@ func (x *Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
 func (*Rollout) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{5}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Rollout) GetStrategy() string {
@@ -822,7 +1445,7 @@ type BlockedEviction struct {
 
 func (x *BlockedEviction) Reset() {
 	*x = BlockedEviction{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	mi := &file_berth_v1_simulate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +1457,7 @@ func (x *BlockedEviction) String() string {
 func (*BlockedEviction) ProtoMessage() {}
 
 func (x *BlockedEviction) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[6]
+	mi := &file_berth_v1_simulate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1470,7 @@ func (x *BlockedEviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockedEviction.ProtoReflect.Descriptor instead.
 func (*BlockedEviction) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{6}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BlockedEviction) GetPod() *ObjectRef {
@@ -891,7 +1514,7 @@ type PreemptedPod struct {
 
 func (x *PreemptedPod) Reset() {
 	*x = PreemptedPod{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	mi := &file_berth_v1_simulate_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1526,7 @@ func (x *PreemptedPod) String() string {
 func (*PreemptedPod) ProtoMessage() {}
 
 func (x *PreemptedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[7]
+	mi := &file_berth_v1_simulate_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1539,7 @@ func (x *PreemptedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptedPod.ProtoReflect.Descriptor instead.
 func (*PreemptedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{7}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PreemptedPod) GetPod() *ObjectRef {
@@ -960,7 +1583,7 @@ type Unjudged struct {
 
 func (x *Unjudged) Reset() {
 	*x = Unjudged{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	mi := &file_berth_v1_simulate_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1595,7 @@ func (x *Unjudged) String() string {
 func (*Unjudged) ProtoMessage() {}
 
 func (x *Unjudged) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[8]
+	mi := &file_berth_v1_simulate_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1608,7 @@ func (x *Unjudged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unjudged.ProtoReflect.Descriptor instead.
 func (*Unjudged) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{8}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Unjudged) GetCause() Unjudged_Cause {
@@ -1022,7 +1645,7 @@ type PlacedPod struct {
 
 func (x *PlacedPod) Reset() {
 	*x = PlacedPod{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[9]
+	mi := &file_berth_v1_simulate_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1657,7 @@ func (x *PlacedPod) String() string {
 func (*PlacedPod) ProtoMessage() {}
 
 func (x *PlacedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[9]
+	mi := &file_berth_v1_simulate_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1670,7 @@ func (x *PlacedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedPod.ProtoReflect.Descriptor instead.
 func (*PlacedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{9}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PlacedPod) GetPod() string {
@@ -1091,7 +1714,7 @@ type UnplacedPod struct {
 
 func (x *UnplacedPod) Reset() {
 	*x = UnplacedPod{}
-	mi := &file_berth_v1_simulate_proto_msgTypes[10]
+	mi := &file_berth_v1_simulate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1103,7 +1726,7 @@ func (x *UnplacedPod) String() string {
 func (*UnplacedPod) ProtoMessage() {}
 
 func (x *UnplacedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_simulate_proto_msgTypes[10]
+	mi := &file_berth_v1_simulate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1116,7 +1739,7 @@ func (x *UnplacedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnplacedPod.ProtoReflect.Descriptor instead.
 func (*UnplacedPod) Descriptor() ([]byte, []int) {
-	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_simulate_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UnplacedPod) GetPod() string {
@@ -1158,7 +1781,7 @@ var File_berth_v1_simulate_proto protoreflect.FileDescriptor
 
 const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\n" +
-	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\"\xfc\x02\n" +
+	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\"\xa5\x04\n" +
 	"\x0fSimulateRequest\x121\n" +
 	"\tmanifests\x18\x01 \x01(\v2\x13.berth.v1.ManifestsR\tmanifests\x12\x1f\n" +
 	"\breplicas\x18\x02 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12\x1f\n" +
@@ -1171,17 +1794,32 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\aprofile\x18\b \x01(\tR\aprofile\x12!\n" +
 	"\fremove_nodes\x18\t \x03(\tR\vremoveNodes\x12'\n" +
 	"\x0fremove_selector\x18\n" +
-	" \x01(\tR\x0eremoveSelectorB\v\n" +
+	" \x01(\tR\x0eremoveSelector\x12,\n" +
+	"\x06copies\x18\v \x03(\v2\x14.berth.v1.NodeCopiesR\x06copies\x12\x1d\n" +
+	"\n" +
+	"drain_each\x18\f \x01(\tR\tdrainEach\x12\x1f\n" +
+	"\vremove_each\x18\r \x01(\tR\n" +
+	"removeEach\x12\x16\n" +
+	"\x06shrink\x18\x0e \x01(\bR\x06shrink\x12!\n" +
+	"\fmax_replicas\x18\x0f \x01(\bR\vmaxReplicasB\v\n" +
 	"\t_replicasB\n" +
 	"\n" +
-	"\b_pending\"~\n" +
+	"\b_pending\"y\n" +
+	"\n" +
+	"NodeCopies\x12\x12\n" +
+	"\x04like\x18\x01 \x01(\tR\x04like\x12-\n" +
+	"\aobjects\x18\x02 \x01(\v2\x13.berth.v1.ManifestsR\aobjects\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
+	"\x04auto\x18\x04 \x01(\bR\x04auto\"~\n" +
 	"\x10SimulateResponse\x120\n" +
 	"\bprogress\x18\x01 \x01(\v2\x12.berth.v1.ProgressH\x00R\bprogress\x12.\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.berth.v1.SimulationH\x00R\x06resultB\b\n" +
-	"\x06update\"8\n" +
+	"\x06update\"s\n" +
 	"\bProgress\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x05R\x05total\"\xdf\x04\n" +
+	"\x05total\x18\x02 \x01(\x05R\x05total\x12\x16\n" +
+	"\x06trials\x18\x03 \x01(\x05R\x06trials\x12!\n" +
+	"\ftotal_trials\x18\x04 \x01(\x05R\vtotalTrials\"\xb1\x06\n" +
 	"\n" +
 	"Simulation\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -1197,12 +1835,50 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\x11blocked_evictions\x18\n" +
 	" \x03(\v2\x19.berth.v1.BlockedEvictionR\x10blockedEvictions\x120\n" +
 	"\avictims\x18\v \x03(\v2\x16.berth.v1.PreemptedPodR\avictims\x12.\n" +
-	"\bunjudged\x18\f \x03(\v2\x12.berth.v1.UnjudgedR\bunjudged\"f\n" +
+	"\bunjudged\x18\f \x03(\v2\x12.berth.v1.UnjudgedR\bunjudged\x128\n" +
+	"\ffewest_nodes\x18\r \x01(\v2\x15.berth.v1.FewestNodesR\vfewestNodes\x12(\n" +
+	"\x06shrink\x18\x0e \x01(\v2\x10.berth.v1.ShrinkR\x06shrink\x128\n" +
+	"\fmax_replicas\x18\x0f \x01(\v2\x15.berth.v1.MaxReplicasR\vmaxReplicas\x122\n" +
+	"\n" +
+	"each_value\x18\x10 \x01(\v2\x13.berth.v1.EachValueR\teachValue\"f\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_FITS\x10\x01\x12\x18\n" +
 	"\x14VERDICT_DOES_NOT_FIT\x10\x02\x12\x16\n" +
-	"\x12VERDICT_NOT_JUDGED\x10\x03\"\x8c\x04\n" +
+	"\x12VERDICT_NOT_JUDGED\x10\x03\"\x89\x01\n" +
+	"\vFewestNodes\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\x12,\n" +
+	"\x06models\x18\x02 \x03(\v2\x14.berth.v1.ModelCountR\x06models\x12\x1e\n" +
+	"\n" +
+	"exhaustive\x18\x03 \x01(\bR\n" +
+	"exhaustive\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"N\n" +
+	"\n" +
+	"ModelCount\x12\x12\n" +
+	"\x04like\x18\x01 \x01(\tR\x04like\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"F\n" +
+	"\x06Shrink\x12\x14\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\x12&\n" +
+	"\x04kept\x18\x02 \x03(\v2\x12.berth.v1.KeptNodeR\x04kept\"6\n" +
+	"\bKeptNode\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"A\n" +
+	"\vMaxReplicas\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"g\n" +
+	"\tEachValue\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\aremoved\x18\x02 \x01(\bR\aremoved\x12.\n" +
+	"\x06values\x18\x03 \x03(\v2\x16.berth.v1.ValueOutcomeR\x06values\"\xeb\x01\n" +
+	"\fValueOutcome\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x126\n" +
+	"\averdict\x18\x03 \x01(\x0e2\x1c.berth.v1.Simulation.VerdictR\averdict\x12\x16\n" +
+	"\x06placed\x18\x04 \x01(\x05R\x06placed\x12\x1a\n" +
+	"\bunplaced\x18\x05 \x01(\x05R\bunplaced\x12+\n" +
+	"\x11blocked_evictions\x18\x06 \x01(\x05R\x10blockedEvictions\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\x8c\x04\n" +
 	"\bWorkload\x12+\n" +
 	"\x06object\x18\x01 \x01(\v2\x13.berth.v1.ObjectRefR\x06object\x12\x16\n" +
 	"\x06placed\x18\x02 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -1274,52 +1950,70 @@ func file_berth_v1_simulate_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_simulate_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_berth_v1_simulate_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_berth_v1_simulate_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_berth_v1_simulate_proto_goTypes = []any{
 	(Simulation_Verdict)(0),  // 0: berth.v1.Simulation.Verdict
 	(Workload_Action)(0),     // 1: berth.v1.Workload.Action
 	(Unjudged_Cause)(0),      // 2: berth.v1.Unjudged.Cause
 	(*SimulateRequest)(nil),  // 3: berth.v1.SimulateRequest
-	(*SimulateResponse)(nil), // 4: berth.v1.SimulateResponse
-	(*Progress)(nil),         // 5: berth.v1.Progress
-	(*Simulation)(nil),       // 6: berth.v1.Simulation
-	(*Workload)(nil),         // 7: berth.v1.Workload
-	(*Rollout)(nil),          // 8: berth.v1.Rollout
-	(*BlockedEviction)(nil),  // 9: berth.v1.BlockedEviction
-	(*PreemptedPod)(nil),     // 10: berth.v1.PreemptedPod
-	(*Unjudged)(nil),         // 11: berth.v1.Unjudged
-	(*PlacedPod)(nil),        // 12: berth.v1.PlacedPod
-	(*UnplacedPod)(nil),      // 13: berth.v1.UnplacedPod
-	(*Manifests)(nil),        // 14: berth.v1.Manifests
-	(*ObjectRef)(nil),        // 15: berth.v1.ObjectRef
-	(*Explanation)(nil),      // 16: berth.v1.Explanation
+	(*NodeCopies)(nil),       // 4: berth.v1.NodeCopies
+	(*SimulateResponse)(nil), // 5: berth.v1.SimulateResponse
+	(*Progress)(nil),         // 6: berth.v1.Progress
+	(*Simulation)(nil),       // 7: berth.v1.Simulation
+	(*FewestNodes)(nil),      // 8: berth.v1.FewestNodes
+	(*ModelCount)(nil),       // 9: berth.v1.ModelCount
+	(*Shrink)(nil),           // 10: berth.v1.Shrink
+	(*KeptNode)(nil),         // 11: berth.v1.KeptNode
+	(*MaxReplicas)(nil),      // 12: berth.v1.MaxReplicas
+	(*EachValue)(nil),        // 13: berth.v1.EachValue
+	(*ValueOutcome)(nil),     // 14: berth.v1.ValueOutcome
+	(*Workload)(nil),         // 15: berth.v1.Workload
+	(*Rollout)(nil),          // 16: berth.v1.Rollout
+	(*BlockedEviction)(nil),  // 17: berth.v1.BlockedEviction
+	(*PreemptedPod)(nil),     // 18: berth.v1.PreemptedPod
+	(*Unjudged)(nil),         // 19: berth.v1.Unjudged
+	(*PlacedPod)(nil),        // 20: berth.v1.PlacedPod
+	(*UnplacedPod)(nil),      // 21: berth.v1.UnplacedPod
+	(*Manifests)(nil),        // 22: berth.v1.Manifests
+	(*ObjectRef)(nil),        // 23: berth.v1.ObjectRef
+	(*Explanation)(nil),      // 24: berth.v1.Explanation
 }
 var file_berth_v1_simulate_proto_depIdxs = []int32{
-	14, // 0: berth.v1.SimulateRequest.manifests:type_name -> berth.v1.Manifests
-	5,  // 1: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
-	6,  // 2: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
-	7,  // 3: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
-	0,  // 4: berth.v1.Simulation.verdict:type_name -> berth.v1.Simulation.Verdict
-	9,  // 5: berth.v1.Simulation.blocked_evictions:type_name -> berth.v1.BlockedEviction
-	10, // 6: berth.v1.Simulation.victims:type_name -> berth.v1.PreemptedPod
-	11, // 7: berth.v1.Simulation.unjudged:type_name -> berth.v1.Unjudged
-	15, // 8: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
-	12, // 9: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
-	13, // 10: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
-	1,  // 11: berth.v1.Workload.action:type_name -> berth.v1.Workload.Action
-	8,  // 12: berth.v1.Workload.rollout:type_name -> berth.v1.Rollout
-	15, // 13: berth.v1.BlockedEviction.pod:type_name -> berth.v1.ObjectRef
-	15, // 14: berth.v1.PreemptedPod.pod:type_name -> berth.v1.ObjectRef
-	15, // 15: berth.v1.PreemptedPod.workload:type_name -> berth.v1.ObjectRef
-	15, // 16: berth.v1.PreemptedPod.preemptor:type_name -> berth.v1.ObjectRef
-	2,  // 17: berth.v1.Unjudged.cause:type_name -> berth.v1.Unjudged.Cause
-	15, // 18: berth.v1.Unjudged.object:type_name -> berth.v1.ObjectRef
-	16, // 19: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	22, // 0: berth.v1.SimulateRequest.manifests:type_name -> berth.v1.Manifests
+	4,  // 1: berth.v1.SimulateRequest.copies:type_name -> berth.v1.NodeCopies
+	22, // 2: berth.v1.NodeCopies.objects:type_name -> berth.v1.Manifests
+	6,  // 3: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
+	7,  // 4: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
+	15, // 5: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
+	0,  // 6: berth.v1.Simulation.verdict:type_name -> berth.v1.Simulation.Verdict
+	17, // 7: berth.v1.Simulation.blocked_evictions:type_name -> berth.v1.BlockedEviction
+	18, // 8: berth.v1.Simulation.victims:type_name -> berth.v1.PreemptedPod
+	19, // 9: berth.v1.Simulation.unjudged:type_name -> berth.v1.Unjudged
+	8,  // 10: berth.v1.Simulation.fewest_nodes:type_name -> berth.v1.FewestNodes
+	10, // 11: berth.v1.Simulation.shrink:type_name -> berth.v1.Shrink
+	12, // 12: berth.v1.Simulation.max_replicas:type_name -> berth.v1.MaxReplicas
+	13, // 13: berth.v1.Simulation.each_value:type_name -> berth.v1.EachValue
+	9,  // 14: berth.v1.FewestNodes.models:type_name -> berth.v1.ModelCount
+	11, // 15: berth.v1.Shrink.kept:type_name -> berth.v1.KeptNode
+	14, // 16: berth.v1.EachValue.values:type_name -> berth.v1.ValueOutcome
+	0,  // 17: berth.v1.ValueOutcome.verdict:type_name -> berth.v1.Simulation.Verdict
+	23, // 18: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
+	20, // 19: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
+	21, // 20: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
+	1,  // 21: berth.v1.Workload.action:type_name -> berth.v1.Workload.Action
+	16, // 22: berth.v1.Workload.rollout:type_name -> berth.v1.Rollout
+	23, // 23: berth.v1.BlockedEviction.pod:type_name -> berth.v1.ObjectRef
+	23, // 24: berth.v1.PreemptedPod.pod:type_name -> berth.v1.ObjectRef
+	23, // 25: berth.v1.PreemptedPod.workload:type_name -> berth.v1.ObjectRef
+	23, // 26: berth.v1.PreemptedPod.preemptor:type_name -> berth.v1.ObjectRef
+	2,  // 27: berth.v1.Unjudged.cause:type_name -> berth.v1.Unjudged.Cause
+	23, // 28: berth.v1.Unjudged.object:type_name -> berth.v1.ObjectRef
+	24, // 29: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_simulate_proto_init() }
@@ -1329,7 +2023,7 @@ func file_berth_v1_simulate_proto_init() {
 	}
 	file_berth_v1_explain_proto_init()
 	file_berth_v1_simulate_proto_msgTypes[0].OneofWrappers = []any{}
-	file_berth_v1_simulate_proto_msgTypes[1].OneofWrappers = []any{
+	file_berth_v1_simulate_proto_msgTypes[2].OneofWrappers = []any{
 		(*SimulateResponse_Progress)(nil),
 		(*SimulateResponse_Result)(nil),
 	}
@@ -1339,7 +2033,7 @@ func file_berth_v1_simulate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_simulate_proto_rawDesc), len(file_berth_v1_simulate_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,405 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// FewestNodes is the answer to Copies.Auto.
+type FewestNodes struct {
+	// Found is false if no number of nodes helps. The result is then that of the attempt that came closest.
+	Found bool
+	// Models has one entry for each model with Auto.
+	Models []ModelCount
+	// Exhaustive says that every mix of fewer nodes was tried. Otherwise it is only known that no node can be left out.
+	Exhaustive bool
+	// Reason says what stops it, if nothing was found.
+	Reason string
+}
+
+// ModelCount is how many copies of one model are added.
+type ModelCount struct {
+	Like  string
+	Count int
+	// Reason is set if nothing was found. It says why another copy is of no use to the first pod that lacks a node.
+	Reason string
+}
+
+// These bound what a search spends on finding a better mix of models than its first.
+const (
+	exchangeBudget   = 500_000
+	exhaustiveBudget = 50_000
+)
+
+// mix has a count for each model.
+type mix []int
+
+func (m mix) total() (total int) {
+	for _, count := range m {
+		total += count
+	}
+	return total
+}
+
+func (m mix) with(model, count int) mix {
+	changed := slices.Clone(m)
+	changed[model] = count
+	return changed
+}
+
+// nodeSearch adds nodes until everything fits, and then takes away what it can.
+type nodeSearch struct {
+	*search
+	// auto has the position of each of models in the request's AddNodes.
+	auto   []int
+	models []*model
+	// room is how many nodes it may add.
+	room  int
+	tried map[string]mixTrial
+	// lenient accepts a mix that fits in the usual order, whatever the others say.
+	lenient bool
+}
+
+type mixTrial struct {
+	trial
+	// spare has the models of which a copy stayed empty in the run that failed.
+	spare sets.Set[*model]
+}
+
+func newNodeSearch(shared *search) (*nodeSearch, error) {
+	s := &nodeSearch{search: shared, room: MaxAddedNodes - shared.request.copies(), tried: map[string]mixTrial{}}
+	for i, copies := range s.request.AddNodes {
+		m, err := s.base.modelOf(copies)
+		if err != nil {
+			return nil, err
+		}
+		if copies.Auto && !slices.Contains(s.models, m) {
+			s.auto = append(s.auto, i)
+			s.models = append(s.models, m)
+		}
+	}
+	return s, nil
+}
+
+func findFewestNodes(ctx context.Context, shared *search) (*Result, error) {
+	s, err := newNodeSearch(shared)
+	if err != nil {
+		return nil, err
+	}
+	best, t, err := s.findEnough(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if t.lack > 0 && t.result == nil {
+		return s.reportFailure(ctx, best, t)
+	}
+	// If no mix fits in every order, the usual one decides, and the verdict says that it is not certain.
+	s.lenient = t.lack > 0
+
+	best, err = s.improve(ctx, best)
+	if err != nil {
+		return nil, err
+	}
+	best, exhaustive, err := s.tryAllSmaller(ctx, best)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.report(ctx, s.requestFor(best), s.tried[fmt.Sprint(best)].result)
+	if err != nil {
+		return nil, err
+	}
+	result.FewestNodes = &FewestNodes{Found: true, Models: s.countsOf(best), Exhaustive: exhaustive}
+	return result, nil
+}
+
+func (s *nodeSearch) requestFor(counts mix) *Request {
+	req := s.request
+	req.AddNodes = slices.Clone(req.AddNodes)
+	for i, count := range counts {
+		req.AddNodes[s.auto[i]].Count = count
+	}
+	return &req
+}
+
+func (s *nodeSearch) countsOf(counts mix) (models []ModelCount) {
+	for i, count := range counts {
+		models = append(models, ModelCount{Like: s.models[i].Name, Count: count})
+	}
+	return models
+}
+
+// at tries a mix, once.
+func (s *nodeSearch) at(ctx context.Context, counts mix) (t mixTrial, err error) {
+	key := fmt.Sprint(counts)
+	t, known := s.tried[key]
+	if !known {
+		err = s.try(ctx, s.requestFor(counts), func(usual *run) error {
+			t.trial, err = usual.judgeTrial(ctx)
+			t.spare = sets.KeySet(cmp.Or(usual.dissent, usual).emptyCopies())
+			return err
+		})
+		s.tried[key] = t
+	}
+	if s.lenient && t.result != nil {
+		t.lack = 0
+	}
+	return t, err
+}
+
+// emptyCopies names, for each model that has one, a copy that got no pod but daemons.
+func (r *run) emptyCopies() map[*model]string {
+	used := sets.New[string]()
+	for _, g := range r.groups {
+		for _, p := range g.pods {
+			if p.placed && !p.isDaemon() {
+				used.Insert(p.node)
+			}
+		}
+	}
+	empty := map[*model]string{}
+	for _, node := range slices.Backward(r.added) {
+		if !used.Has(node.Name) {
+			empty[node.model] = node.Name
+		}
+	}
+	return empty
+}
+
+// isCloser reports whether t is a better attempt than other.
+func (t mixTrial) isCloser(other mixTrial) bool {
+	if (t.result == nil) != (other.result == nil) {
+		return t.result != nil
+	}
+	return t.lack < other.lack
+}
+
+// findEnough returns a mix that fits, or else the closest. A model can also do harm: a DaemonSet may not fit on it,
+// or it may bring a zone that holds back spreading. So if all together fail, each is left out in turn.
+func (s *nodeSearch) findEnough(ctx context.Context) (best mix, closest mixTrial, err error) {
+	unused := sets.New[int]()
+	best, closest, err = s.grow(ctx, unused)
+	improves := func(without sets.Set[int]) bool {
+		if err != nil || closest.lack == 0 || s.spent > exchangeBudget {
+			return false
+		}
+		counts, t, growErr := s.grow(ctx, without)
+		err = growErr
+		if !t.isCloser(closest) {
+			return false
+		}
+		best = counts
+		closest = t
+		return true
+	}
+	for model := range s.models {
+		if improves(unused.Clone().Insert(model)) {
+			unused.Insert(model)
+		}
+	}
+	// Two harmful models can hide each other.
+	for model := range s.models {
+		improves(s.allBut(model))
+	}
+	return best, closest, err
+}
+
+func (s *nodeSearch) allBut(model int) sets.Set[int] {
+	others := sets.New[int]()
+	for i := range s.models {
+		others.Insert(i)
+	}
+	return others.Delete(model)
+}
+
+// grow adds copies of all models but the unused, and returns the closest mix on the way.
+// Once a copy stays empty, more of its model are of no use.
+func (s *nodeSearch) grow(ctx context.Context, unused sets.Set[int]) (best mix, closest mixTrial, err error) {
+	counts := make(mix, len(s.models))
+	last, err := s.at(ctx, counts)
+	best = counts
+	closest = last
+	for step := 1; err == nil && last.lack > 0; {
+		var growing []int
+		for i, m := range s.models {
+			if !unused.Has(i) && !last.spare.Has(m) {
+				growing = append(growing, i)
+			}
+		}
+		if len(growing) == 0 || counts.total()+len(growing) > s.room {
+			break
+		}
+		step = min(step, (s.room-counts.total())/len(growing))
+		for _, i := range growing {
+			counts = counts.with(i, counts[i]+step)
+		}
+		before := last.lack
+		last, err = s.at(ctx, counts)
+		if last.isCloser(closest) {
+			best = counts
+			closest = last
+		}
+		if last.lack < before {
+			step = min(stepsToEnd(last.lack, before-last.lack, step), max(last.lack, step))
+		} else {
+			step *= 4
+		}
+	}
+	return best, closest, err
+}
+
+// improve takes away nodes, and exchanges some of one model for fewer of another, for as long as that works.
+func (s *nodeSearch) improve(ctx context.Context, counts mix) (mix, error) {
+	for {
+		trimmed, err := s.trim(ctx, counts)
+		if err != nil {
+			return nil, err
+		}
+		counts, err = s.firstThatFits(ctx, exchanges(trimmed), exchangeBudget)
+		if counts == nil {
+			return trimmed, err
+		}
+	}
+}
+
+// trim returns a mix from which no one node can be left out. Of equal models, the first is kept.
+func (s *nodeSearch) trim(ctx context.Context, counts mix) (mix, error) {
+	for before := -1; before != counts.total(); {
+		before = counts.total()
+		for model := len(counts) - 1; model >= 0; model-- {
+			fewest, err := narrow(-1, counts[model], counts[model]-1, func(count int) (int, error) {
+				t, err := s.at(ctx, counts.with(model, count))
+				return t.lack, err
+			})
+			if err != nil {
+				return nil, err
+			}
+			counts = counts.with(model, fewest)
+		}
+	}
+	return counts, nil
+}
+
+// exchanges yields mixes of one node fewer, in which all, half or two of one model's copies give way to another's.
+func exchanges(counts mix) iter.Seq[mix] {
+	return func(yield func(mix) bool) {
+		for from, count := range counts {
+			for to := range counts {
+				for _, moved := range []int{count, count / 2, 2} {
+					possible := to != from && moved >= 2 && moved <= count
+					if possible && !yield(counts.with(from, count-moved).with(to, counts[to]+moved-1)) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// firstThatFits returns nil if none does before the search has spent budget.
+func (s *nodeSearch) firstThatFits(ctx context.Context, mixes iter.Seq[mix], budget int) (mix, error) {
+	for counts := range mixes {
+		if s.spent > budget {
+			break
+		}
+		t, err := s.at(ctx, counts)
+		if err != nil {
+			return nil, err
+		}
+		if t.lack == 0 {
+			return counts, nil
+		}
+	}
+	return nil, nil
+}
+
+// tryAllSmaller returns the smallest mix of all, and true, if there are few enough to try.
+func (s *nodeSearch) tryAllSmaller(ctx context.Context, best mix) (_ mix, exhaustive bool, err error) {
+	result := s.tried[fmt.Sprint(best)].result
+	affordable := max(exhaustiveBudget/(result.Placed+best.total()+trialCost), 1)
+	var smaller []mix
+	for total := range best.total() {
+		for counts := range mixesOf(total, len(best)) {
+			if len(smaller) == affordable {
+				return best, false, nil
+			}
+			smaller = append(smaller, counts)
+		}
+	}
+	smallest, err := s.firstThatFits(ctx, slices.Values(smaller), math.MaxInt)
+	if smallest == nil {
+		return best, true, err
+	}
+	return smallest, true, nil
+}
+
+// mixesOf yields every way to share total among models, starting with all for the first.
+func mixesOf(total, models int) iter.Seq[mix] {
+	return func(yield func(mix) bool) {
+		if models == 1 {
+			yield(mix{total})
+			return
+		}
+		for first := total; first >= 0; first-- {
+			for rest := range mixesOf(total-first, models-1) {
+				if !yield(append(mix{first}, rest...)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// reportFailure describes the closest attempt, and asks of one more copy of each model why it is of no use.
+func (s *nodeSearch) reportFailure(ctx context.Context, closest mix, t mixTrial) (*Result, error) {
+	answer := &FewestNodes{Models: s.countsOf(closest), Reason: t.reason}
+	if closest.total()+len(closest) > s.room {
+		answer.Reason = fmt.Sprintf("a simulation adds at most %d nodes", MaxAddedNodes)
+	}
+	for i := range answer.Models {
+		err := s.try(ctx, s.requestFor(closest.with(i, closest[i]+1)), func(usual *run) (err error) {
+			answer.Models[i].Reason, err = usual.whyUnused(ctx, s.models[i])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	result, err := s.report(ctx, s.requestFor(closest), nil)
+	if err != nil {
+		return nil, err
+	}
+	result.FewestNodes = answer
+	return result, nil
+}
+
+// whyUnused says what keeps the first pod that lacks a node off an empty copy of m. It is empty if there is no such pod.
+func (r *run) whyUnused(ctx context.Context, m *model) (string, error) {
+	g := r.failure()
+	if g == nil {
+		return "", nil
+	}
+	refused := g.refusedPods()
+	node := r.emptyCopies()[m]
+	if len(refused) == 0 || refused[0].candidate == nil {
+		return "", nil
+	}
+	if node == "" {
+		return r.blocker(ctx)
+	}
+	query, err := r.queryFor(refused[0])
+	if err != nil {
+		return "", err
+	}
+	query.Nodes = []string{node}
+	x, err := r.engine.Explain(ctx, query, 1)
+	if err != nil {
+		return r.blocker(ctx) // which has the error too
+	}
+	return fmt.Sprintf("pod %s: %s", refused[0].key(), x.Headline), nil
+}
