@@ -35,9 +35,8 @@ func (c *cycle) explainPlaced() (Explanation, bool) {
 	if stored == nil || stored.UID != c.Pod.UID {
 		return Explanation{}, false
 	}
-	if node := stored.NodeName; node != "" {
-		gone := prose.If(c.Cluster.NodeNamed(node) == nil, ", which is gone")
-		return Explanation{Node: node, Headline: "the pod is already bound to " + node + gone}, true
+	if stored.NodeName != "" {
+		return explainBound(c.Context, c.Cluster, c.Cluster.Lookup(kinds.Pod, c.Pod.Key), c.Features), true
 	}
 	node := c.Cluster.AssumedNode(stored.UID)
 	if node == "" {

@@ -56,6 +56,9 @@ func (c *cycle) choices() []string {
 }
 
 func (c *cycle) whyNeverStarts(verb, node string) string {
+	if slices.Contains(rulesLeftOut(c.Cluster, c.Pod), volumesafety.Name) {
+		return ""
+	}
 	var faults []string
 	for _, finding := range volumesafety.WhyNeverStarts(&c.Cycle, c.Cluster.NodeNamed(node)) {
 		if finding.WholePod {

@@ -42,6 +42,7 @@ func newMetrics(s *Service) *metrics {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		stateCollector{s},
+		&pendingCollector{service: s},
 	)
 	register := promauto.With(registry)
 	return &metrics{

@@ -59,6 +59,7 @@ type Service struct {
 
 	feed       feed
 	origin     origin
+	fromFiles  bool
 	lastRepair atomic.Int64 // Unix nanoseconds
 
 	transport  transport.ServerOptions
@@ -95,6 +96,7 @@ func New(source Source, config Config) (*Service, error) {
 	s := &Service{
 		engine:         engine.New(),
 		origin:         origin{config: source.Cluster},
+		fromFiles:      source.FromFiles,
 		profiles:       profiles,
 		transport:      config.Transport,
 		schedulers:     slices.Clone(config.SchedulerIdentities),

@@ -18,8 +18,13 @@ import (
 type Source struct {
 	// Objects are a whole cluster, already defaulted, as files.Load returns it.
 	Objects []kinds.Object
+	// Records are more of its objects, already parsed.
+	Records []engine.Record
 	// Unlisted are the kinds that Objects leave out.
 	Unlisted []kinds.Kind
+	// FromFiles says that they may leave out others too. A kind that has no object then
+	// counts as unlisted if objects of another show that it must have one.
+	FromFiles bool
 	// Cluster is a live one.
 	Cluster *rest.Config
 }
@@ -39,10 +44,16 @@ func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready boo
 		for _, obj := range s.Objects {
 			e.Put(engine.NewRecord(obj))
 		}
+		for _, record := range s.Records {
+			e.Put(record)
+		}
 		e.SetUnlisted(s.Unlisted...)
+		if s.FromFiles {
+			markLeftOut(e)
+		}
 		return unchanging{}, nil
 	}
-	if len(s.Objects) > 0 {
+	if len(s.Objects)+len(s.Records) > 0 {
 		return nil, errors.New("a source is objects or a live cluster, not both")
 	}
 	return watch.New(s.Cluster, e, watch.Options{Logger: log, OnChange: onChange})

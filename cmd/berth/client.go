@@ -132,9 +132,12 @@ func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log 
 	if err != nil {
 		return nil, err
 	}
-	service, err := server.New(server.Source{Objects: source.Objects, Unlisted: source.Unlisted}, config)
-	if err == nil && source.Cluster != nil {
-		err = service.Load(ctx, source.Cluster)
+	if source.Cluster == nil {
+		return server.New(source, config)
 	}
-	return service, err
+	service, err := server.New(server.Source{}, config)
+	if err != nil {
+		return nil, err
+	}
+	return service, service.Load(ctx, source.Cluster)
 }

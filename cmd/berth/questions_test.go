@@ -68,7 +68,7 @@ func TestSimulateTellsNotFittingFromFailing(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	const typo = "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replica: 2}"
 	for args, want := range map[string]string{
-		"explain":                             "name a pod",
+		"explain --node n1":                   "name a pod",
 		"explain a/b/c":                       "not POD or NAMESPACE/POD",
 		"explain a/b -n c":                    "another namespace",
 		"explain nobody":                      `pod "default/nobody": not found`,

@@ -54,7 +54,7 @@ func (w *world) indexPods(byNode bool) {
 			return false
 		case pod.NodeName == "":
 			index.pending = append(index.pending, pod)
-		case record.Readiness() != kinds.Ready:
+		case record.Readiness() != kinds.Ready && record.Readiness() != kinds.Unreported:
 			index.unready.Insert(pod)
 		}
 		if byNode {

@@ -10,7 +10,8 @@ import (
 func (r *run) loadReadiness(p *pod) {
 	p.phase = ready
 	p.readiness = r.engine.Lookup(kinds.Pod, p.key()).Readiness()
-	if p.readiness == kinds.Ready {
+	if p.readiness == kinds.Ready || p.readiness == kinds.Unreported {
+		p.readiness = kinds.Ready
 		return
 	}
 	reason := fmt.Sprintf("pod %s is not ready, and the outcome depends on whether it recovers", p.key())

@@ -2,8 +2,6 @@ package simulation
 
 import (
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -27,33 +25,10 @@ func (w *world) findShortfalls() (found []shortfall) {
 	for _, u := range w.updates {
 		updated.Insert(u.Ref)
 	}
-	// A Deployment's ReplicaSets, which come first, show its surge too.
-	hasReplicaSets := sets.New[Ref]()
 	underQuota := func(obj kinds.Object) bool { return w.admission.HasQuota(obj.GetNamespace()) }
-	for _, kind := range []kinds.Kind{
-		kinds.ReplicaSet, kinds.Deployment, kinds.ReplicationController, kinds.StatefulSet, kinds.Job,
-	} {
-		for _, obj := range sortedWhere(w, kind, underQuota) {
-			ref := Ref{string(kind), obj.GetNamespace(), obj.GetName()}
-			top := ref
-			if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && kind == kinds.ReplicaSet {
-				top = Ref{owner.Kind, ref.Namespace, owner.Name}
-				hasReplicaSets.Insert(top)
-			}
-			if updated.Has(top) || hasReplicaSets.Has(ref) {
-				continue
-			}
-			count := podsWanted(obj)
-			for _, pod := range w.workloadsIn(ref.Namespace)[top] {
-				if top == ref || pod.Owner().Name == ref.Name {
-					count--
-				}
-			}
-			from := templateIn(obj)
-			if count > 0 && from != nil && len(from.Spec.Containers) > 0 {
-				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Labels: from.Labels}, Spec: from.Spec}
-				found = append(found, shortfall{ref, w.admit(pod.DeepCopy()), min(count, maxShortfall)})
-			}
+	for _, d := range w.deficits(underQuota) {
+		if !updated.Has(d.top) {
+			found = append(found, shortfall{d.Ref, w.admit(podOf(d.controller)), min(d.count, maxShortfall)})
 		}
 	}
 	return found

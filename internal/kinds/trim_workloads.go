@@ -3,6 +3,7 @@ package kinds
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -56,11 +57,27 @@ func trimReplicaSet(set *appsv1.ReplicaSet) *appsv1.ReplicaSet {
 	if set.Spec.Replicas != nil && *set.Spec.Replicas == 0 {
 		trim = digestOnly
 	}
-	return &appsv1.ReplicaSet{ObjectMeta: workloadMeta(set), Spec: appsv1.ReplicaSetSpec{
+	trimmed := &appsv1.ReplicaSet{ObjectMeta: workloadMeta(set), Spec: appsv1.ReplicaSetSpec{
 		Selector: set.Spec.Selector,
 		Replicas: set.Spec.Replicas,
 		Template: trim(&set.Spec.Template),
 	}}
+	if slices.ContainsFunc(set.Status.Conditions, IsFailedCreate) {
+		trimmed.Status.Conditions = []appsv1.ReplicaSetCondition{failedCreate}
+	}
+	return trimmed
+}
+
+// failedCreate has no message, which could quote any part of the pod.
+var failedCreate = appsv1.ReplicaSetCondition{
+	Type:   appsv1.ReplicaSetReplicaFailure,
+	Status: corev1.ConditionTrue,
+	Reason: "FailedCreate",
+}
+
+// IsFailedCreate reports whether a ReplicaSet's condition says that the API server refuses its pods.
+func IsFailedCreate(c appsv1.ReplicaSetCondition) bool {
+	return c.Type == failedCreate.Type && c.Status == failedCreate.Status && c.Reason == failedCreate.Reason
 }
 
 func trimDeployment(deployment *appsv1.Deployment) *appsv1.Deployment {

@@ -35,7 +35,7 @@ type ListPendingRequest struct {
 	// Empty means each pod's schedulerName or, without such a profile, the default.
 	Profile string `protobuf:"bytes,4,opt,name=profile,proto3" json:"profile,omitempty"`
 	// How many causes to return, and how many workloads for each. Zero means 20,
-	// and the most is 100.
+	// and the most is 1,000.
 	Limit         int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,0 +1,21 @@
+package profile
+
+import (
+	"slices"
+
+	"github.com/berth-sched/berth/engine/internal/rule"
+)
+
+// Without returns a copy of the profile in which the named rules neither filter nor score.
+func (p *Profile) Without(names []string) *Profile {
+	reduced := *p
+	reduced.PreFilters = except(p.PreFilters, names)
+	reduced.Filters = except(p.Filters, names)
+	reduced.OwnFilters = except(p.OwnFilters, names)
+	reduced.Scorers = except(p.Scorers, names)
+	return &reduced
+}
+
+func except[T rule.Rule](rules []T, names []string) []T {
+	return slices.DeleteFunc(slices.Clone(rules), func(r T) bool { return slices.Contains(names, r.Name()) })
+}
