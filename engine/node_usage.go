@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/devices"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/selector"
@@ -94,7 +95,7 @@ type localResource struct {
 
 func newMeter(ctx context.Context, c *cluster.Cluster) (*meter, error) {
 	m := &meter{cluster: c, local: map[localResource]*usage{}, byNode: map[nodeset.ID][]*usage{}}
-	for _, count := range []func(context.Context) error{m.countVolumes, m.countFreeStorage} {
+	for _, count := range []func(context.Context) error{m.countVolumes, m.countFreeStorage, m.countDevices} {
 		if err := count(ctx); err != nil {
 			return nil, err
 		}
@@ -197,6 +198,41 @@ func (m *meter) countSegment(node nodeset.ID, segment *cluster.TopologySegment) 
 			u.largest = max(u.largest, min(capacity.MaxVolumeSize, remaining))
 		}
 	}
+}
+
+// countDevices counts a device as used if a claim has any share of it. Each partition is a device.
+func (m *meter) countDevices(ctx context.Context) error {
+	reach := map[*devices.Slice]int{}
+	supplies := map[nodeset.ID]devices.Supply{}
+	for id := range m.cluster.Nodes().All() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		supply := m.cluster.DeviceSupply(m.cluster.Node(id))
+		for _, pool := range supply.Pools {
+			supplies[id] = supply
+			for _, slice := range pool.Slices {
+				reach[slice]++
+			}
+		}
+	}
+	mayBeLocal := func(slice *devices.Slice) bool { return reach[slice] == 1 || slice.Spec.PerDeviceNodeSelection != nil }
+	isShared := func(pool devices.Reached) bool { return !slices.ContainsFunc(pool.Slices, mayBeLocal) }
+	for id, supply := range supplies {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		supply.Pools = slices.DeleteFunc(supply.Pools, isShared) // or each node would go through all their devices
+		for pool, device := range supply.Devices() {
+			if reach[device.Slice] == 1 || device.NodeName != nil {
+				u := m.localUsage(id, Resource(driverPrefix+pool.ID.Driver))
+				u.total++
+				u.used += int64(min(len(pool.Holds(device)), 1))
+				u.largest = u.free()
+			}
+		}
+	}
+	return nil
 }
 
 // usageOf returns one of usages, or none of the resource.

@@ -66,6 +66,10 @@ rooms {
 }
 rooms {resource {name: "pods" type: TYPE_PODS} total: 51 used: 5 free: 46}
 rooms {
+  resource {name: "driver:fpga.example.com" type: TYPE_DEVICES} total: 3 used: 1 free: 2
+  largest {node: "a1" amount: 2 cpu: 1000 memory: 900}
+}
+rooms {
   resource {name: "example.com/gpu" type: TYPE_DEVICES} total: 4 used: 1 free: 3
   largest_tolerating {node: "gpu" amount: 3 cpu: 15000 memory: 900}
 }
@@ -228,5 +232,21 @@ func TestNodeCallsLeaveTheLiveEngineToAScheduler(t *testing.T) {
 		if _, err := call(s); err != nil || s.forks.count() != 1 {
 			t.Errorf("%s: got error %v and %d forks, want an answer from a fork", name, err, s.forks.count())
 		}
+	}
+}
+
+func TestSimulateMapsTheOutcome(t *testing.T) {
+	s := mappedService(t)
+	stream := &fakeStream[berthv1.SimulateResponse]{ctx: t.Context()}
+	err := s.Simulate(&berthv1.SimulateRequest{
+		RemoveNodes: []string{"a2"}, AddNodes: 1, Like: "a1", Map: &berthv1.MapNodesRequest{},
+	}, stream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result := stream.sent[len(stream.sent)-1].GetResult()
+	want := "a, 3500 free: a1 3000/4000, " + result.GetAddedNodes()[0] + " 1500/4000"
+	if got := describeGroup(result.GetMap().GetGroups()[0]); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

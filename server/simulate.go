@@ -55,6 +55,13 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.Decision
 		trials, totalTrials = ended, of
 		report()
 	}
+	var nodeMap *berthv1.MapNodesResponse
+	if req.GetMap() != nil {
+		request.Inspect = func(ctx context.Context, fork *engine.Engine) (err error) {
+			nodeMap, err = mapNodes(ctx, fork, req.GetMap())
+			return err
+		}
+	}
 	var result *simulation.Result
 	err = s.simulate(c, func(ctx context.Context, fork *engine.Engine) (err error) {
 		result, err = simulation.RunInPlace(ctx, fork, request)
@@ -67,6 +74,7 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.Decision
 	if err != nil {
 		return rpc.StatusOf(err)
 	}
+	message.Map = nodeMap
 	message.Warnings = append(s.warnings(c), result.Warnings...)
 	return out.send(c.ctx, &berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Result{Result: message}})
 }
@@ -101,6 +109,7 @@ func checkSimulateRequest(req *berthv1.SimulateRequest) error {
 		return rpc.Invalid("like", "is required with add_nodes")
 	}
 	return cmp.Or(
+		rpc.Within("map", checkMapRequest(req.GetMap())),
 		rpc.AtMost("copies", len(req.GetCopies()), maxModels),
 		rpc.AtMost("drain_nodes", len(req.GetDrainNodes()), rpc.MaxNodeNames),
 		rpc.AtMost("remove_nodes", len(req.GetRemoveNodes()), rpc.MaxNodeNames),

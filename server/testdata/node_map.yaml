@@ -8,7 +8,7 @@
 #   no-slot              1 of 32
 #   overcommitted        2 of 1
 #
-# Zone a also has a volume that both its nodes reach.
+# Zone a also has a volume and a device that both its nodes reach. a1 has three devices of its own, of which one is held.
 apiVersion: v1
 kind: Node
 metadata: {name: a1, labels: {topology.kubernetes.io/zone: a, kubernetes.io/hostname: a1}}
@@ -142,3 +142,27 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: new, annotations: {volume.kubernetes.io/selected-node: a2}}
 spec: {storageClassName: lvm, accessModes: [ReadWriteOnce], resources: {requests: {storage: "150"}}}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: a1}
+spec:
+  driver: fpga.example.com
+  nodeName: a1
+  pool: {name: a1, generation: 1, resourceSliceCount: 1}
+  devices: [{name: d0}, {name: d1}, {name: d2}]
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: zonal}
+spec:
+  driver: fpga.example.com
+  nodeSelector: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [a]}]}]}
+  pool: {name: zonal, generation: 1, resourceSliceCount: 1}
+  devices: [{name: d0}]
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaim
+metadata: {name: held}
+spec: {devices: {requests: [{name: one, exactly: {deviceClassName: fpga}}]}}
+status: {allocation: {devices: {results: [{request: one, driver: fpga.example.com, pool: a1, device: d1}]}}}

@@ -373,7 +373,8 @@ func (x *Room) GetLargestTolerating() *LargestPod {
 type LargestPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// For storage, the largest single volume.
+	// For a StorageClass, the largest single volume. For a DRA driver, the devices that
+	// no claim holds, though taints or overlapping partitions may keep a pod from some.
 	Amount int64 `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
 	// What else the pod could request there, in millicores and bytes.
 	Cpu           int64 `protobuf:"varint,3,opt,name=cpu,proto3" json:"cpu,omitempty"`

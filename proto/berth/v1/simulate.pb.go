@@ -226,7 +226,9 @@ type SimulateRequest struct {
 	// Find nodes that can all be drained together.
 	Shrink bool `protobuf:"varint,14,opt,name=shrink,proto3" json:"shrink,omitempty"`
 	// Find the largest value of replicas that fits.
-	MaxReplicas   bool `protobuf:"varint,15,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
+	MaxReplicas bool `protobuf:"varint,15,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
+	// Asks for Simulation.map.
+	Map           *MapNodesRequest `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +366,13 @@ func (x *SimulateRequest) GetMaxReplicas() bool {
 		return x.MaxReplicas
 	}
 	return false
+}
+
+func (x *SimulateRequest) GetMap() *MapNodesRequest {
+	if x != nil {
+		return x.Map
+	}
+	return nil
 }
 
 // NodeCopies are empty copies of one node, their model.
@@ -619,7 +628,9 @@ type Simulation struct {
 	Shrink      *Shrink      `protobuf:"bytes,14,opt,name=shrink,proto3" json:"shrink,omitempty"`
 	MaxReplicas *MaxReplicas `protobuf:"bytes,15,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
 	// For drain_each and remove_each. The verdict is the worst of theirs, and no pod or node is listed above.
-	EachValue     *EachValue `protobuf:"bytes,16,opt,name=each_value,json=eachValue,proto3" json:"each_value,omitempty"`
+	EachValue *EachValue `protobuf:"bytes,16,opt,name=each_value,json=eachValue,proto3" json:"each_value,omitempty"`
+	// The nodes as the simulation leaves them. With each_value there is none.
+	Map           *MapNodesResponse `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -762,6 +773,13 @@ func (x *Simulation) GetMaxReplicas() *MaxReplicas {
 func (x *Simulation) GetEachValue() *EachValue {
 	if x != nil {
 		return x.EachValue
+	}
+	return nil
+}
+
+func (x *Simulation) GetMap() *MapNodesResponse {
+	if x != nil {
+		return x.Map
 	}
 	return nil
 }
@@ -1781,7 +1799,7 @@ var File_berth_v1_simulate_proto protoreflect.FileDescriptor
 
 const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\n" +
-	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\"\xa5\x04\n" +
+	"\x17berth/v1/simulate.proto\x12\bberth.v1\x1a\x16berth/v1/explain.proto\x1a\x14berth/v1/nodes.proto\"\xd2\x04\n" +
 	"\x0fSimulateRequest\x121\n" +
 	"\tmanifests\x18\x01 \x01(\v2\x13.berth.v1.ManifestsR\tmanifests\x12\x1f\n" +
 	"\breplicas\x18\x02 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12\x1f\n" +
@@ -1801,7 +1819,8 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\vremove_each\x18\r \x01(\tR\n" +
 	"removeEach\x12\x16\n" +
 	"\x06shrink\x18\x0e \x01(\bR\x06shrink\x12!\n" +
-	"\fmax_replicas\x18\x0f \x01(\bR\vmaxReplicasB\v\n" +
+	"\fmax_replicas\x18\x0f \x01(\bR\vmaxReplicas\x12+\n" +
+	"\x03map\x18\x14 \x01(\v2\x19.berth.v1.MapNodesRequestR\x03mapB\v\n" +
 	"\t_replicasB\n" +
 	"\n" +
 	"\b_pending\"y\n" +
@@ -1819,7 +1838,7 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x05R\x05total\x12\x16\n" +
 	"\x06trials\x18\x03 \x01(\x05R\x06trials\x12!\n" +
-	"\ftotal_trials\x18\x04 \x01(\x05R\vtotalTrials\"\xb1\x06\n" +
+	"\ftotal_trials\x18\x04 \x01(\x05R\vtotalTrials\"\xdf\x06\n" +
 	"\n" +
 	"Simulation\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -1840,7 +1859,8 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\x06shrink\x18\x0e \x01(\v2\x10.berth.v1.ShrinkR\x06shrink\x128\n" +
 	"\fmax_replicas\x18\x0f \x01(\v2\x15.berth.v1.MaxReplicasR\vmaxReplicas\x122\n" +
 	"\n" +
-	"each_value\x18\x10 \x01(\v2\x13.berth.v1.EachValueR\teachValue\"f\n" +
+	"each_value\x18\x10 \x01(\v2\x13.berth.v1.EachValueR\teachValue\x12,\n" +
+	"\x03map\x18\x14 \x01(\v2\x1a.berth.v1.MapNodesResponseR\x03map\"f\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_FITS\x10\x01\x12\x18\n" +
@@ -1975,45 +1995,49 @@ var file_berth_v1_simulate_proto_goTypes = []any{
 	(*PlacedPod)(nil),        // 20: berth.v1.PlacedPod
 	(*UnplacedPod)(nil),      // 21: berth.v1.UnplacedPod
 	(*Manifests)(nil),        // 22: berth.v1.Manifests
-	(*ObjectRef)(nil),        // 23: berth.v1.ObjectRef
-	(*Explanation)(nil),      // 24: berth.v1.Explanation
+	(*MapNodesRequest)(nil),  // 23: berth.v1.MapNodesRequest
+	(*MapNodesResponse)(nil), // 24: berth.v1.MapNodesResponse
+	(*ObjectRef)(nil),        // 25: berth.v1.ObjectRef
+	(*Explanation)(nil),      // 26: berth.v1.Explanation
 }
 var file_berth_v1_simulate_proto_depIdxs = []int32{
 	22, // 0: berth.v1.SimulateRequest.manifests:type_name -> berth.v1.Manifests
 	4,  // 1: berth.v1.SimulateRequest.copies:type_name -> berth.v1.NodeCopies
-	22, // 2: berth.v1.NodeCopies.objects:type_name -> berth.v1.Manifests
-	6,  // 3: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
-	7,  // 4: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
-	15, // 5: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
-	0,  // 6: berth.v1.Simulation.verdict:type_name -> berth.v1.Simulation.Verdict
-	17, // 7: berth.v1.Simulation.blocked_evictions:type_name -> berth.v1.BlockedEviction
-	18, // 8: berth.v1.Simulation.victims:type_name -> berth.v1.PreemptedPod
-	19, // 9: berth.v1.Simulation.unjudged:type_name -> berth.v1.Unjudged
-	8,  // 10: berth.v1.Simulation.fewest_nodes:type_name -> berth.v1.FewestNodes
-	10, // 11: berth.v1.Simulation.shrink:type_name -> berth.v1.Shrink
-	12, // 12: berth.v1.Simulation.max_replicas:type_name -> berth.v1.MaxReplicas
-	13, // 13: berth.v1.Simulation.each_value:type_name -> berth.v1.EachValue
-	9,  // 14: berth.v1.FewestNodes.models:type_name -> berth.v1.ModelCount
-	11, // 15: berth.v1.Shrink.kept:type_name -> berth.v1.KeptNode
-	14, // 16: berth.v1.EachValue.values:type_name -> berth.v1.ValueOutcome
-	0,  // 17: berth.v1.ValueOutcome.verdict:type_name -> berth.v1.Simulation.Verdict
-	23, // 18: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
-	20, // 19: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
-	21, // 20: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
-	1,  // 21: berth.v1.Workload.action:type_name -> berth.v1.Workload.Action
-	16, // 22: berth.v1.Workload.rollout:type_name -> berth.v1.Rollout
-	23, // 23: berth.v1.BlockedEviction.pod:type_name -> berth.v1.ObjectRef
-	23, // 24: berth.v1.PreemptedPod.pod:type_name -> berth.v1.ObjectRef
-	23, // 25: berth.v1.PreemptedPod.workload:type_name -> berth.v1.ObjectRef
-	23, // 26: berth.v1.PreemptedPod.preemptor:type_name -> berth.v1.ObjectRef
-	2,  // 27: berth.v1.Unjudged.cause:type_name -> berth.v1.Unjudged.Cause
-	23, // 28: berth.v1.Unjudged.object:type_name -> berth.v1.ObjectRef
-	24, // 29: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	23, // 2: berth.v1.SimulateRequest.map:type_name -> berth.v1.MapNodesRequest
+	22, // 3: berth.v1.NodeCopies.objects:type_name -> berth.v1.Manifests
+	6,  // 4: berth.v1.SimulateResponse.progress:type_name -> berth.v1.Progress
+	7,  // 5: berth.v1.SimulateResponse.result:type_name -> berth.v1.Simulation
+	15, // 6: berth.v1.Simulation.workloads:type_name -> berth.v1.Workload
+	0,  // 7: berth.v1.Simulation.verdict:type_name -> berth.v1.Simulation.Verdict
+	17, // 8: berth.v1.Simulation.blocked_evictions:type_name -> berth.v1.BlockedEviction
+	18, // 9: berth.v1.Simulation.victims:type_name -> berth.v1.PreemptedPod
+	19, // 10: berth.v1.Simulation.unjudged:type_name -> berth.v1.Unjudged
+	8,  // 11: berth.v1.Simulation.fewest_nodes:type_name -> berth.v1.FewestNodes
+	10, // 12: berth.v1.Simulation.shrink:type_name -> berth.v1.Shrink
+	12, // 13: berth.v1.Simulation.max_replicas:type_name -> berth.v1.MaxReplicas
+	13, // 14: berth.v1.Simulation.each_value:type_name -> berth.v1.EachValue
+	24, // 15: berth.v1.Simulation.map:type_name -> berth.v1.MapNodesResponse
+	9,  // 16: berth.v1.FewestNodes.models:type_name -> berth.v1.ModelCount
+	11, // 17: berth.v1.Shrink.kept:type_name -> berth.v1.KeptNode
+	14, // 18: berth.v1.EachValue.values:type_name -> berth.v1.ValueOutcome
+	0,  // 19: berth.v1.ValueOutcome.verdict:type_name -> berth.v1.Simulation.Verdict
+	25, // 20: berth.v1.Workload.object:type_name -> berth.v1.ObjectRef
+	20, // 21: berth.v1.Workload.placements:type_name -> berth.v1.PlacedPod
+	21, // 22: berth.v1.Workload.refusals:type_name -> berth.v1.UnplacedPod
+	1,  // 23: berth.v1.Workload.action:type_name -> berth.v1.Workload.Action
+	16, // 24: berth.v1.Workload.rollout:type_name -> berth.v1.Rollout
+	25, // 25: berth.v1.BlockedEviction.pod:type_name -> berth.v1.ObjectRef
+	25, // 26: berth.v1.PreemptedPod.pod:type_name -> berth.v1.ObjectRef
+	25, // 27: berth.v1.PreemptedPod.workload:type_name -> berth.v1.ObjectRef
+	25, // 28: berth.v1.PreemptedPod.preemptor:type_name -> berth.v1.ObjectRef
+	2,  // 29: berth.v1.Unjudged.cause:type_name -> berth.v1.Unjudged.Cause
+	25, // 30: berth.v1.Unjudged.object:type_name -> berth.v1.ObjectRef
+	26, // 31: berth.v1.UnplacedPod.explanation:type_name -> berth.v1.Explanation
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_simulate_proto_init() }
@@ -2022,6 +2046,7 @@ func file_berth_v1_simulate_proto_init() {
 		return
 	}
 	file_berth_v1_explain_proto_init()
+	file_berth_v1_nodes_proto_init()
 	file_berth_v1_simulate_proto_msgTypes[0].OneofWrappers = []any{}
 	file_berth_v1_simulate_proto_msgTypes[2].OneofWrappers = []any{
 		(*SimulateResponse_Progress)(nil),
