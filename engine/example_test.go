@@ -100,13 +100,13 @@ func ExampleEngine_Explain() {
 		log.Fatal(err)
 	}
 	fmt.Println(explanation.Headline)
-	for _, change := range explanation.Misses[0].Findings[0].Changes {
+	for _, change := range explanation.Diagnosis.Fixes {
 		fmt.Println("-", change.Text)
 	}
 	// Output:
 	// the nearest miss, large, lacks 1 CPU
 	// - lower the pod's request to 5 CPU
-	// - move pod batch away
+	// - add a node like large
 }
 
 // A simulation places whole workloads on a copy of the cluster.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -104,27 +105,66 @@ const (
 
 // Explain runs every rule on every node, where a scheduler stops at the first
 // rejection. It details the limit best nodes, and the limit nearest misses.
+//
+// It then tries each change that it suggests. A trial of more than an edit to the pod is a
+// short write that undoes itself, so use a fork of an engine that serves a scheduler.
 func (e *Engine) Explain(ctx context.Context, q Query, limit int) (Explanation, error) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	x, err := decideLocked(ctx, e, q, func(c *cycle) Explanation { return c.explain(max(limit, 1)) })
-	if err != nil || x.Node != "" {
+	x, crowded, err := e.describe(ctx, q, limit)
+	if err != nil {
 		return x, err
 	}
-	if x.Feasible > 0 {
-		x.diagnose()
-		return x, nil
+	a := advisor{ctx: ctx, engine: e, query: q}
+	a.advise(&x, crowded)
+	return x, ctx.Err()
+}
+
+// Describe is Explain without a Diagnosis or any Change. It tries nothing, and so is quicker.
+func (e *Engine) Describe(ctx context.Context, q Query, limit int) (Explanation, error) {
+	x, _, err := e.describe(ctx, q, limit)
+	x.Diagnosis = Diagnosis{}
+	for finding := range x.findings() {
+		finding.Changes = nil
+	}
+	return x, err
+}
+
+// describe also names the nearest nodes that only lack room.
+func (e *Engine) describe(ctx context.Context, q Query, limit int) (x Explanation, crowded []string, err error) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	x, err = decideLocked(ctx, e, q, func(c *cycle) (x Explanation) {
+		x, crowded = c.explain(max(limit, 1))
+		return x
+	})
+	if err != nil || x.Node != "" || x.Feasible > 0 {
+		return x, crowded, err
 	}
 	q.Nodes = nil // the scheduler preempts only if no node at all fits
 	preemption, err := decideLocked(ctx, e, q, (*cycle).preemptIfRejected)
 	x.leadWithPreemption(preemption, q.Pod.Namespace)
-	x.diagnose()
-	return x, err
+	return x, crowded, err
 }
 
-func (c *cycle) explain(limit int) Explanation {
+// findings yields those of the misses, and then those of the obstacles' examples.
+func (x *Explanation) findings() iter.Seq[*Finding] {
+	misses := slices.Clone(x.Misses)
+	for _, obstacle := range x.Obstacles {
+		misses = append(misses, obstacle.Example)
+	}
+	return func(yield func(*Finding) bool) {
+		for _, miss := range misses {
+			for i := range miss.Findings {
+				if !yield(&miss.Findings[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *cycle) explain(limit int) (Explanation, []string) {
 	if placed, ok := c.explainPlaced(); ok {
-		return placed
+		return placed, nil
 	}
 	rejected := c.Copy(c.asked).Subtract(c.Feasible)
 	results := c.runEachRule(rejected)
@@ -149,7 +189,7 @@ func (c *cycle) explain(limit int) Explanation {
 		x.Pin = &Pin{By: pins[0].By, Nodes: c.Cluster.Names(pins[0].Nodes), Storage: pins[0].Storage}
 	}
 	x.Headline = x.headline()
-	return x
+	return x, c.crowded(nearest, results)
 }
 
 // ruleResult is what one rule says when it is the only one asked.

@@ -3,12 +3,17 @@ package engine
 import (
 	"slices"
 
+	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// noNodes is the reason of a pod in a cluster without nodes.
-const noNodes Reason = "NoNodes"
+// The reasons that no single rule gives.
+const (
+	noNodes            Reason = "NoNodes"
+	blockerTerminating Reason = "BlockerTerminating"
+	jobsDeadlocked     Reason = "JobsDeadlocked"
+)
 
 // waitAdvice is what to do about each kind of Wait.
 var waitAdvice = map[WaitReason]string{
@@ -20,32 +25,80 @@ var waitAdvice = map[WaitReason]string{
 	WaitNeverStarts:    "schedule the pod with VolumeSafety, or keep it off that node",
 }
 
-// diagnose fills in the Diagnosis from what the Headline is about.
-func (x *Explanation) diagnose() {
+// maxCrowded is how many of the nodes that only lack room are looked at more closely.
+const maxCrowded = 32
+
+// crowded names the first of nearest that only rules reject to which other pods matter.
+func (c *cycle) crowded(nearest []nodeset.ID, results []ruleResult) []string {
+	unsuitable := c.Set()
+	for _, result := range results {
+		if _, probes := result.rule.(rule.Prober); !probes {
+			unsuitable.Union(result.rejected)
+		}
+	}
+	var names []string
+	for _, id := range nearest {
+		if !unsuitable.Has(id) && len(names) < maxCrowded {
+			names = append(names, c.Cluster.Node(id).Name)
+		}
+	}
+	return names
+}
+
+// advise checks the changes in x, and adds its Diagnosis.
+func (a *advisor) advise(x *Explanation, crowded []string) {
+	a.checkAll(x)
 	switch {
+	case x.Diagnosis.Reason != "":
 	case x.Preemption.Outcome != PreemptionNotTried:
 		x.Diagnosis = waitDiagnosis(WaitPreemption)
 		for _, victim := range x.Preemption.Victims {
 			x.Diagnosis.Objects = append(x.Diagnosis.Objects, Ref{Kind: kinds.Pod, Key: victim.Key})
 		}
-	case x.Nodes == 0:
+	case x.Nodes == 0 && x.Node == "":
 		x.Diagnosis = Diagnosis{Cause: Cause{Reason: noNodes}, Fixes: rule.Advise("add a node")}
-	case x.Feasible == 0 && len(x.Misses[0].Findings) > 0:
-		finding := x.Misses[0].main()
-		x.Diagnosis = Diagnosis{Cause: finding.Cause, Objects: finding.Objects, Fixes: finding.Changes}
-		if len(finding.Changes) == 0 {
-			x.Diagnosis.Fixes = rule.Advise("add a node that suits the pod")
-		}
+	case x.Feasible == 0 && len(x.Misses) > 0 && len(x.Misses[0].Findings) > 0:
+		a.diagnoseRejection(x, crowded)
 	case len(x.Waits) > 0:
 		x.Diagnosis = waitDiagnosis(x.Waits[0].Reason)
 	}
+	if x.Diagnosis.Reason != "" && (x.Node != "" || x.Diagnosis.Reason == Reason(WaitNeverStarts)) {
+		a.seeDiskOfOldRevision(x)
+	}
+	a.targetWorkload(x)
 }
+
+// diagnoseRejection goes by the nearest miss, unless it sees a situation behind it.
+func (a *advisor) diagnoseRejection(x *Explanation, crowded []string) {
+	if a.seeLeavers(x, crowded) {
+		return
+	}
+	nearest := x.Misses[0]
+	main := nearest.main()
+	x.Diagnosis = Diagnosis{Cause: main.Cause, Objects: main.Objects, Fixes: a.fixesFor(nearest)}
+	var added []Change
+	// The rest is about the whole cluster, not about nodes that the query names.
+	if len(a.query.Nodes) == 0 {
+		if !a.seeRollout(x) {
+			a.seeJobs(x)
+		}
+		if !main.WholePod && !slices.ContainsFunc(x.Diagnosis.Fixes, addsNode) {
+			added = a.addNode(crowded[:min(len(crowded), 2)])
+		}
+	}
+	x.Diagnosis.Fixes = drasticLast(slices.Concat(x.Diagnosis.Fixes, added))
+	if len(x.Diagnosis.Fixes) == 0 {
+		x.Diagnosis.Fixes = rule.Advise("add a node that suits the pod")
+	}
+}
+
+func addsNode(change Change) bool { return change.Checked && change.Node == "" }
 
 func waitDiagnosis(reason WaitReason) Diagnosis {
 	return Diagnosis{Cause: Cause{Reason: Reason(reason)}, Fixes: []Change{{Text: waitAdvice[reason]}}}
 }
 
-// main returns the first finding that holds for every node, or else the first.
+// main returns the first finding that holds for every node, or else the first. There must be one.
 func (m Miss) main() Finding {
 	return m.Findings[max(0, slices.IndexFunc(m.Findings, func(f Finding) bool { return f.WholePod }))]
 }

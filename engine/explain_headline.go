@@ -20,14 +20,10 @@ func (x *Explanation) headline() string {
 	}
 
 	nearest := x.Misses[0]
-	var texts []string
-	for _, finding := range nearest.Findings {
-		if finding.WholePod {
-			return finding.Text
-		}
-		texts = append(texts, finding.Text)
+	if whole := ofWholePod(nearest.Findings); len(whole) > 0 {
+		return whole[0].Text
 	}
-	faults := prose.List(texts)
+	faults := nearest.faults()
 	switch pin := x.Pin; {
 	case pin == nil && x.Nodes == 1:
 		return nearest.Node + " " + faults

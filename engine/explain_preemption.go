@@ -32,11 +32,15 @@ func (x *Explanation) leadWithPreemption(p Preemption, namespace string) {
 	default:
 		return
 	}
-	for _, miss := range x.Misses {
-		miss.dropMoves()
-	}
-	for _, obstacle := range x.Obstacles {
-		obstacle.Example.dropMoves()
+	x.dropChanges(func(c Change) bool { return c.Moves || slices.ContainsFunc(c.Edits, removesPod) })
+}
+
+func removesPod(e Edit) bool { return e.New == nil && e.Ref().Kind == kinds.Pod }
+
+// dropChanges removes the unwanted changes from every finding.
+func (x *Explanation) dropChanges(unwanted func(Change) bool) {
+	for finding := range x.findings() {
+		finding.Changes = slices.DeleteFunc(slices.Clone(finding.Changes), unwanted)
 	}
 }
 
@@ -68,14 +72,4 @@ func nameAll(noun string, keys []types.NamespacedName, namespace string) string 
 		names[i] = strings.TrimPrefix(key.String(), namespace+"/")
 	}
 	return noun + prose.If(len(names) > 1, "s") + " " + prose.List(names)
-}
-
-// dropMoves removes the changes that take pods away.
-func (m Miss) dropMoves() {
-	removesPod := func(e Edit) bool { return e.New == nil && e.Ref().Kind == kinds.Pod }
-	for i := range m.Findings {
-		m.Findings[i].Changes = slices.DeleteFunc(slices.Clone(m.Findings[i].Changes), func(change Change) bool {
-			return slices.ContainsFunc(change.Edits, removesPod)
-		})
-	}
 }

@@ -182,7 +182,7 @@ func missToProto(miss engine.Miss) (*berthv1.Miss, error) {
 func changesToProto(changes []engine.Change) ([]*berthv1.Suggestion, error) {
 	var out []*berthv1.Suggestion
 	for _, change := range changes {
-		suggestion := &berthv1.Suggestion{Text: change.Text, Checked: change.Checked}
+		suggestion := &berthv1.Suggestion{Text: change.Text, Checked: change.Checked, Node: change.Node}
 		for _, e := range change.Edits {
 			edit, err := editToProto(e)
 			if err != nil {

@@ -3,9 +3,9 @@ package server
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/berth-sched/berth/engine"
@@ -15,7 +15,7 @@ import (
 )
 
 func editToProto(e engine.Edit) (*berthv1.Edit, error) {
-	edit := &berthv1.Edit{Object: refToProto(e.Ref())}
+	edit := &berthv1.Edit{Object: refToProto(e.Ref()), Recreate: e.Recreate}
 	switch {
 	case e.New == nil:
 		edit.Action = &berthv1.Edit_Delete{Delete: true}
@@ -53,27 +53,31 @@ func patchBetween(was, now kinds.Object) (*structpb.Struct, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, isPod := was.(*corev1.Pod); isPod {
-		replaceSpreadConstraints(patch, after)
-	}
+	tidy(patch, after)
 	return patch, nil
 }
 
-// replaceSpreadConstraints makes a patch that changes any of pod's spread constraints
-// give the whole list. Patches merge them by a key that two of them may share.
-func replaceSpreadConstraints(patch, pod *structpb.Struct) {
-	const list = "topologySpreadConstraints"
-	const order = "$setElementOrder/" + list
-	spec := specOf(patch)
-	if spec[list] == nil && spec[order] == nil {
-		return
+// tidy edits a patch, or one of its parts, given the same part of the patched object. It drops the directives
+// that list all items or keys, since Berth knows the object only trimmed. A patch that changes any spread
+// constraint gets the whole list, since patches merge those by a key that two of them may share.
+func tidy(patch, patched *structpb.Struct) {
+	const spread = "topologySpreadConstraints"
+	const order = "$setElementOrder/"
+	fields := patch.GetFields()
+	if fields[spread] != nil || fields[order+spread] != nil {
+		directive := &structpb.Struct{Fields: map[string]*structpb.Value{"$patch": structpb.NewStringValue("replace")}}
+		values := append(patched.GetFields()[spread].GetListValue().GetValues(), structpb.NewStructValue(directive))
+		fields[spread] = structpb.NewListValue(&structpb.ListValue{Values: values})
 	}
-	directive := &structpb.Struct{Fields: map[string]*structpb.Value{"$patch": structpb.NewStringValue("replace")}}
-	values := append(specOf(pod)[list].GetListValue().GetValues(), structpb.NewStructValue(directive))
-	spec[list] = structpb.NewListValue(&structpb.ListValue{Values: values})
-	delete(spec, order)
-}
-
-func specOf(pod *structpb.Struct) map[string]*structpb.Value {
-	return pod.GetFields()["spec"].GetStructValue().GetFields()
+	for name, value := range fields {
+		if strings.HasPrefix(name, order) || name == "$retainKeys" {
+			delete(fields, name)
+		}
+		if part := value.GetStructValue(); part != nil {
+			tidy(part, patched.GetFields()[name].GetStructValue())
+		}
+		for _, item := range value.GetListValue().GetValues() {
+			tidy(item.GetStructValue(), nil)
+		}
+	}
 }

@@ -94,6 +94,7 @@ func (p puzzle) checkChanges(t *testing.T, miss *berthv1.Miss) (proven []string)
 	for choice := range 2 {
 		changed, rules := p, []string(nil)
 		var made []string
+		node := miss.GetNode()
 		for _, finding := range miss.GetFindings() {
 			if strings.HasPrefix(finding.GetText(), "is refused by") {
 				t.Errorf("%s does not explain its refusal of %s: %s", finding.GetRule(), miss.GetNode(), finding.GetDetail())
@@ -105,10 +106,13 @@ func (p puzzle) checkChanges(t *testing.T, miss *berthv1.Miss) (proven []string)
 			change := changes[min(choice, len(changes)-1)]
 			for _, edit := range change.GetEdits() {
 				changed = changed.after(edit)
+				if edit.GetCreate() != nil && edit.GetObject().GetKind() == string(kinds.Node) {
+					node = edit.GetObject().GetName()
+				}
 			}
 			made, rules = append(made, change.GetText()), append(rules, finding.GetRule())
 		}
-		if x := changed.explain(t, miss.GetNode()); x.GetFeasible() != 1 {
+		if x := changed.explain(t, node); x.GetFeasible() != 1 {
 			t.Errorf("after %q, %s", made, x.GetHeadline())
 		}
 		proven = rules
@@ -150,7 +154,7 @@ func TestSuggestedChangesMakeThePodFit(t *testing.T) {
 }
 
 // A fault is a way in which a node refuses the pod, as lines to add to each and other objects.
-type fault struct{ rule, nodeSpec, podSpec, container, objects, says string }
+type fault struct{ rule, labels, nodeSpec, podSpec, container, objects, says string }
 
 var faults = []fault{
 	{rule: "NodeUnschedulable", nodeSpec: "unschedulable: true", says: "is cordoned"},
@@ -158,15 +162,15 @@ var faults = []fault{
 	{rule: "NodeAffinity", podSpec: "nodeSelector: {disk: ssd}", says: "nodeSelector disk=ssd"},
 	{
 		rule: "NodePorts", container: "ports: [{containerPort: 80, hostPort: 8080}]", says: "host port 8080/TCP taken by pod ingress",
-		objects: "{apiVersion: v1, kind: Pod, metadata: {name: ingress}, spec: {nodeName: node, containers: [{name: c, ports: [{containerPort: 1, hostPort: 8080}]}]}}",
+		objects: "{apiVersion: v1, kind: Pod, metadata: {name: ingress, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: ingress, uid: u, controller: true}]}, spec: {nodeName: node, containers: [{name: c, ports: [{containerPort: 1, hostPort: 8080}]}]}}",
 	},
 	{
 		rule: "NodeResourcesFit", container: "resources: {requests: {cpu: 1500m}}", says: "lacks 500m CPU",
-		objects: "{apiVersion: v1, kind: Pod, metadata: {name: hog}, spec: {nodeName: node, containers: [{name: c, resources: {requests: {cpu: 3}}}]}}",
+		objects: "{apiVersion: v1, kind: Pod, metadata: {name: hog, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: hog, uid: u, controller: true}]}, spec: {nodeName: node, containers: [{name: c, resources: {requests: {cpu: 3}}}]}}",
 	},
 	{
 		rule: "InterPodAffinity", says: "anti-affinity of pod hermit",
-		objects: `{apiVersion: v1, kind: Pod, metadata: {name: hermit}, spec: {nodeName: node, containers: [{name: c}], affinity: {podAntiAffinity: {
+		objects: `{apiVersion: v1, kind: Pod, metadata: {name: hermit, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: hermit, uid: u, controller: true}]}, spec: {nodeName: node, containers: [{name: c}], affinity: {podAntiAffinity: {
 		  requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}}}}`,
 	},
 	{
@@ -188,6 +192,13 @@ var loneFaults = []fault{
 	{rule: "NodeName", podSpec: "nodeName: other", says: "spec.nodeName, other"},
 	{rule: "NodeDeclaredFeatures", container: "restartPolicy: Never, restartPolicyRules: [{action: RestartAllContainers}]", says: "does not declare"},
 	{rule: "NodeResourcesFit", container: "resources: {requests: {example.com/gpu: 2}}", says: "lacks 2 example.com/gpu"},
+	{
+		rule: "VolumeZone", podSpec: "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]", says: "no node is in",
+		labels: "topology.kubernetes.io/zone: east", objects: `{apiVersion: v1, kind: List, items: [
+		  {apiVersion: v1, kind: PersistentVolume, metadata: {name: disk, labels: {topology.kubernetes.io/zone: west}}},
+		  {apiVersion: v1, kind: PersistentVolumeClaim, spec: {volumeName: disk},
+		    metadata: {name: data, annotations: {pv.kubernetes.io/bind-completed: "yes"}}}]}`,
+	},
 	{rule: "TaintToleration", nodeSpec: "taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]", says: "not-ready"},
 	{rule: "PodTopologySpread", podSpec: "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}]", says: "lacks the label rack"},
 	{
@@ -211,7 +222,7 @@ var loneFaults = []fault{
 	},
 	{
 		rule: "VolumeRestrictions", podSpec: "volumes: [{name: v, iscsi: {iqn: disk, targetPortal: p, lun: 0}}]", says: "in use by pod writer",
-		objects: "{apiVersion: v1, kind: Pod, metadata: {name: writer}, spec: {nodeName: node, containers: [{name: c}], volumes: [{name: v, iscsi: {iqn: disk, targetPortal: p, lun: 0}}]}}",
+		objects: "{apiVersion: v1, kind: Pod, metadata: {name: writer, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: writer, uid: u, controller: true}]}, spec: {nodeName: node, containers: [{name: c}], volumes: [{name: v, iscsi: {iqn: disk, targetPortal: p, lun: 0}}]}}",
 	},
 }
 
@@ -232,6 +243,7 @@ func puzzleOf(chosen []fault) puzzle {
 				*to += part + separator
 			}
 		}
+		add(&all.labels, f.labels, ", ")
 		add(&all.nodeSpec, f.nodeSpec, ", ")
 		add(&all.podSpec, f.podSpec, ", ")
 		add(&all.container, f.container, ", ")
@@ -239,10 +251,12 @@ func puzzleOf(chosen []fault) puzzle {
 	}
 	objects := load(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}}, spec: {%s containers: [{%s name: c}]}}
 ---
-%s{apiVersion: v1, kind: Node, metadata: {name: node, labels: {zone: a}}, spec: {%s}, status: {allocatable: {cpu: 4, pods: 10}}}
+%s{apiVersion: v1, kind: Node, metadata: {name: node, labels: {%[5]s zone: a}}, spec: {%[4]s}, status: {allocatable: {cpu: 4, pods: 10}}}
 ---
-{apiVersion: v1, kind: Node, metadata: {name: other, labels: {zone: b}}, status: {allocatable: {cpu: 1, pods: 0}}}`,
-		all.podSpec, all.container, all.objects, all.nodeSpec))
+{apiVersion: v1, kind: Node, metadata: {name: other, labels: {%[5]s zone: b}}, status: {allocatable: {cpu: 1, pods: 0}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: spare, labels: {%[5]s}}, status: {allocatable: {cpu: 4, pods: 10, example.com/gpu: 2}}}`,
+		all.podSpec, all.container, all.objects, all.nodeSpec, all.labels))
 	return puzzle{objects: objects[1:], pod: objects[0].(*corev1.Pod)}
 }
 

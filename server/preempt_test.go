@@ -109,6 +109,7 @@ func TestExplainLeadsWithPreemption(t *testing.T) {
   status: {conditions: [{type: DisruptionTarget, status: "True", reason: PreemptionByScheduler}]}}`
 		nominated = `{apiVersion: v1, kind: Pod, metadata: {name: checkout}, status: {nominatedNodeName: n1},
   spec: {priority: 1000, containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`
+		small = `{apiVersion: v1, kind: Node, metadata: {name: n3}, status: {allocatable: {cpu: 1, pods: 9}}}`
 		spare = `{apiVersion: v1, kind: Node, metadata: {name: n3}, status: {allocatable: {cpu: 4, pods: 9}}}`
 	)
 	for name, c := range map[string]struct {
@@ -146,6 +147,7 @@ func TestExplainLeadsWithPreemption(t *testing.T) {
 			headline: "the pod is nominated to n1, and waits for pod report-1 to terminate",
 		},
 		"the pod may not preempt": {
+			objects:  []string{small, strings.Replace(small, "n3", "n4", 1)},
 			request:  `"pod": ` + needing(2, `"priority": 5, "preemptionPolicy": "Never",`),
 			headline: "the nearest miss, n1, lacks 2 CPU", advisesMove: true,
 		},

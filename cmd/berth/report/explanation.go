@@ -17,7 +17,7 @@ func Explanation(x *berthv1.Explanation, options Options) string {
 	p.verdict(x)
 	if x.GetPreemption() != nil {
 		p.victims(x.GetPreemption())
-	} else if x.GetFeasible() == 0 {
+	} else {
 		p.smallestChange(x)
 	}
 	p.scores(x.GetBest())
@@ -71,32 +71,35 @@ func (p *page) victims(preemption *berthv1.ExpectedPreemption) {
 	}
 }
 
-// smallestChange lists a change for each finding on the nearest miss.
+// smallestChange lists the fixes, each with the commands that make it if there are such.
 func (p *page) smallestChange(x *berthv1.Explanation) {
-	if len(x.GetMisses()) == 0 {
+	fixes, hidden := shorten(p, x.GetDiagnosis().GetFixes(), 3)
+	if len(fixes) == 0 {
 		return
 	}
-	nearest := x.GetMisses()[0]
-	title := "Smallest change, to fit " + nearest.GetNode() + ":"
-	var steps []string
-	for _, finding := range nearest.GetFindings() {
-		var alternatives []string
-		for _, change := range finding.GetChanges() {
-			alternatives = append(alternatives, change.GetText())
+	switch first := fixes[0]; {
+	case first.GetNode() != "":
+		p.section("Smallest change, to fit " + first.GetNode() + ":")
+	case first.GetChecked():
+		p.section("Smallest change:")
+	default:
+		p.section("Next step:")
+	}
+	for i, fix := range fixes {
+		bullet := "  - or "
+		if i == 0 {
+			bullet = "  - "
 		}
-		// What follows a change that needs judgement cannot be foreseen.
-		if len(alternatives) == 0 || len(finding.GetChanges()[0].GetEdits()) == 0 {
-			title = "Next step, towards " + nearest.GetNode() + ":"
+		p.line(plain.of("%s", bullet), green.of("%s", fix.GetText()))
+		if p.Hypothetical || i > 0 && !p.Wide {
+			continue
 		}
-		if len(alternatives) > 0 {
-			steps = append(steps, strings.Join(alternatives, ", or "))
+		for _, command := range commands(fix) {
+			p.line(faint.of("      %s", command))
 		}
 	}
-	if len(steps) > 0 {
-		p.section(title)
-	}
-	for _, step := range steps {
-		p.line(plain.of("  - "), green.of("%s", step))
+	if hidden > 0 {
+		p.line(append(text("  "), more(hidden)...)...)
 	}
 }
 

@@ -14,6 +14,8 @@ type Options struct {
 	Colour bool
 	// Wide leaves nothing out to fit a screen.
 	Wide bool
+	// Hypothetical leaves out commands, since the report is about objects that the cluster may not have.
+	Hypothetical bool
 }
 
 // style is the parameter of an ANSI escape sequence.

@@ -269,6 +269,7 @@ func (p *page) refusals(workloads []*berthv1.Workload, advise bool) {
 			p.line()
 			p.line(plain.of("For %s:", detailed.GetPod()))
 		}
+		p.Hypothetical = true
 		p.smallestChange(detailed)
 		p.obstacles(detailed.GetObstacles())
 	}

@@ -1,13 +1,8 @@
 package rule
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
@@ -72,82 +67,11 @@ type Ref struct {
 
 // RefTo names object.
 func RefTo(object kinds.Object) Ref {
-	kind, _ := kinds.Of(object)
+	kind, watched := kinds.Of(object)
+	if !watched {
+		kind = kinds.Kind(object.GetObjectKind().GroupVersionKind().Kind)
+	}
 	return Ref{kind, kinds.KeyOf(object)}
-}
-
-// Change is a way to lift a finding. One without edits needs a person's judgement.
-type Change struct {
-	Text  string
-	Edits []Edit
-	// Checked says that the engine tried the change, and that the pod then fit.
-	Checked bool
-}
-
-// Edit replaces one trimmed object with another. A creation has no Old, a deletion no New.
-type Edit struct{ Old, New kinds.Object }
-
-// Ref names the object that is edited.
-func (e Edit) Ref() Ref { return RefTo(cmp.Or(e.Old, e.New)) }
-
-// Advise is a change that cannot be written as edits.
-func Advise(format string, args ...any) []Change {
-	return []Change{{Text: fmt.Sprintf(format, args...)}}
-}
-
-// Update is the change that edit makes to a copy of object.
-func Update[T kinds.Object](text string, object T, edit func(T)) Change {
-	edited := object.DeepCopyObject().(T)
-	edit(edited)
-	return Change{Text: text, Edits: []Edit{{Old: object, New: edited}}}
-}
-
-// Create is the change that adds object.
-func Create(text string, object kinds.Object) Change {
-	return Change{Text: text, Edits: []Edit{{New: object}}}
-}
-
-// MaxMoves is the most pods that a change still worth suggesting moves.
-const MaxMoves = 20
-
-// Move is the change that takes pods away. There is none if they are too many,
-// or if one of them would come straight back.
-func (c *Cycle) Move(pods []*object.Pod) []Change { return c.remove("move %s away", pods) }
-
-// Stop is Move for pods that would be in the way anywhere.
-func (c *Cycle) Stop(pods []*object.Pod) []Change { return c.remove("stop %s", pods) }
-
-func (c *Cycle) remove(format string, pods []*object.Pod) []Change {
-	if len(pods) == 0 || len(pods) > MaxMoves || slices.ContainsFunc(pods, (*object.Pod).BelongsToNode) {
-		return nil
-	}
-	change := Change{Text: fmt.Sprintf(format, c.NamePods(pods))}
-	for _, ref := range PodRefs(pods) {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
-		change.Edits = append(change.Edits, Edit{Old: pod})
-	}
-	return []Change{change}
-}
-
-// CanSpare reports whether other can move, and without taking away a companion
-// or an attached disk that the pod needs.
-func (c *Cycle) CanSpare(other *object.Pod) bool {
-	companion := slices.ContainsFunc(c.Pod.Terms, func(t *object.Term) bool {
-		return t.Role == object.RequiredAffinity && c.Cluster.Matches(t.Pods, other)
-	})
-	disks := slices.Collect(c.Cluster.DisksOf(c.Pod.Pod))
-	for disk := range c.Cluster.DisksOf(other) {
-		companion = companion || disk != (object.Disk{}) && slices.Contains(disks, disk)
-	}
-	pinned := slices.ContainsFunc(other.PVCs, func(use object.PVCRef) bool {
-		claim := c.Cluster.PVC(use.Key)
-		if claim == nil {
-			return false
-		}
-		volume := c.Cluster.Volume(claim.Spec.VolumeName)
-		return volume != nil && volume.Affinity.Exact.Restricted() && c.Select(volume.Affinity.Exact).Len() == 1
-	})
-	return !companion && !pinned && !other.BelongsToNode()
 }
 
 // PodRefs names the first MaxMoves of pods, in order of name.

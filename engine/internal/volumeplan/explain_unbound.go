@@ -14,10 +14,10 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/nodeset"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/prose"
 )
 
 // ExplainUnbound names the unbound PVCs that node cannot serve: the first that fails, then the first that fails
@@ -50,8 +50,10 @@ func (p *Planner) ExplainUnbound(c *rule.Cycle, node *cluster.Node, heedCapacity
 			findings = append(findings, noCapacity(node, pvc, all))
 		case pvc.preBoundVolume() != nil && !pvc.repeat:
 			findings = append(findings, outOfReach(c, node, pvc.Object, pvc.preBoundVolume()))
+		case pvc.repeat:
+			findings = append(findings, listedTwice(c, pvc))
 		default:
-			findings = append(findings, noVolume(node, pvc))
+			findings = append(findings, p.noVolume(c, node, pvcs[:at+1]))
 		}
 		pvcs = slices.Delete(pvcs, at, at+1)
 	}
@@ -87,6 +89,8 @@ func unselect(pvc *UnboundPVC) rule.Change {
 func selectedElsewhere(c *rule.Cycle, pvc *UnboundPVC) rule.Finding {
 	name := pvc.Object.Name
 	finding := rule.Finding{
+		Cause:   nodeSelected,
+		Subject: pvc.Class,
 		Text:    fmt.Sprintf("is not %s, for which claim %s is being provisioned", pvc.SelectedNode, name),
 		Objects: pvc.refs(),
 	}
@@ -96,30 +100,39 @@ func selectedElsewhere(c *rule.Cycle, pvc *UnboundPVC) rule.Finding {
 	}
 	// Otherwise the choice is a scheduler's, which it has not written yet.
 	if metav1.HasAnnotation(pvc.Object.ObjectMeta, storagehelpers.AnnSelectedNode) {
-		finding.Changes = []rule.Change{unselect(pvc)}
+		change := unselect(pvc)
+		change.Drastic = !finding.WholePod // the volume may be half made
+		finding.Changes = []rule.Change{change}
 	}
 	return finding
 }
 
-func noVolume(node *cluster.Node, pvc *UnboundPVC) rule.Finding {
+// noVolume is the finding for the last of pvcs, which gets no volume after the others have theirs.
+func (p *Planner) noVolume(c *rule.Cycle, node *cluster.Node, pvcs []UnboundPVC) rule.Finding {
+	pvc := &pvcs[len(pvcs)-1]
 	name := pvc.Object.Name
 	finding := rule.Finding{
-		Text:    "has no free volume for " + prose.If(pvc.repeat, "the pod's second mention of ") + "claim " + name,
+		Cause:   noFreeVolume,
+		Subject: pvc.Class,
+		Text:    "has no free volume for claim " + name,
 		Detail:  fmt.Sprintf("needs %s of class %s", bytes(pvc.size), pvc.Class),
 		Objects: pvc.refs(),
 	}
 	largest := largestFreeVolume(node, pvc.Class)
 	switch {
 	case pvc.provisioner.driver.Name != "":
+		finding.Cause = outsideTopology
 		finding.Text = fmt.Sprintf("is outside the allowedTopologies of class %s, for claim %s", pvc.Class, name)
 		finding.Detail = pvc.provisioner.allowedTopologies.String()
+	case p.nameTaken(c, node, pvcs, &finding):
+		return finding
 	case largest == nil:
 	case largest.Size < pvc.size:
 		finding.Detail += fmt.Sprintf("; the largest, %s, has %s", largest.Name, bytes(largest.Size))
 	case pvc.matches(largest):
 		finding.Detail += "; the pod's other claims take what would suit it"
 	default:
-		finding.Detail += fmt.Sprintf("; %s has other modes, labels or attributes", largest.Name)
+		finding.Text = after(finding.Text, wantsOf(pvc.Object).nearest([]*object.Volume{largest}))
 	}
 
 	text := fmt.Sprintf("add a %s volume of class %s on %s", bytes(pvc.size), pvc.Class, node.Name)
@@ -129,7 +142,37 @@ func noVolume(node *cluster.Node, pvc *UnboundPVC) rule.Finding {
 		change = rule.Change{Text: first.Text + " and " + change.Text, Edits: append(first.Edits, change.Edits...)}
 	}
 	finding.Changes = []rule.Change{change}
+	if finding.Cause == noFreeVolume && !pvc.Selected {
+		reached := slices.DeleteFunc(slices.Clone(unboundOf(c, pvc.Class)), func(v *object.Volume) bool {
+			return v.Free() || !reaches(c.Cluster, node, v, true)
+		})
+		nameReleased(pvc.Object, reached, &finding)
+	}
 	return finding
+}
+
+// Distance rates a node a little nearer if it reaches a Released volume that suits one of the pod's claims.
+func Distance(c *rule.Cycle) func(nodeset.ID) float64 {
+	near := c.Set()
+	released := 0
+	pvcs := Of(c).Unbound
+	for _, pvc := range pvcs[:min(len(pvcs), MaxFindings)] {
+		if pvc.provisioner.driver.Name != "" || c.Cancelled() {
+			continue
+		}
+		for _, v := range unboundOf(c, pvc.Class) {
+			if released < MaxFindings && !v.Free() && v.Size >= pvc.size && pvc.matches(v) {
+				near.Union(Reaching(c, v, true))
+				released++
+			}
+		}
+	}
+	return func(id nodeset.ID) float64 {
+		if near.Has(id) {
+			return 0.9
+		}
+		return 1
+	}
 }
 
 func largestFreeVolume(node *cluster.Node, class string) (largest *object.Volume) {
@@ -156,7 +199,7 @@ func volumeFor(node *cluster.Node, pvc *UnboundPVC) *corev1.PersistentVolume {
 	}
 	claim := pvc.Object
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: claim.Name + "-" + node.Name + prose.If(pvc.repeat, "-again")},
+		ObjectMeta: metav1.ObjectMeta{Name: claim.Name + "-" + node.Name},
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName:          pvc.Class,
 			Capacity:                  corev1.ResourceList{corev1.ResourceStorage: *bytes(pvc.size)},
@@ -183,6 +226,8 @@ func noCapacity(node *cluster.Node, pvc *UnboundPVC, all []UnboundPVC) rule.Find
 		}
 	}
 	finding := rule.Finding{
+		Cause:   capacityShort,
+		Subject: pvc.Class,
 		Text:    "lacks storage capacity for claim " + pvc.Object.Name,
 		Detail:  fmt.Sprintf("the pod needs %s of class %s", bytes(total), pvc.Class),
 		Objects: pvc.refs(),

@@ -18,5 +18,7 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		n.Status.DeclaredFeatures = slices.Concat(n.Status.DeclaredFeatures, missing)
 		slices.Sort(n.Status.DeclaredFeatures)
 	})
-	return []rule.Finding{{Text: "does not declare the feature " + list, Changes: []rule.Change{enable}}}
+	return []rule.Finding{{
+		Cause: "FeatureMissing", Subject: list, Text: "does not declare the feature " + list, Changes: []rule.Change{enable},
+	}}
 }

@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/engine/internal/advice"
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/selector"
 	"github.com/berth-sched/berth/internal/prose"
@@ -31,9 +33,13 @@ func (r *Rule) Pins(c *rule.Cycle) []rule.Pin {
 func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding) {
 	if !r.required.Matches(node.Node) {
 		findings = append(findings, rule.Finding{
+			Cause: selectorUnmet, Subject: "addedAffinity",
 			Text: "is outside the profile's addedAffinity", Detail: r.required.String(),
 			Changes: rule.Advise("give the pod a schedulerName whose profile allows %s", node.Name),
 		})
+	}
+	if mistake, found := explainMistakes(c); found {
+		return append(findings, mistake)
 	}
 	return slices.Concat(findings, explainSelector(c, node), explainAffinity(c, node))
 }
@@ -43,11 +49,7 @@ func explainSelector(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	var unmet []corev1.NodeSelectorRequirement
 	for _, key := range slices.Sorted(maps.Keys(selector)) {
 		if value, ok := node.Labels[key]; !ok || value != selector[key] {
-			unmet = append(unmet, corev1.NodeSelectorRequirement{
-				Key:      key,
-				Operator: corev1.NodeSelectorOpIn,
-				Values:   []string{selector[key]},
-			})
+			unmet = append(unmet, equals(key, selector[key]))
 		}
 	}
 	return unmetFinding(c, node, "nodeSelector", unmet, func(pod *corev1.Pod) {
@@ -80,7 +82,8 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	}
 	if unmet == nil {
 		return []rule.Finding{{
-			Text: "the pod's required node affinity is empty, and so matches no node", WholePod: true,
+			Cause: selectorUnmet,
+			Text:  "the pod's required node affinity is empty, and so matches no node", WholePod: true,
 			Changes: []rule.Change{rule.Update("remove the pod's required node affinity", c.Pod.Object, remove)},
 		}}
 	}
@@ -118,7 +121,17 @@ func meets(node *corev1.Node, term corev1.NodeSelectorTerm) bool {
 	return sel.Matches(node)
 }
 
-// unmetFinding suggests new labels, but never another value for one that the node has.
+// statesFact reports whether a label says what a node is, so that setting it by hand would be a lie.
+func statesFact(key, value string) bool {
+	if key == advice.ControlPlaneRole || key == advice.MasterRole {
+		return true
+	}
+	role := strings.HasPrefix(key, "node-role.kubernetes.io/")
+	return key == metav1.ObjectNameField || advice.SetBySystem(key) && !role || advice.NamesHardware(key+" "+value)
+}
+
+// unmetFinding suggests new labels, but never another value for one that the node has. It never
+// drops the platform that the pod's images need, nor the node that a DaemonSet made the pod for.
 func unmetFinding(
 	c *rule.Cycle,
 	node *cluster.Node,
@@ -131,31 +144,37 @@ func unmetFinding(
 	}
 	var wanted, actual, added []string
 	labelled := node.DeepCopy()
+	essential := false
 	for _, requirement := range unmet {
 		wanted = append(wanted, describe(requirement))
 		key := requirement.Key
+		essential = essential || advice.IsPlatform(key) || key == metav1.ObjectNameField && object.IsDaemon(c.Pod.Object)
+		listed := requirement.Operator == corev1.NodeSelectorOpIn && len(requirement.Values) > 0
 		if value, ok := node.Labels[key]; ok {
 			actual = append(actual, key+"="+value)
-		} else if key != metav1.ObjectNameField && requirement.Operator == corev1.NodeSelectorOpIn && len(requirement.Values) > 0 {
+		} else if listed && !statesFact(key, requirement.Values[0]) {
 			metav1.SetMetaDataLabel(&labelled.ObjectMeta, key, requirement.Values[0])
 			added = append(added, key+"="+requirement.Values[0])
 		}
 	}
-	remove := rule.Update(fmt.Sprintf("remove %s from the pod's %s", prose.List(wanted), source), c.Pod.Object, relax)
 	finding := rule.Finding{
+		Cause:   selectorUnmet,
+		Subject: unmet[0].Key,
 		Text:    fmt.Sprintf("fails the pod's %s %s", source, prose.List(wanted)),
 		Detail:  prose.If(actual != nil, "it has "+prose.List(actual)),
-		Changes: []rule.Change{remove},
 	}
-	if c.Pod.Required.Matches(labelled) {
-		finding.Changes = slices.Insert(
-			finding.Changes,
-			0,
-			rule.Change{
-				Text:  "label " + node.Name + " " + prose.List(added),
-				Edits: []rule.Edit{{Old: node.Node, New: labelled}},
-			},
-		)
+	switch {
+	case c.Pod.Required.Matches(labelled):
+		finding.Changes = []rule.Change{{
+			Text:  "label " + node.Name + " " + prose.List(added),
+			Edits: []rule.Edit{{Old: node.Node, New: labelled}},
+		}}
+	case c.Select(c.Pod.Required).Empty():
+		finding.Changes = rule.Advise("add a node with %s", prose.List(wanted))
+	}
+	if !essential {
+		remove := rule.Update(fmt.Sprintf("remove %s from the pod's %s", prose.List(wanted), source), c.Pod.Object, relax)
+		finding.Changes = append(finding.Changes, remove.AsLastResort())
 	}
 	return []rule.Finding{finding}
 }

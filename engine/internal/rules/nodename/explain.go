@@ -13,6 +13,7 @@ func (Rule) Explain(c *rule.Cycle, _ *cluster.Node) []rule.Finding {
 		pod.Spec.NodeName = ""
 	})
 	finding := rule.Finding{
+		Cause:   "OtherNodeName",
 		Text:    "is not the pod's spec.nodeName, " + c.Pod.NodeName,
 		Changes: []rule.Change{unset},
 	}

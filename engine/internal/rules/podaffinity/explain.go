@@ -25,6 +25,9 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	if !required || nearCompanions(c, query).Has(node.ID) {
 		return nil
 	}
+	if renamed := explainRenamedKey(c); renamed != nil {
+		return renamed
+	}
 	var wanted, domains []string
 	for _, term := range c.Pod.Terms {
 		if term.Role == object.RequiredAffinity {
@@ -40,14 +43,23 @@ func explainAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 	if len(found) > 0 {
 		detail = "it is matched by " + c.NamePods(found)
 	}
-	return []rule.Finding{{
+	remove := rule.Update("remove the pod's required pod affinity", c.Pod.Object, func(pod *corev1.Pod) {
+		pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+	})
+	finding := rule.Finding{
+		Cause:   affinityCause,
 		Text:    fmt.Sprintf("is not near a pod with %s, as the pod's affinity requires", prose.List(wanted)),
 		Detail:  prose.List(slices.Compact(domains)) + "; " + detail,
 		Objects: rule.PodRefs(found),
-		Changes: []rule.Change{rule.Update("remove the pod's required pod affinity", c.Pod.Object, func(pod *corev1.Pod) {
-			pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
-		})},
-	}}
+		Changes: []rule.Change{remove.AsLastResort()},
+	}
+	if len(found) == 0 {
+		nameNearMatch(c, &finding)
+	}
+	if len(found) == 0 && finding.Cause == affinityCause && !c.Cluster.MatchesQuery(query, c.Pod.Pod) {
+		finding.Changes = append(rule.Advise("start a pod with %s first", prose.List(wanted)), finding.Changes...)
+	}
+	return []rule.Finding{finding}
 }
 
 func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
@@ -82,10 +94,11 @@ func explainAntiAffinity(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		}
 	})
 	return []rule.Finding{{
+		Cause:   antiAffinityCause,
 		Text:    "is too near " + c.NamePods(avoided) + " for the pod's anti-affinity",
 		Detail:  prose.List(broken),
 		Objects: rule.PodRefs(avoided),
-		Changes: append(c.Move(avoided), relax),
+		Changes: append(c.Move(avoided), relax.AsLastResort()),
 	}}
 }
 
@@ -120,11 +133,13 @@ func explainRepellers(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		return nil
 	}
 	slices.Sort(broken)
+	relax := rule.Change{Text: "relax the anti-affinity of " + c.NamePods(repellers), Drastic: true}
 	return []rule.Finding{{
+		Cause:   antiAffinityCause,
 		Text:    "is closed to the pod by the anti-affinity of " + c.NamePods(repellers),
 		Detail:  prose.List(slices.Compact(broken)),
 		Objects: rule.PodRefs(repellers),
-		Changes: append(c.Move(repellers), rule.Advise("relax the anti-affinity of %s", c.NamePods(repellers))...),
+		Changes: append(c.Move(repellers), relax),
 	}}
 }
 

@@ -1,6 +1,7 @@
 package ports
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,7 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 		}
 	}
 	changes := c.Move(holders)
-	if !c.Pod.Object.Spec.HostNetwork {
+	if !c.Pod.Object.Spec.HostNetwork && !repeatsPort(c.Pod) {
 		text := "remove host port " + prose.List(names) + " from the pod"
 		changes = append(changes, rule.Update(text, c.Pod.Object, func(pod *corev1.Pod) {
 			for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
@@ -35,11 +36,27 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) []rule.Finding {
 					}
 				}
 			}
-		}))
+		}).AsLastResort())
 	}
 	return []rule.Finding{{
+		Cause:   "HostPortTaken",
+		Subject: cmp.Or(names...),
 		Text:    fmt.Sprintf("has host port %s taken by %s", prose.List(names), c.NamePods(holders)),
 		Objects: rule.PodRefs(holders),
 		Changes: changes,
 	}}
+}
+
+// repeatsPort reports whether a container lists one port twice, as for TCP and UDP. A patch cannot tell those apart.
+func repeatsPort(pod *object.PendingPod) bool {
+	for container := range pod.Containers() {
+		seen := map[int32]bool{}
+		for _, port := range container.Ports {
+			if seen[port.ContainerPort] {
+				return true
+			}
+			seen[port.ContainerPort] = true
+		}
+	}
+	return false
 }

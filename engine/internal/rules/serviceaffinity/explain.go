@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-sched/berth/engine/internal/advice"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -48,7 +49,11 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 				pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{key: value})
 			})
 		}
-		finding.Changes = []rule.Change{change}
+		finding.Cause = "ServiceAffinityUnmet"
+		finding.Subject = key
+		if labelled || !advice.IsPlatform(key) {
+			finding.Changes = []rule.Change{change}
+		}
 		findings = append(findings, finding)
 	}
 	return findings

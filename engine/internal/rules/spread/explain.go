@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/engine/internal/advice"
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/rule"
 )
@@ -22,18 +23,25 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 		if len(own) == 0 {
 			return rule.Advise("give the pod topologySpreadConstraints of its own, in place of the profile's defaults")
 		}
-		return []rule.Change{{Text: text, Edits: []rule.Edit{{Old: c.Pod.Object, New: relaxed}}}}
+		return []rule.Change{{Text: text, Edits: []rule.Edit{{Old: c.Pod.Object, New: relaxed}}, Drastic: true}}
 	}
 
 	for _, k := range constraints {
-		if _, ok := node.Labels[k.TopologyKey]; !ok {
-			relaxed.Spec.TopologySpreadConstraints = soften(own)
-			changes := suggest("make the pod's spread constraints ScheduleAnyway")
-			return []rule.Finding{{
-				Text:    "lacks the label " + k.TopologyKey + ", which the pod spreads over",
-				Changes: append(changes, rule.Advise("label %s with its %s", node.Name, k.TopologyKey)...),
-			}}
+		if _, ok := node.Labels[k.TopologyKey]; ok {
+			continue
 		}
+		if other := advice.RenamedKey(c, k.TopologyKey); other != "" && len(own) > 0 {
+			return []rule.Finding{advice.RenamedTopologyKey(c, k.TopologyKey, other, func(pod *corev1.Pod) {
+				pod.Spec.TopologySpreadConstraints = rename(pod.Spec.TopologySpreadConstraints, k.TopologyKey, other)
+			})}
+		}
+		relaxed.Spec.TopologySpreadConstraints = soften(own)
+		changes := suggest("make the pod's spread constraints ScheduleAnyway")
+		return []rule.Finding{{
+			Cause: labelCause, Subject: k.TopologyKey,
+			Text:    "lacks the label " + k.TopologyKey + ", which the pod spreads over",
+			Changes: append(rule.Advise("label %s with its %s", node.Name, k.TopologyKey), changes...),
+		}}
 	}
 	p := r.newProbe(c)
 	c.ResetWithNominees(p, node)
@@ -48,13 +56,40 @@ func (r *Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findi
 				own[at].MaxSkew = needed
 			}
 		}
-		findings = append(findings, rule.Finding{
+		finding := rule.Finding{
+			Cause: skewCause, Subject: k.TopologyKey,
 			Text:    fmt.Sprintf("would bring the skew over %s to %d, past maxSkew %d", k.TopologyKey, needed, k.MaxSkew),
 			Detail:  s.describePeers(c, node),
 			Changes: suggest(fmt.Sprintf("raise the pod's maxSkew for %s to %d", k.TopologyKey, needed)),
-		})
+		}
+		found := r.miscounts(c)
+		if at := slices.IndexFunc(found, func(m miscount) bool { return !m.overfull.Has(node.ID) }); at >= 0 {
+			finding.Cause = found[at].cause
+			finding.Text += ", since " + found[at].text
+			finding.Objects = found[at].objects
+			finding.Changes = slices.Insert(finding.Changes, 0, found[at].change)
+		}
+		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// rename gives constraints another topologyKey, or drops them if the pod has one with that key too.
+func rename(constraints []corev1.TopologySpreadConstraint, key, other string) []corev1.TopologySpreadConstraint {
+	var renamed []corev1.TopologySpreadConstraint
+	for _, k := range constraints {
+		taken := slices.ContainsFunc(constraints, func(twin corev1.TopologySpreadConstraint) bool {
+			return twin.TopologyKey == other && twin.WhenUnsatisfiable == k.WhenUnsatisfiable
+		})
+		if k.TopologyKey == key && taken {
+			continue
+		}
+		if k.TopologyKey == key {
+			k.TopologyKey = other
+		}
+		renamed = append(renamed, k)
+	}
+	return renamed
 }
 
 // soften makes every constraint a preference. A pod may have only one for each key.

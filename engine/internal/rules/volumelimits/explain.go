@@ -59,6 +59,7 @@ func explainMissingDriver(node *cluster.Node, csiNode *storagev1.CSINode, driver
 		change = rule.Update(text, csiNode, install)
 	}
 	return rule.Finding{
+		Cause: rule.DriverMissing, Subject: driver,
 		Text: "does not run the CSI driver " + driver, Changes: []rule.Change{change},
 		Objects: []rule.Ref{{Kind: kinds.CSIDriver, Key: cluster.Key{Name: driver}}},
 	}
@@ -115,9 +116,16 @@ func (s Slots) Explain(
 		changes = c.Move(moved)
 	}
 	text := fmt.Sprintf("raise the limit of %s on %s to %d volumes", s.Driver, node.Name, held+needed)
-	return []rule.Finding{{
+	finding := rule.Finding{
+		Cause:   rule.AttachLimit,
+		Subject: s.Driver,
 		Text:    fmt.Sprintf("has too few attach slots for %s", s.Driver),
 		Detail:  fmt.Sprintf("needs %d, %d of %d free", needed, max(limit-held, 0), limit),
-		Changes: append(changes, raise(text, held+needed)),
-	}}
+		// The limit is usually the machine's, so raising it is seldom possible.
+		Changes: append(changes, raise(text, held+needed).AsLastResort()),
+	}
+	if s.CountAttached {
+		nameDetaching(c, node, disks, held+needed-limit, &finding)
+	}
+	return []rule.Finding{finding}
 }

@@ -101,17 +101,22 @@ func attachedDisks(c *cluster.Cluster, node *cluster.Node) []object.DiskID {
 	var disks []object.DiskID
 	seen := sets.New[object.DiskID]()
 	for _, attachment := range c.Attachments(node.Name) {
-		volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
-		if volume == nil || volume.Spec.CSI == nil {
-			continue
-		}
-		disk := object.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
-		if !seen.Has(disk) {
+		disk := attachedDisk(c, attachment)
+		if disk != (object.DiskID{}) && !seen.Has(disk) {
 			seen.Insert(disk)
 			disks = append(disks, disk)
 		}
 	}
 	return disks
+}
+
+// attachedDisk is zero unless the attachment is of a CSI volume that exists.
+func attachedDisk(c *cluster.Cluster, attachment *storagev1.VolumeAttachment) object.DiskID {
+	volume := c.Volume(*attachment.Spec.Source.PersistentVolumeName)
+	if volume == nil || volume.Spec.CSI == nil {
+		return object.DiskID{}
+	}
+	return object.DiskID{Driver: attachment.Spec.Attacher, Handle: volume.Spec.CSI.VolumeHandle}
 }
 
 // SlotHint is the hint for events that change which disks, as pick identifies

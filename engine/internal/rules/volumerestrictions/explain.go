@@ -17,6 +17,7 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 	}
 	if holders := c.Occupants(node, func(pod *object.Pod) bool { return locksClash(c.Pod.Pod, pod) }); len(holders) > 0 {
 		findings = append(findings, rule.Finding{
+			Cause:   rule.VolumeInUse,
 			Text:    "has one of the pod's inline disks in use by " + c.NamePods(holders),
 			Objects: rule.PodRefs(holders),
 			Changes: c.Move(holders),
@@ -34,10 +35,11 @@ func (r Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Findin
 		}
 		if len(users) > 0 {
 			findings = append(findings, rule.Finding{
+				Cause:    rule.VolumeInUse,
 				Text:     fmt.Sprintf("claim %s is ReadWriteOncePod, and in use by %s", use.Name, c.NamePods(users)),
 				WholePod: true,
 				Objects:  append(rule.PodRefs(users), rule.Ref{Kind: kinds.PersistentVolumeClaim, Key: use.Key}),
-				Changes:  c.Stop(users),
+				Changes:  c.ReleaseVolume(users),
 			})
 		}
 	}

@@ -41,6 +41,8 @@ func (r Rule) explainSteering(c *rule.Cycle, node *cluster.Node) []rule.Finding 
 	for _, missing := range r.missingDrivers(c) {
 		if missing.nodes.Has(node.ID) {
 			findings = append(findings, rule.Finding{
+				Cause:   rule.DriverMissing,
+				Subject: missing.driver,
 				Text:    "does not run the CSI driver " + missing.driver,
 				Objects: csiNode,
 				Changes: rule.Advise("install %s on %s", missing.driver, node.Name),
@@ -50,6 +52,8 @@ func (r Rule) explainSteering(c *rule.Cycle, node *cluster.Node) []rule.Finding 
 	for _, filled := range filledAttachLimits(c) {
 		if filled.nodes.Has(node.ID) {
 			findings = append(findings, rule.Finding{
+				Cause:   rule.AttachLimit,
+				Subject: filled.driver,
 				Text:    "has too few attach slots for " + filled.driver + ", counting migrated in-tree volumes",
 				Objects: csiNode,
 				Changes: rule.Advise("wait for the volumes that %s no longer uses to be detached", node.Name),
@@ -72,10 +76,11 @@ func explainAttached(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding
 		}
 		a := attachmentOf(c, disk)
 		findings = append(findings, rule.Finding{
+			Cause:   rule.VolumeInUse,
 			Text:    "cannot attach " + a.disk + ", which is in use on " + prose.List(c.Cluster.Names(a.nodes)),
 			Detail:  "held by " + c.NamePods(a.pods),
 			Objects: rule.PodRefs(a.pods),
-			Changes: c.Stop(a.pods),
+			Changes: c.ReleaseVolume(a.pods),
 		})
 	}
 	return findings
