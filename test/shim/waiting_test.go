@@ -143,21 +143,24 @@ func TestNewLeaderIsNotHeldUpByTheOldOne(t *testing.T) {
 
 // The peer's zone label exists only from its binding on, which the service's watch is kept from showing.
 func TestLabelsFromBindingReachAPodThatSelectsThem(t *testing.T) {
-	given(t, node("a"), pod("first", "1"))
+	// The peers exist beforehand, since a cycle may wait for the service to see its own pod.
+	peers := []string{"peer-0", "peer-1", "peer-2"}
+	given(t, node("a"), pod(peers[0], "10m"), pod(peers[1], "10m"), pod(peers[2], "10m"))
 	var blindfold sync.RWMutex
 	blind := startService(t, testbed.ServiceOptions{Kubeconfig: intercept(t, "/pods", func(w http.ResponseWriter, req *http.Request, apiServer http.Handler) {
 		apiServer.ServeHTTP(gatedWriter{w, &blindfold}, req)
 	})})
-	r := start(t, setup{endpoints: []string{blind.Address}, timeout: 4 * time.Second})
-	awaitBound(t, "first")
-	deletePod(t, "first")
-	place(t, "settled", 1)
+	r := prepare(t, setup{endpoints: []string{blind.Address}, timeout: 4 * time.Second})
 
 	blindfold.Lock()
 	t.Cleanup(blindfold.Unlock)
-	place(t, "peer", 3)
+	for _, peer := range peers {
+		r.ScheduleOne(r.ctx)
+		awaitBound(t, peer)
+	}
 	r.wantDeciders(theService)
 
+	r.running.Go(func() { r.Run(r.ctx) })
 	create(t, pod("picky", "1", avoiding("nobody"), func(p *corev1.Pod) {
 		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
 		term.LabelSelector = metav1.SetAsLabelSelector(map[string]string{corev1.LabelTopologyZone: testbed.Zone})
