@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -28,24 +27,25 @@ type Review struct {
 // empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
 func (e *Engine) Review(ctx context.Context, q Query, node string) (Review, error) {
 	scored := len(q.Nodes) > 0
-	if !scored && node != "" {
-		q.Nodes = []string{node}
-	}
 	return decide(ctx, e, q, func(c *cycle) Review {
-		review := c.review(c.Cluster.NodeNamed(node), scored)
+		review := c.review(node, scored)
 		stored := c.Cluster.Lookup(kinds.Pod, c.Pod.Key).Pod()
 		review.AlreadyBound = stored != nil && stored.NodeName != ""
 		return review
 	})
 }
 
-func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
-	if chosen == nil {
+func (c *cycle) review(node string, scored bool) Review {
+	if node == "" {
 		if c.Feasible.Empty() {
 			return Review{}
 		}
 		node := c.rank(1, false)[0].Node
 		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", node, c.summary()), Node: node}
+	}
+	chosen := c.Cluster.NodeNamed(node)
+	if chosen == nil {
+		return Review{Objection: "there is no node " + node}
 	}
 	refusals := c.statuses.Rejections
 	if at := slices.IndexFunc(refusals, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {

@@ -42,13 +42,18 @@ func (f *format) Set(name string) error {
 
 // print writes message as data, or else what describe makes of it.
 func (f *format) print(out io.Writer, message proto.Message, describe func(report.Options) string) error {
+	// Zero counts are written too, so that a script can compare them.
+	toJSON := func() ([]byte, error) { return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message) }
+	return f.printData(out, toJSON, describe)
+}
+
+func (f *format) printData(out io.Writer, toJSON func() ([]byte, error), describe func(report.Options) string) error {
 	if f.name != "json" && f.name != "yaml" {
 		options := report.Options{Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "", Wide: f.name == "wide"}
 		_, err := io.WriteString(out, describe(options))
 		return err
 	}
-	// Zero counts are written too, so that a script can compare them.
-	data, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+	data, err := toJSON()
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ same decisions to a scheduler. It reads a live cluster or files.`,
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
 	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(),
-		newServeCommand(), newCertsCommand(), newVersionCommand())
+		newObserveCommand(), newServeCommand(), newCertsCommand(), newVersionCommand())
 	refuseRepeatedFlags(root)
 	return root
 }

@@ -28,10 +28,15 @@ func (f *stateFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.from, "from", "",
 		"Read the cluster from a YAML or JSON file, a folder of them, or - for standard input.")
 	f.addClusterTo(cmd)
-	flags.StringVar(&f.config, "config", "",
-		"KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
+	f.addProfilesTo(cmd)
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("from", "context")
+}
+
+// addProfilesTo adds only the flags that serviceConfig reads.
+func (f *stateFlags) addProfilesTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.config, "config", "",
+		"KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 }
 

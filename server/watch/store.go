@@ -19,18 +19,25 @@ var (
 	_ cache.ReflectorBookmarkStore = store{}
 )
 
-func (s store) Add(obj any) error    { return s.apply(obj, s.watcher.engine.Put) }
-func (s store) Update(obj any) error { return s.apply(obj, s.watcher.engine.Put) }
-func (s store) Delete(obj any) error { return s.apply(obj, s.watcher.engine.Delete) }
+func (s store) Add(obj any) error    { return s.apply(obj, false) }
+func (s store) Update(obj any) error { return s.apply(obj, false) }
+func (s store) Delete(obj any) error { return s.apply(obj, true) }
 func (s store) Resync() error        { return nil }
 
-func (s store) apply(obj any, change func(engine.Record)) error {
+func (s store) apply(obj any, deleted bool) error {
 	record, err := recordOf(obj)
 	if err != nil {
 		return err
 	}
-	change(record)
+	if deleted {
+		s.watcher.engine.Delete(record)
+	} else {
+		s.watcher.engine.Put(record)
+	}
 	s.status.eventApplied()
+	if onEvent := s.watcher.options.OnEvent; onEvent != nil {
+		onEvent(record, deleted)
+	}
 	return nil
 }
 
@@ -50,6 +57,9 @@ func (s store) Replace(objs []any, version string) error {
 	s.watcher.engine.Replace(s.client.Kind, records, version)
 	s.listed = true
 	s.status.listApplied()
+	if onList := s.watcher.options.OnList; onList != nil {
+		onList(s.client.Kind)
+	}
 	return nil
 }
 

@@ -32,6 +32,10 @@ type Options struct {
 	Grace time.Duration
 	// OnChange hears of each change of readiness, in order, on Run's goroutine.
 	OnChange func(ready bool)
+	// OnEvent hears of each event once the engine has it, and OnList of each list,
+	// which may hide events. They are called on each kind's goroutine.
+	OnEvent func(record engine.Record, deleted bool)
+	OnList  func(kinds.Kind)
 }
 
 var (

@@ -1,6 +1,8 @@
 package object
 
 import (
+	"unique"
+
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +27,8 @@ type Record struct {
 	// startTime is a pod's, in Unix seconds, or zero.
 	startTime int64
 	readiness kinds.Readiness
+	// refusal is interned, since the pods of a workload share it.
+	refusal unique.Handle[string]
 }
 
 // NewRecord trims and parses object, which the caller must not change afterwards.
@@ -38,6 +42,7 @@ func NewRecord(object kinds.Object) Record {
 	if pod, ok := object.(*corev1.Pod); ok {
 		r.pod = newStoredPod(pod)
 		r.readiness = kinds.ReadinessOf(pod)
+		r.refusal = refusalOf(pod)
 		if !pod.Status.StartTime.IsZero() {
 			r.startTime = pod.Status.StartTime.Unix()
 		}
@@ -53,6 +58,15 @@ func NewRecord(object kinds.Object) Record {
 		r.slice = devices.NewSlice(trimmed)
 	}
 	return r
+}
+
+func refusalOf(pod *corev1.Pod) (refusal unique.Handle[string]) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			return unique.Make(c.Message)
+		}
+	}
+	return refusal
 }
 
 // Deleted returns the record of an object that went at version.
@@ -123,6 +137,14 @@ func (r Record) StartTime() int64 { return r.startTime }
 
 // Readiness is a pod's. Like StartTime, it is no part of Pod.
 func (r Record) Readiness() kinds.Readiness { return r.readiness }
+
+// Refusal returns the message with which a scheduler has marked a pod unschedulable, if one has.
+func (r Record) Refusal() (message string, refused bool) {
+	if r.refusal == (unique.Handle[string]{}) {
+		return "", false
+	}
+	return r.refusal.Value(), true
+}
 
 // Volume returns a parsed PersistentVolume, and nil for anything else.
 func (r Record) Volume() *Volume { return r.volume }
