@@ -10,6 +10,9 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
+// outdatedRetryDelay is how long a parked pod's message may have the wrong counts of nodes.
+const outdatedRetryDelay = 30 * time.Second
+
 // listener is the shim as its stream sees it.
 type listener struct {
 	ctx context.Context
@@ -27,6 +30,10 @@ func (l listener) Connected(connected bool) {
 // WakeUp waits for the scheduler to see the event too, or its check of the node would overrule the retry.
 func (l listener) WakeUp(wakeUp *berthv1.WakeUp) {
 	attempts := l.waker.find(wakeUp.GetUids()...)
+	if wakeUp.GetCause() == berthv1.WakeUpOutdated {
+		time.AfterFunc(outdatedRetryDelay, func() { l.waker.wake(attempts, wakeUp.GetCause()) })
+		return
+	}
 	seen := func(context.Context) (bool, error) {
 		return l.events.hasHandled(kinds.Kind(wakeUp.GetKind()), wakeUp.GetResourceVersion()), nil
 	}

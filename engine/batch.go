@@ -72,7 +72,7 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 		result := c.place()
 		// Under the decision's lock, so that the pod hears of every later change.
 		if !c.Cancelled() && !result.Preemption.BudgetsUnknown {
-			s.parked.add(c.Cluster, q, result.Rejections)
+			s.parked.add(c.Cluster, q, result)
 		}
 		return result
 	})
@@ -140,8 +140,9 @@ func (s *Scheduler) retractLocked() {
 }
 
 // retract wakes none of the scheduler's own pods: it used no rejection that counted on these assumptions.
+// Only a recheck may have.
 func (s *Scheduler) retract(c *cluster.Cluster) {
-	s.retracting = true
+	s.retracting = !s.rechecked.Swap(false)
 	for _, a := range s.batch.answers[:s.batch.tentative] {
 		s.forget(c, a.pod.UID)
 	}

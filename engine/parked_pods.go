@@ -42,6 +42,18 @@ type parkedPod struct {
 	rejectors rejectors
 	// since is the first change that the rejection does not reflect.
 	since uint64
+	// summary is the message that the scheduler was given, if a recheck can stand in for its retry.
+	summary string
+	// outdated says that summary has been reported as such. Only the goroutine of WakeUps uses it.
+	outdated bool
+}
+
+func rejectorsOf(profile *Profile, rejections []Rejection) rejectors {
+	rules := sets.New[string]()
+	for _, rejection := range rejections {
+		rules.Insert(rejection.Rule)
+	}
+	return rejectors{profile, strings.Join(sets.List(rules), " ")}
 }
 
 type numberedChange struct {
@@ -59,20 +71,19 @@ func newParkedPods() *parkedPods {
 
 // add replaces what is known of q's pod. Without rejections the pod is not parked. The
 // caller holds the engine's lock, under which it decided.
-func (p *parkedPods) add(c *cluster.Cluster, q Query, rejections []Rejection) {
+func (p *parkedPods) add(c *cluster.Cluster, q Query, result ScheduleResult) {
 	p.remove(q.Pod.UID)
-	if len(rejections) == 0 || c.Observed(q.Pod) {
+	if len(result.Rejections) == 0 || c.Observed(q.Pod) {
 		return
 	}
-	rules := sets.New[string]()
-	for _, rejection := range rejections {
-		rules.Insert(rejection.Rule)
-	}
-	key := rejectors{q.Profile, strings.Join(sets.List(rules), " ")}
+	key := rejectorsOf(q.Profile, result.Rejections)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	parked := &parkedPod{pod: q.Pod, rejectors: key, since: p.next}
+	if result.Preemption.Outcome != PreemptionFound && len(q.Nodes) == 0 && canRecheck(q.Pod) {
+		parked.summary = result.Summary
+	}
 	p.byUID[q.Pod.UID] = parked
 	if p.byRejectors[key] == nil {
 		p.byRejectors[key] = sets.New[*parkedPod]()
@@ -84,6 +95,20 @@ func (p *parkedPods) add(c *cluster.Cluster, q Query, rejections []Rejection) {
 	if stored.Exists() && stored.Pod().UID == q.Pod.UID && kinds.Newer(stored.Version(), q.Pod.Version) {
 		p.enqueue(cluster.Change{Old: q.Pod.Record(), New: stored, Version: stored.Version()})
 	}
+}
+
+// nextNumber returns the number that the next change will have. The caller holds the engine's lock.
+func (p *parkedPods) nextNumber() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.next
+}
+
+// renew notes that a pod's rejection still held before the numbered change.
+func (p *parkedPods) renew(parked *parkedPod, since uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	parked.since = max(parked.since, since)
 }
 
 func (p *parkedPods) has(uid types.UID) bool {

@@ -26,6 +26,8 @@ type Scheduler struct {
 	batch  batch
 	// retracting belongs to the engine's lock; see retract.
 	retracting bool
+	// rechecked says that a recheck has left a pod parked since the last retraction.
+	rechecked atomic.Bool
 }
 
 // NewScheduler starts following a scheduler. Close it when its connection ends.
@@ -107,7 +109,7 @@ func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, er
 		barred = c.barred()
 		// A rejection by all rules that still stands says more than this one.
 		if !s.parked.has(q.Pod.UID) {
-			s.parked.add(state, q, barred)
+			s.parked.add(state, q, ScheduleResult{Rejections: barred})
 		}
 	})
 	return barred, ctx.Err()

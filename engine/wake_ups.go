@@ -20,6 +20,11 @@ type WakeUp struct {
 	// Kind and Version are those of the event behind the wake-up, if it has a version.
 	Kind    kinds.Kind
 	Version string
+
+	// Outdated names pods that still fit nowhere, but whose message would now differ. They stay parked.
+	Outdated []types.UID
+	// Checks counts the decisions that it took, so that the caller can pace them.
+	Checks int
 }
 
 // WakeCause says why pods were woken.
@@ -27,7 +32,7 @@ type WakeCause string
 
 // The causes.
 const (
-	// WakeByEvent means that a rule's queueing hint said so.
+	// WakeByEvent means that a watch showed the change.
 	WakeByEvent WakeCause = "event"
 	// WakeByRelease means that a scheduler gave up room or volumes, which no watch shows.
 	WakeByRelease WakeCause = "released"
@@ -36,13 +41,13 @@ const (
 )
 
 // WakeUps yields the scheduler's rejected pods as changes make them worth another
-// try, until ctx ends. It runs the hints of ShouldRequeue, and names a pod once for
-// each rejection.
+// try, until ctx ends. It runs the hints of ShouldRequeue, checks the pods that they pick,
+// and names a pod once for each rejection. A WakeUp may name none.
 func (s *Scheduler) WakeUps(ctx context.Context) iter.Seq[WakeUp] {
 	return func(yield func(WakeUp) bool) {
 		for ctx.Err() == nil {
 			wakeUp, ok := s.nextWakeUp(ctx)
-			if len(wakeUp.Pods) > 0 && !yield(wakeUp) {
+			if (len(wakeUp.Pods) > 0 || wakeUp.Checks > 0) && !yield(wakeUp) {
 				return
 			}
 			if ok {
@@ -69,9 +74,20 @@ func (s *Scheduler) nextWakeUp(ctx context.Context) (WakeUp, bool) {
 	if change.Released {
 		wakeUp.Cause = WakeByRelease
 	}
+	var helped []*parkedPod
 	for _, group := range s.parked.groups() {
-		wakeUp.Pods = append(wakeUp.Pods, s.parked.take(s.helpedBy(ctx, change, group))...)
+		helped = append(helped, s.helpedBy(ctx, change, group)...)
 	}
+	if len(helped) == 0 {
+		return WakeUp{}, true
+	}
+	checks := recheck{s, map[recheckKey]recheckResult{}}
+	wake, outdated := checks.sort(ctx, helped)
+	wakeUp.Pods = s.parked.take(wake)
+	for _, parked := range outdated {
+		wakeUp.Outdated = append(wakeUp.Outdated, parked.pod.UID)
+	}
+	wakeUp.Checks = len(checks.results)
 	return wakeUp, true
 }
 

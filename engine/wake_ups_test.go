@@ -23,6 +23,7 @@ type parkedScene struct {
 	scheduler *engine.Scheduler
 	profile   *engine.Profile
 	version   int
+	checks    int
 	wakeUps   chan engine.WakeUp
 }
 
@@ -106,6 +107,10 @@ func (s *parkedScene) wantWoken(want ...string) {
 			for _, uid := range wakeUp.Pods {
 				got = append(got, fmt.Sprint(uid, "/", wakeUp.Cause))
 			}
+			for _, uid := range wakeUp.Outdated {
+				got = append(got, fmt.Sprint(uid, "/outdated"))
+			}
+			s.checks += wakeUp.Checks
 			continue
 		default:
 		}
@@ -198,7 +203,7 @@ func TestRetractedBatchWakesOnlyOtherSchedulersPods(t *testing.T) {
 		s.place(other, hog, s.pod("third", "4"))
 		s.reject(s.pod("web", "1"))
 		other.Retract()
-		s.wantWoken("large/released", "web/released")
+		s.wantWoken("web/released")
 	})
 }
 

@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +19,6 @@ const (
 	maxBarrierTimeout = 10 * time.Second
 	// tentativeLifetime is how long readers see a batch that the scheduler does not use.
 	tentativeLifetime = 250 * time.Millisecond
-	// maxWakeUpSize bounds the pods in one message.
-	maxWakeUpSize = 10_000
 )
 
 // session is the state of one stream.
@@ -129,21 +126,6 @@ func (s *session) greet(hello *berthv1.Hello) (err error) {
 	}
 	s.barrierTimeout = min(time.Duration(hello.GetBarrierTimeoutMillis())*time.Millisecond, maxBarrierTimeout)
 	return nil
-}
-
-func (s *session) pushWakeUps(ctx context.Context) error {
-	for wakeUp := range s.scheduler.WakeUps(ctx) {
-		for pods := range slices.Chunk(wakeUp.Pods, maxWakeUpSize) {
-			message := &berthv1.WakeUp{Cause: string(wakeUp.Cause), Kind: string(wakeUp.Kind), ResourceVersion: wakeUp.Version}
-			for _, uid := range pods {
-				message.Uids = append(message.Uids, string(uid))
-			}
-			if err := s.send(ctx, &berthv1.ScheduleResponse{Answer: &berthv1.ScheduleResponse_WakeUp{WakeUp: message}}); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
 }
 
 func (s *session) send(ctx context.Context, resp *berthv1.ScheduleResponse) error {
