@@ -28,6 +28,9 @@ type podIndex struct {
 
 	podsByPVC      map[Key]map[*object.Pod]nodeset.ID
 	lowestPriority []int32 // by node; valid for nodes with pods
+	podsByPriority map[int32]int
+	// startTimes repeats the records', which are too slow to look up for every pod of the cluster.
+	startTimes map[*object.Pod]int64
 
 	ports       nodeset.Counters[object.Port] // on whatever address
 	hostPorts   nodeset.Counters[object.HostPort]
@@ -48,6 +51,8 @@ func newPodIndex() podIndex {
 		podsByNamespace:    nodeset.Postings[string]{},
 		podsByLabel:        selector.LabelIndex{},
 		podsByPVC:          map[Key]map[*object.Pod]nodeset.ID{},
+		podsByPriority:     map[int32]int{},
+		startTimes:         map[*object.Pod]int64{},
 		ports:              nodeset.Counters[object.Port]{},
 		hostPorts:          nodeset.Counters[object.HostPort]{},
 		diskLocks:          nodeset.Counters[object.DiskLock]{},
@@ -78,6 +83,13 @@ func (c *Cluster) LockHolders(lock object.DiskLock) []nodeset.ID { return c.disk
 
 // HasPodBelow reports whether any node in set holds a pod of lower priority.
 func (c *Cluster) HasPodBelow(set nodeset.Set, priority int32) bool {
+	var anywhere bool
+	for other := range c.podsByPriority {
+		anywhere = anywhere || other < priority
+	}
+	if !anywhere {
+		return false
+	}
 	for id := range set.All() {
 		if c.lowestPriority[id] < priority && len(c.nodes[id].Pods) > 0 {
 			return true
@@ -139,6 +151,8 @@ func (c *Cluster) unplace(pod *object.Pod) {
 func (c *Cluster) indexPod(node *Node, pod *object.Pod, add bool) {
 	c.indexUsage(node, pod, add)
 	c.indexPodMeta(node, pod, add)
+	count := c.podsByPriority[pod.Priority] + int(sign(add))
+	put(c.podsByPriority, pod.Priority, count, count > 0)
 	for _, port := range pod.Ports {
 		c.ports.Add(port.Port, node.ID, sign(add))
 		c.hostPorts.Add(port, node.ID, sign(add))

@@ -1,17 +1,18 @@
 package cluster
 
-import (
-	"github.com/berth-sched/berth/engine/internal/object"
-	"github.com/berth-sched/berth/internal/kinds"
-)
+import "github.com/berth-sched/berth/engine/internal/object"
 
 // StartTime returns when a placed pod started, in Unix seconds, if it has.
 func (c *Cluster) StartTime(pod *object.Pod) (seconds int64, started bool) {
-	record := c.Lookup(kinds.Pod, pod.Key)
-	return record.StartTime(), record.Pod() == pod && record.StartTime() != 0
+	seconds, started = c.startTimes[pod]
+	return seconds, started
 }
 
 func (c *Cluster) noteStart(was, now object.Record) {
+	delete(c.startTimes, was.Pod())
+	if now.Exists() && now.StartTime() != 0 {
+		c.startTimes[now.Pod()] = now.StartTime()
+	}
 	if was.StartTime() == now.StartTime() || !now.Exists() {
 		return
 	}
