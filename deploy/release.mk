@@ -1,6 +1,6 @@
 # Installing, archives and images. The Makefile includes this file.
 
-.PHONY: install uninstall dist images push-images helm FORCE
+.PHONY: install uninstall dist images push-images test-images lint-images helm FORCE
 
 # Binaries go to PREFIX/bin, or else where `go install` would put them.
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(GOBIN),$(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
@@ -45,19 +45,27 @@ TAG        ?= development
 IMAGE_ARCH ?= $(shell go env GOARCH)
 DOCKER     ?= docker
 
-image = $(DOCKER) build --platform linux/$(IMAGE_ARCH) --file deploy/Dockerfile --build-arg VERSION=$(VERSION) \
-	--target $(1) --tag $(REGISTRY)/$(1):$(TAG) $(<D)
+image-binaries = dist/$(call release,linux/$(IMAGE_ARCH))
+write-images   = go -C deploy/images run . -binaries "$(CURDIR)/$(image-binaries)" -out "$(CURDIR)/dist/images" \
+	-registry $(REGISTRY) -tag $(TAG) -arch $(IMAGE_ARCH) -version $(VERSION)
 
-images: dist/$(call release,linux/$(IMAGE_ARCH))/berth ## Build the images REGISTRY/berth:TAG and REGISTRY/berth-scheduler:TAG
-	cp LICENSE $(<D)
-	$(call image,berth)
-	$(call image,berth-scheduler)
+images: $(image-binaries)/berth ## Write the images REGISTRY/berth:TAG and REGISTRY/berth-scheduler:TAG into dist/images
+	$(write-images)
+	@if $(DOCKER) info >/dev/null 2>&1; then \
+		$(DOCKER) load -i dist/images/berth.tar && $(DOCKER) load -i dist/images/berth-scheduler.tar; fi
 
-push-images: images ## Build and push them
-	$(DOCKER) push $(REGISTRY)/berth:$(TAG)
-	$(DOCKER) push $(REGISTRY)/berth-scheduler:$(TAG)
+push-images: $(image-binaries)/berth ## Write and push them
+	$(write-images) -push
+
+test-images: ## Test the program that makes them
+	go -C deploy/images test ./...
+
+lint-images: $(TOOLS)/golangci-lint
+	cd deploy/images && $(TOOLS)/golangci-lint run ./... && go vet ./...
+
+lint: lint-images
 
 helm: $(TOOLS)/helm ## Install Helm into bin/tools
 
 # test/deploy installs the chart with it.
-test: helm
+test: helm test-images
