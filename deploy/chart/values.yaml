@@ -11,10 +11,11 @@ image:
 config:
   profiles:
     - schedulerName: berth
-  # kube-scheduler's defaults, which allow about 50 bindings a second.
+  # kube-scheduler's default of 50 would cap the bindings a second, however fast the decisions.
+  # scheduler.concurrencyShares protects the API server's other clients instead.
   clientConnection:
-    qps: 50
-    burst: 100
+    qps: 1000
+    burst: 1000
 
 # Who schedules Berth's own pods. The chart refuses a name that its own scheduler serves.
 scheduledBy: default-scheduler
@@ -50,6 +51,9 @@ scheduler:
   adopt:
     enabled: false
     namespaceSelector: {} # empty selects every namespace
+  # The scheduler's own priority level in API Priority and Fairness has this many shares, as many as
+  # the one that kube-scheduler is in. With 0 the chart makes none, and it shares workload-low.
+  concurrencyShares: 40
   replicas: 2
   resources:
     requests: {cpu: 500m, memory: 1Gi}

@@ -49,6 +49,7 @@ func TestImagesRunWithTheChartsArguments(t *testing.T) {
 	c.createPodWithClaim(t, "db")
 	c.awaitOnVolume(t, "db", "n2")
 	requireServiceDecided(t, scheduler)
+	c.helm(t, "uninstall", namespace)
 }
 
 // imageConfig is the part of an image's configuration that says how to run it.

@@ -44,6 +44,7 @@ func TestLifecycle(t *testing.T) {
 	}
 	step("shadow", func(t *testing.T) { exported = c.shadow(t, service) })
 	t.Run("roles", c.checkRoles)
+	t.Run("flow control", c.checkFlowControl)
 	t.Run("kinds", c.checkEveryKindIsReadable)
 	t.Run("reader", func(t *testing.T) { c.checkReader(t, service) })
 	step("enforce", func(t *testing.T) {
