@@ -30,6 +30,8 @@ type clientFlags struct {
 	server    string
 	transport transport.ClientOptions
 	timeout   time.Duration
+	// staysUp is for a command that asks many questions. A service in this process then watches its cluster.
+	staysUp bool
 }
 
 func (f *clientFlags) addTo(cmd *cobra.Command) {
@@ -110,11 +112,16 @@ func (f *clientFlags) connect(ctx context.Context, cmd *cobra.Command, c *consol
 		return nil, err
 	}
 	// The connection is in memory: no port opens, so no other user can ask.
-	listener := bufconn.Listen(1 << 20)
+	listener := memoryListener{bufconn.Listen(1 << 20)}
 	go func() { _ = service.Serve(ctx, listener) }() // its failure closes the listener, and so fails the call
 	return transport.ClientOptions{Insecure: true}.Dial("passthrough:///berth",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 }
+
+// memoryListener passes for loopback, where a service takes plaintext without a warning.
+type memoryListener struct{ *bufconn.Listener }
+
+func (memoryListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv6loopback} }
 
 func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log *slog.Logger) (*server.Service, error) {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go logs the errors that it also returns
@@ -125,14 +132,17 @@ func (f *clientFlags) localService(ctx context.Context, cmd *cobra.Command, log 
 	if config.Scheduler == nil {
 		config.Scheduler = stockConfiguration()
 	}
-	config.OneShot = true
-	config.Transport.Insecure = true
-	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+	config.OneShot = !f.staysUp
+	level := slog.LevelError
+	if f.staysUp {
+		level = slog.LevelWarn // such as why the cluster cannot be watched
+	}
+	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	source, err := f.state.source(cmd, log)
 	if err != nil {
 		return nil, err
 	}
-	if source.Cluster == nil {
+	if source.Cluster == nil || f.staysUp {
 		return server.New(source, config)
 	}
 	service, err := server.New(server.Source{}, config)
