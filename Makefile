@@ -26,7 +26,7 @@ progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 
 .PHONY: help build berth demo demo-stay test test-quick test-shim test-race parity record chaos bench bench-e2e load lint generate check-proto tools clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 berth: ## Build bin/berth alone, which is quick
 	@echo "Building bin/berth"
@@ -58,11 +58,14 @@ test-race: ## Test the engine, the service and the shim under the race detector
 		go test -race ./engine/... ./server/... && go -C clientshim test -vet=off -race . ./internal/...; \
 	else echo "Skipping the race detector, which needs a C compiler"; fi
 
-parity: ## Compare 100,000 pods with kube-scheduler's own plugins
-	go -C test test -vet=off -count=1 -timeout 2h -v ./parity -parity.pods=100000
+include test/versions.mk
+
+# The other tests in test/parity concern only the newest version with its default gates.
+parity: $(call oracle,$(KUBERNETES)) ## Compare PODS (100,000) pods with kube-scheduler's own plugins, of version KUBERNETES with FEATURE_GATES
+	$(call compare,$(KUBERNETES),$(FEATURE_GATES)) -parity.pods=$(or $(PODS),100000) $(if $(KUBERNETES)$(FEATURE_GATES),-run 'EqualStocks|NoWakeUpIsLost')
 
 record: ## Record kube-scheduler's answers again, for test-quick
-	go -C test test -vet=off -count=1 -v ./parity -run Record -parity.record=$(CURDIR)/engine/testdata/stock_answers.json.gz
+	go -C test test -vet=off -count=1 -v ./parity -run RecordStocksAnswers -parity.record=$(CURDIR)/engine/testdata/stock_answers.json.gz
 
 chaos: build ## Pack a cluster under 200 faults
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -16,18 +17,27 @@ import (
 	"github.com/berth-sched/berth/internal/stockanswers"
 )
 
-// recorded holds kube-scheduler's own answers. `make record` writes the file.
+// recorded holds kube-scheduler's own answers. `make record` and `make record-versions` write the files.
 var recorded = sync.OnceValues(func() ([]stockanswers.Cluster, error) {
-	return stockanswers.Read("testdata/stock_answers.json.gz")
+	var all []stockanswers.Cluster
+	for _, path := range append(must(filepath.Glob("testdata/versions/*.json.gz")), "testdata/stock_answers.json.gz") {
+		clusters, err := stockanswers.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, clusters...)
+	}
+	return all, nil
 })
 
 // eachRecordedCluster loads each cluster into an engine of its own.
 func eachRecordedCluster(t *testing.T, use func(stockanswers.Cluster, *Engine, map[string]*Profile)) {
 	t.Helper()
 	for _, c := range must(recorded()) {
-		use(c, engineWith(c.Objects), must(NewProfiles(c.Config, ProfileOptions{})))
+		options := ProfileOptions{Features: must(NewFeatures(c.Version, c.Gates))}
+		use(c, engineWith(c.Objects), must(NewProfiles(c.Config, options)))
 		if t.Failed() {
-			t.Fatalf("in the cluster of seed %d", c.Seed)
+			t.Fatalf("in the cluster of seed %d, for Kubernetes %q with the gates %v", c.Seed, c.Version, c.Gates)
 		}
 	}
 }
@@ -52,31 +62,41 @@ func statusOf(name string, status rule.Status) stockanswers.Status {
 	return stockanswers.Status{Rule: name, Unresolvable: status.Code == Unresolvable, Reasons: reasons}
 }
 
+// answerTo gives the engine's answer in the form of a recorded one.
+func answerTo(t *testing.T, e *Engine, q Query) stockanswers.Cycle {
+	got := stockanswers.Cycle{Statuses: map[string]stockanswers.Status{}}
+	filtered := must(e.Filter(t.Context(), q))
+	for _, node := range filtered.Feasible {
+		got.Statuses[node] = stockanswers.Status{}
+	}
+	for _, rejection := range filtered.Rejections {
+		for _, node := range rejection.Nodes {
+			got.Statuses[node] = statusOf(rejection.Rule, rule.NewStatus(rejection.Code, rejection.Reasons...))
+		}
+	}
+	if len(filtered.Feasible) == 0 {
+		got.Summary = filtered.Summary
+	} else {
+		got.Scores = map[string]map[string]int64{}
+	}
+	for _, score := range must(e.Score(t.Context(), q, 0, true)).Scores {
+		maps.DeleteFunc(score.Rules, func(_ string, score int64) bool { return score == 0 })
+		got.Scores[score.Node] = score.Rules
+	}
+	return got
+}
+
 func TestAnswersEqualRecordedOnes(t *testing.T) {
 	rejecting, scoring := sets.New[string](), sets.New[string]()
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
 		for _, want := range c.Cycles {
 			q := Query{Pod: NewPendingPod(want.Pod), Profile: profiles[want.Profile]}
-			got := stockanswers.Cycle{Statuses: map[string]stockanswers.Status{}}
-			filtered := must(e.Filter(t.Context(), q))
-			for _, node := range filtered.Feasible {
-				got.Statuses[node] = stockanswers.Status{}
+			got := answerTo(t, e, q)
+			for _, status := range got.Statuses {
+				rejecting.Insert(status.Rule)
 			}
-			for _, rejection := range filtered.Rejections {
-				rejecting.Insert(rejection.Rule)
-				for _, node := range rejection.Nodes {
-					got.Statuses[node] = statusOf(rejection.Rule, rule.NewStatus(rejection.Code, rejection.Reasons...))
-				}
-			}
-			if len(filtered.Feasible) == 0 {
-				got.Summary = filtered.Summary
-			} else {
-				got.Scores = map[string]map[string]int64{}
-			}
-			for _, score := range must(e.Score(t.Context(), q, 0, true)).Scores {
-				maps.DeleteFunc(score.Rules, func(_ string, score int64) bool { return score == 0 })
-				got.Scores[score.Node] = score.Rules
-				scoring = scoring.Union(sets.KeySet(score.Rules))
+			for _, scores := range got.Scores {
+				scoring = scoring.Union(sets.KeySet(scores))
 			}
 			stock := stockanswers.Cycle{Statuses: want.Statuses, Summary: want.Summary, Scores: want.Scores}
 			if diff := cmp.Diff(stock, got); diff != "" {

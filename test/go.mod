@@ -19,6 +19,7 @@ require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/berth-sched/berth v0.0.0
 	github.com/berth-sched/berth/clientshim v0.0.0
+	github.com/berth-sched/berth/test/oracles v0.0.0
 	github.com/blang/semver/v4 v4.0.0 // indirect
 	github.com/cenkalti/backoff/v5 v5.0.3 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
@@ -199,3 +200,5 @@ replace (
 )
 
 replace github.com/berth-sched/berth/clientshim => ../clientshim
+
+replace github.com/berth-sched/berth/test/oracles => ./oracles

@@ -20,7 +20,10 @@ import (
 // Cluster is one cluster, with the answers for some pods.
 type Cluster struct {
 	// Seed is the one from which test/parity drew the cluster.
-	Seed    uint64
+	Seed uint64
+	// Version and Gates are empty for the newest kube-scheduler with its default gates.
+	Version string          `json:",omitempty"`
+	Gates   map[string]bool `json:",omitempty"`
 	Config  *configv1.KubeSchedulerConfiguration
 	Objects Objects
 	Cycles  []Cycle

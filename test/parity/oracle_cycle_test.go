@@ -2,16 +2,16 @@ package parity
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	oracles "github.com/berth-sched/berth/test/oracles/stock"
 )
 
 // cycle is one of stock's scheduling cycles, with every node filtered.
@@ -100,27 +100,10 @@ func (c *cycle) volumePlan(node string) map[string]string {
 	if !c.filtersVolumes() {
 		return nil
 	}
-	binder := c.profile.binding.Binder
-	logger := klog.Background()
-	volumes, _, err := binder.FindPodVolumes(
-		logger,
-		c.pod,
-		must(binder.GetPodVolumeClaims(logger, c.pod)),
-		must(c.snapshot.Get(node)).Node(),
-	)
-	plan := map[string]string{}
-	for _, provision := range must(volumes, err).DynamicProvisions {
-		plan[provision.PVC.Name] = ""
+	if f, ok := c.profile.Framework.(olderFramework); ok {
+		return f.volumePlan(c.state, node)
 	}
-	// Stock serves a claim twice if the pod mounts it twice. The first volume counts.
-	for _, binding := range slices.Backward(volumes.StaticBindings) {
-		// Stock does not export its choice.
-		name := func(field string) string {
-			return reflect.ValueOf(binding).Elem().FieldByName(field).Elem().FieldByName("Name").String()
-		}
-		plan[name("pvc")] = name("pv")
-	}
-	return plan
+	return oracles.VolumePlan(c.profile.binding.Binder, c.pod, must(c.snapshot.Get(node)).Node())
 }
 
 func (c *cycle) filtersVolumes() bool {

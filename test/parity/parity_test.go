@@ -2,6 +2,7 @@ package parity
 
 import (
 	"flag"
+	"log"
 	"runtime"
 	"slices"
 	"sync"
@@ -25,12 +26,17 @@ var (
 
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
+	flag.Parse()
+	if err := chooseStock(); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 }
 
 // runTrials plays seeds 1, 2, 3... on every core until the tally has enough of
 // the goal, and some of all that is required. The rarest may take a few times longer.
 func runTrials(t *testing.T, goal string, enough int, required []string, play func(*trial, *generator) error) tally {
+	required = reachable(required)
 	var (
 		mu      sync.Mutex
 		workers sync.WaitGroup

@@ -91,18 +91,26 @@ type trial struct {
 	engine   *engine.Engine
 	profiles map[string]*engine.Profile
 	oracle   *oracle
+	// older runs the oracle's plugins, if they are those of an older version.
+	older *olderSession
 	// These two are made when first needed after a change.
 	oracleLoaded bool
 	rebuilt      *engine.Engine
 }
 
 func newTrial(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, w *world) *trial {
-	return &trial{
+	cfg = acceptable(cfg)
+	stockConfig := configuration(cfg.Profiles[:len(stockProfiles)]...)
+	t := &trial{
 		config: cfg, tally: tally{}, world: w, intentions: newIntentions(),
 		engine:   engine.New(),
-		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{})),
-		oracle:   must(newOracle(ctx, configuration(cfg.Profiles[:len(stockProfiles)]...))),
+		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{Features: matched})),
+		oracle:   must(newOracle(ctx, stockConfig)),
 	}
+	if older != nil {
+		t.older = older.takeOver(t.oracle, stockConfig)
+	}
+	return t
 }
 
 // runTrial returns what the trial came across and, if it failed, a small reproduction.
@@ -204,6 +212,9 @@ func (t *trial) deliver(s step, object kinds.Object, watchEvent func(engine.Reco
 func (t *trial) stock() *oracle {
 	if !t.oracleLoaded {
 		t.oracle.load(t.intentions.appliedTo(t.world))
+		if t.older != nil {
+			t.older.load(t.oracle)
+		}
 		t.oracleLoaded = true
 	}
 	return t.oracle
