@@ -7,10 +7,20 @@ import (
 )
 
 // PodCounts counts the pods that q describes on each node.
-func (c *Cluster) PodCounts(q PodQuery) nodeset.Counts {
-	view := Derive(c, c.podCountsKey(q), c.podLog.now, func() *podCounts { return newPodCounts(c, q) })
-	return view.counts
+func (c *Cluster) PodCounts(q PodQuery) nodeset.Counts { return c.podCounts(q).counts }
+
+// PodLevels is PodCounts with its dense form, which is nil unless many nodes have a few such pods each.
+func (c *Cluster) PodLevels(q PodQuery) (nodeset.Counts, *nodeset.Levels) {
+	view := c.podCounts(q)
+	return view.counts, view.levels
 }
+
+func (c *Cluster) podCounts(q PodQuery) *podCounts {
+	return Derive(c, c.podCountsKey(q), c.podLog.now, func() *podCounts { return newPodCounts(c, q) })
+}
+
+// A view has levels once one node id in denseShare has a pod.
+const denseShare = 8
 
 type podCountsKey struct {
 	selectors string
@@ -39,6 +49,7 @@ type podCounts struct {
 	queryBytes int
 	bloom      labelBloom
 	counts     nodeset.Counts
+	levels     *nodeset.Levels
 	// replayLimit is how many logged changes are quicker to replay than to count afresh.
 	replayLimit int
 }
@@ -51,19 +62,32 @@ func newPodCounts(c *Cluster, q PodQuery) *podCounts {
 	return view
 }
 
-func (v *podCounts) Bytes() int { return v.queryBytes + 8*cap(v.counts.IDs()) }
+func (v *podCounts) Bytes() int { return v.queryBytes + 8*cap(v.counts.IDs()) + v.levels.Bytes() }
 
 // CatchUp replays the pods that came and went, or counts afresh if that is less work.
 func (v *podCounts) CatchUp(seen Revision) {
 	log := &v.cluster.podLog
 	if seen == 0 || seen < log.oldest || int(log.now-seen) > v.replayLimit {
 		v.recount()
-		return
+		v.levels = nil
+	} else {
+		v.replay(seen)
 	}
+	if capacity := v.cluster.Capacity(); v.levels == nil && len(v.counts.IDs())*denseShare >= capacity {
+		v.levels = nodeset.LevelsOf(v.counts, capacity)
+	}
+}
+
+func (v *podCounts) replay(seen Revision) {
+	log := &v.cluster.podLog
 	for revision := seen; revision < log.now; revision++ {
 		change := log.at(revision)
-		if change.bloom&v.bloom != 0 && v.cluster.matchesMeta(v.query, change.pod) {
-			v.counts.Add(change.node, change.delta)
+		if change.bloom&v.bloom == 0 || !v.cluster.matchesMeta(v.query, change.pod) {
+			continue
+		}
+		v.counts.Add(change.node, change.delta)
+		if v.levels != nil && !v.levels.Add(change.node, change.delta) {
+			v.levels = nil
 		}
 	}
 }

@@ -56,11 +56,45 @@ func (c *Cluster) DefaultSpreadSelector(pod *object.PendingPod) *selector.Pod {
 		owned = controller.Spec.Selector
 	}
 	combined := labels.SelectorFromValidatedSet(set)
-	if parsed, err := metav1.LabelSelectorAsSelector(owned); err == nil {
-		combined = selector.Both(combined, parsed)
+	if parsed := c.parseOwned(pod.Namespace, owned); parsed != nil {
+		if len(set) == 0 && !parsed.Labels.Empty() {
+			return parsed
+		}
+		combined = selector.Both(combined, parsed.Labels)
 	}
 	if combined.Empty() {
 		return nil
 	}
 	return selector.InNamespace(pod.Namespace, combined)
+}
+
+// ownedSelector is a view that never changes: a controller that is updated has another selector, and so another key.
+type ownedSelector struct{ parsed *selector.Pod }
+
+type ownedSelectorKey struct {
+	namespace string
+	selector  *metav1.LabelSelector
+}
+
+func (ownedSelector) CatchUp(Revision) {}
+
+func (v ownedSelector) Bytes() int {
+	if v.parsed == nil {
+		return 0
+	}
+	return 2 * v.parsed.Bytes() // the key holds it too
+}
+
+// parseOwned parses a controller's selector once for all its pods. It returns nil if there is none to use.
+func (c *Cluster) parseOwned(namespace string, owned *metav1.LabelSelector) *selector.Pod {
+	if owned == nil {
+		return nil
+	}
+	return Derive(c, ownedSelectorKey{namespace, owned}, 0, func() ownedSelector {
+		parsed, err := metav1.LabelSelectorAsSelector(owned)
+		if err != nil {
+			return ownedSelector{}
+		}
+		return ownedSelector{selector.InNamespace(namespace, parsed)}
+	}).parsed
 }

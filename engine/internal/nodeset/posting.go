@@ -99,6 +99,16 @@ func (s Set) Meets(p *Posting) bool {
 	return found
 }
 
+// CountOf counts the members of p that s has too.
+func (s Set) CountOf(p *Posting) (count int) {
+	if p != nil {
+		for i, index := range p.indexes {
+			count += bits.OnesCount64(s[index] & p.words[i])
+		}
+	}
+	return count
+}
+
 // FirstOf returns the first member of p that s has too.
 func (s Set) FirstOf(p *Posting) (ID, bool) {
 	if p != nil {

@@ -1,6 +1,8 @@
 package object
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,12 +23,14 @@ func ownerOf(pod *corev1.Pod) Owner {
 func (p *Pod) Owner() Owner { return p.owner.Value() }
 
 // BelongsToNode reports whether the pod is a DaemonSet's or mirrors a static
-// pod, and so cannot move. It decodes the pod, which is too slow for decisions.
+// pod, and so cannot move. It reads the encoded pod, which is too slow for decisions.
 func (p *Pod) BelongsToNode() bool {
-	pod := p.decode()
-	owner := metav1.GetControllerOfNoCopy(pod)
-	ownedByNode := owner != nil && owner.Kind == string(kinds.Node)
-	return IsDaemon(pod) || ownedByNode || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	if owner := p.Owner(); owner.Kind == string(kinds.DaemonSet) || owner.Kind == string(kinds.Node) {
+		return true
+	}
+	// Searching for the key spares decoding nearly every pod.
+	return strings.Contains(p.wire, corev1.MirrorPodAnnotationKey) &&
+		metav1.HasAnnotation(p.decode().ObjectMeta, corev1.MirrorPodAnnotationKey)
 }
 
 // IsDaemon reports whether a DaemonSet controls pod.

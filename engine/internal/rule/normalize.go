@@ -30,15 +30,17 @@ func (c *Cycle) Normalize(nodes nodeset.Set, raw []int64, scale Scale) Scores {
 }
 
 // Likeness says which nodes are sure to have equal raw values: those that are
-// not Special, and that no topology of Within tells apart.
+// not Special, and that neither Levels nor a topology of Within tells apart.
 type Likeness struct {
 	Within  []*cluster.Topology
 	Special nodeset.Set
+	// Levels may be nil.
+	Levels *nodeset.Levels
 }
 
 // NormalizeAlike is Normalize for a rule that counts pods by domain. Of
 // thousands of nodes in a few zones it has only a sample measured: the special
-// nodes, and one more of each zone.
+// nodes, and one more of each zone and level.
 func (c *Cycle) NormalizeAlike(
 	nodes nodeset.Set, alike Likeness, measure func(sample nodeset.Set) []int64, scale Scale,
 ) Scores {
@@ -50,8 +52,16 @@ func (c *Cycle) NormalizeAlike(
 	if len(alike.Within) == 1 {
 		topology = alike.Within[0]
 	}
-	// representatives has one node for NoDomain, then one for each domain.
-	representatives := make([]nodeset.ID, 1+len(topology.Members))
+	levels := []nodeset.Set{ordinary}
+	if alike.Levels != nil {
+		levels = alike.Levels.Sets
+	}
+	// For each level, representatives has one node for NoDomain, then one for each domain.
+	perLevel := 1 + len(topology.Members)
+	if len(levels) > 1 && len(levels)*perLevel > len(topology.Domain) {
+		return c.Normalize(nodes, measure(nodes), scale)
+	}
+	representatives := make([]nodeset.ID, len(levels)*perLevel)
 	sample := c.Copy(nodes).Intersect(alike.Special)
 	choose := func(at int, id nodeset.ID, found bool) {
 		if found {
@@ -59,26 +69,42 @@ func (c *Cycle) NormalizeAlike(
 			sample.Add(id)
 		}
 	}
-	id, found := c.Copy(ordinary).Subtract(topology.Nodes).First()
-	choose(0, id, found)
-	for domain, members := range topology.Members {
-		id, found = ordinary.FirstOf(members)
-		choose(1+domain, id, found)
+	for level, members := range levels {
+		onLevel := c.Copy(ordinary).Intersect(members)
+		for domain, members := range topology.Members {
+			id, found := onLevel.FirstOf(members)
+			choose(level*perLevel+1+domain, id, found)
+		}
+		id, found := onLevel.Subtract(topology.Nodes).First()
+		choose(level*perLevel, id, found)
+		c.ReturnSets(1)
 	}
 
 	raw := measure(sample)
 	return c.normalize(nodes, sample, raw, scale, func(scores []uint8, cache *scaleCache) {
-		byDomain := make([]uint8, len(representatives))
+		byClass := make([]uint8, len(representatives))
 		for at, id := range representatives {
-			byDomain[at] = cache.of(raw[id])
+			byClass[at] = cache.of(raw[id])
 		}
-		for id, domain := range topology.Domain[:len(scores)] {
-			scores[id] = byDomain[domain-cluster.NoDomain]
-		}
+		fillByClass(scores, byClass, topology.Domain, alike.Levels, perLevel)
 		for id := range sample.All() {
 			scores[id] = cache.of(raw[id])
 		}
 	})
+}
+
+func fillByClass(scores, byClass []uint8, domains []int32, levels *nodeset.Levels, perLevel int) {
+	domains = domains[:len(scores)]
+	if levels == nil {
+		for id, domain := range domains {
+			scores[id] = byClass[domain-cluster.NoDomain]
+		}
+		return
+	}
+	column := levels.Column[:len(scores)]
+	for id, domain := range domains {
+		scores[id] = byClass[int(column[id])*perLevel+int(domain-cluster.NoDomain)]
+	}
 }
 
 // normalize calls fill to write the scores of nodes, unless all are equal. Every

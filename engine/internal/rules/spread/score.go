@@ -30,19 +30,35 @@ func (r *Rule) Score(c *rule.Cycle) rule.Scores {
 			return rule.Scores{}
 		}
 		topology := c.Cluster.Topology(k.TopologyKey)
-		peers, domains := peersByDomain(c, k, topology, labelled, scored)
+		counts, levels := k.peerLevels(c)
+		byNode := k.TopologyKey == corev1.LabelHostname
+		var peers []int32
+		var domains int
+		if byNode {
+			// Each node is a domain, whatever its value.
+			peers = peersByNode(c, counts, levels)
+			domains = scored.Len()
+		} else {
+			peers = peersByDomain(c, counts, levels, topology, k.counted(c, labelled))
+			domains = domainsAmong(c, topology, scored)
+		}
 		penalties[i] = penalty{
 			domains: topology.Domain,
 			peers:   peers,
-			byNode:  k.TopologyKey == corev1.LabelHostname,
+			byNode:  byNode,
 			// A peer weighs more where there are more domains to choose from.
 			perPeer: math.Log(float64(domains + 2)),
 			base:    float64(k.MaxSkew - 1),
 		}
-		if penalties[i].byNode {
-			alike.Special.Union(c.All().Subtract(topology.Nodes)).AddAll(k.peers(c).IDs())
-		} else {
+		if !byNode {
 			alike.Within = append(alike.Within, topology)
+			continue
+		}
+		alike.Special.Union(c.All().Subtract(topology.Nodes))
+		if levels != nil && alike.Levels == nil {
+			alike.Levels = levels
+		} else {
+			alike.Special.AddAll(counts.IDs())
 		}
 	}
 	measure := func(nodes nodeset.Set) []int64 { return sumPenalties(c.Int64s(), penalties, nodes) }
@@ -89,22 +105,38 @@ func sumPenalties(raw []int64, penalties []penalty, nodes nodeset.Set) []int64 {
 // from 0.5 up. No sum of penalties lies between: the least weight is ln 3.
 func roundPositive(x float64) int64 { return int64(x + 0.5) }
 
-// peersByDomain counts a soft constraint's pods, and the domains that the scored
-// nodes span. With the hostname label each node is a domain, whatever its value.
-func peersByDomain(
-	c *rule.Cycle, k constraint, topology *cluster.Topology, labelled, scored nodeset.Set,
-) (peers []int32, domains int) {
-	peers = c.Int32s()
-	if k.TopologyKey == corev1.LabelHostname {
-		for id, count := range k.peers(c).All() {
-			peers[id] = count
-		}
-		return peers, scored.Len()
+// peersByNode returns a column, which the caller must not change.
+func peersByNode(c *rule.Cycle, counts nodeset.Counts, levels *nodeset.Levels) []int32 {
+	if levels != nil {
+		return levels.Column
 	}
+	peers := c.Int32s()
+	for id, count := range counts.All() {
+		peers[id] = count
+	}
+	return peers
+}
 
-	// kube-scheduler takes a missing label for the empty value here.
-	counted := k.counted(c, labelled)
-	for id, count := range k.peers(c).All() {
+// peersByDomain counts the pods on the counted nodes. kube-scheduler takes a missing label for the empty value here.
+func peersByDomain(
+	c *rule.Cycle, counts nodeset.Counts, levels *nodeset.Levels, topology *cluster.Topology, counted nodeset.Set,
+) []int32 {
+	peers := c.Int32s()
+	// With few domains, it is quicker to count each level's nodes a word at a time.
+	if levels != nil && len(levels.Sets)*len(topology.Members) <= len(counts.IDs()) {
+		for level := 1; level < len(levels.Sets); level++ {
+			nodes := c.Copy(counted).Intersect(levels.Sets[level])
+			for domain, members := range topology.Members {
+				peers[domain] += int32(level * nodes.CountOf(members))
+			}
+			if topology.EmptyValue != cluster.NoDomain {
+				peers[topology.EmptyValue] += int32(level * nodes.Subtract(topology.Nodes).Len())
+			}
+			c.ReturnSets(1)
+		}
+		return peers
+	}
+	for id, count := range counts.All() {
 		domain := topology.Domain[id]
 		if domain == cluster.NoDomain {
 			domain = topology.EmptyValue
@@ -113,6 +145,11 @@ func peersByDomain(
 			peers[domain] += count
 		}
 	}
+	return peers
+}
+
+// domainsAmong counts the domains that the scored nodes span.
+func domainsAmong(c *rule.Cycle, topology *cluster.Topology, scored nodeset.Set) (domains int) {
 	for _, members := range topology.Members {
 		if scored.Meets(members) {
 			domains++
@@ -122,5 +159,5 @@ func peersByDomain(
 	if !blankSeen && !c.Copy(scored).Subtract(topology.Nodes).Empty() {
 		domains++
 	}
-	return peers, domains
+	return domains
 }

@@ -104,10 +104,16 @@ func (k constraint) query() cluster.PodQuery {
 
 // peers counts the constraint's pods on each node. An empty selector counts none.
 func (k constraint) peers(c *rule.Cycle) nodeset.Counts {
+	counts, _ := k.peerLevels(c)
+	return counts
+}
+
+// peerLevels is peers with its dense form, if it has one.
+func (k constraint) peerLevels(c *rule.Cycle) (nodeset.Counts, *nodeset.Levels) {
 	if k.Peers.Labels.Empty() {
-		return nodeset.Counts{}
+		return nodeset.Counts{}, nil
 	}
-	return c.Cluster.PodCounts(k.query())
+	return c.Cluster.PodLevels(k.query())
 }
 
 // counted lends those of nodes whose pods the constraint's policies count.
