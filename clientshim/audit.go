@@ -99,11 +99,13 @@ func (a *auditor) report(ctx context.Context, c *cycle, node string) {
 // until the standby accepts one that Berth's own rules do not reject.
 func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, mayEvict bool, deadline time.Time) string {
 	fw := c.profile.framework
-	nodes, _ := fw.SnapshotSharedLister().NodeInfos().List()
+	nodes, _ := snapshotOf(fw).ListNodesInPlacement()
 	if suspect != "" {
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool { return node.Node().Name != suspect })
 	}
 	state := framework.NewCycleState()
+	state.SetPodGroupSchedulingCycle(c.state.GetPodGroupSchedulingCycle())
+	state.SetPlacementCycleState(c.state.GetPlacementCycleState())
 	allowed, status, _ := fw.RunPreFilterPlugins(ctx, state, c.pod)
 	if !status.IsSuccess() || len(nodes) == 0 {
 		return ""
@@ -113,7 +115,7 @@ func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, mayEvict
 		return byNode(rejections), err
 	})
 	dryRun := c.profile.dryRun
-	mayEvict = mayEvict && dryRun != nil && dryRun.eligible(ctx, state, c.pod)
+	mayEvict = mayEvict && !c.inTrial() && dryRun != nil && dryRun.eligible(ctx, state, c.pod)
 	accepts := func(node fwk.NodeInfo) bool {
 		status := fw.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node)
 		if mayEvict && status.Code() == fwk.Unschedulable {

@@ -46,7 +46,7 @@ func newNodeCheck(fw framework.Framework, thirdParty thirdPartyFunc) nodeCheck {
 
 // run names the plugin that refuses the node, or is empty. It leaves state ready for the binding cycle.
 func (c nodeCheck) run(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, name string) string {
-	node, err := c.framework.SnapshotSharedLister().NodeInfos().Get(name)
+	node, err := snapshotOf(c.framework).GetNodeInPlacement(name)
 	if err != nil {
 		return "UnknownNode"
 	}

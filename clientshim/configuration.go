@@ -22,6 +22,8 @@ type configuration struct {
 	written []config.KubeSchedulerProfile
 	// rules holds the profiles as the engine reads them, by scheduler name.
 	rules map[string]*engine.Profile
+	// features follow from the process's gates, which the defaults above depend on too.
+	features engine.Features
 	// forService holds the profiles as they were written, as JSON.
 	forService []byte
 }
@@ -70,7 +72,10 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 			point.Enabled = append(point.Enabled, config.Plugin{Name: Name})
 		}
 	}
-	loaded.rules, err = engine.NewProfiles(written, engine.ProfileOptions{})
+	if loaded.features, err = schedulerFeatures(); err != nil {
+		return loaded, err
+	}
+	loaded.rules, err = engine.NewProfiles(written, engine.ProfileOptions{Features: loaded.features})
 	return loaded, err
 }
 

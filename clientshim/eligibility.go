@@ -6,10 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/component-base/version"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -34,6 +31,7 @@ const (
 	extender          fallbackReason = "extender"
 	notModelled       fallbackReason = "not_modelled"
 	classLocked       fallbackReason = "volume_turn"
+	groupPreemption   fallbackReason = "group_preemption"
 	shadowMode        fallbackReason = "shadow"
 )
 
@@ -60,6 +58,8 @@ func (s *Shim) ineligible(p *profile, pod *corev1.Pod) fallbackReason {
 		return p.bypass
 	case s.skewed():
 		return versionSkew
+	case s.config.features.UnhonouredFor(pod) != "":
+		return featureGates
 	case len(pod.Spec.ResourceClaims) > 0:
 		return notModelled
 	case slices.ContainsFunc(p.framework.Extenders(), hasSay):
@@ -74,13 +74,4 @@ var scheduleVersion = berthv1.ScheduleVersion(version.DefaultKubeBinaryVersion)
 func (s *Shim) skewed() bool {
 	_, serviceVersion := s.service.Status()
 	return serviceVersion != "" && serviceVersion != scheduleVersion
-}
-
-// hasDefaultFeatures compares with this release's defaults, not an emulated one's.
-func hasDefaultFeatures() bool {
-	defaults := utilfeature.DefaultMutableFeatureGate.DeepCopyAndReset()
-	if err := defaults.SetEmulationVersion(utilversion.MustParse(version.DefaultKubeBinaryVersion)); err != nil {
-		return false
-	}
-	return feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate) == feature.NewSchedulerFeaturesFromGates(defaults)
 }

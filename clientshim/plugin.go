@@ -75,16 +75,24 @@ func (plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nod
 // Reserve implements fwk.ReservePlugin. The service hears of the placement whoever decided it.
 func (p plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
-	p.shim.service.Assume(pod, node, c.volumes)
+	if state.IsPodGroupSchedulingCycle() {
+		p.shim.service.Try(pod, node, c.volumes)
+	} else {
+		p.shim.service.Assume(pod, node, c.volumes)
+	}
 	p.shim.classLock.Lock(c.side, pod.UID, c.claims)
 	p.shim.waker.forget(pod.UID)
 	return nil
 }
 
 // Unreserve implements fwk.ReservePlugin.
-func (p plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
+func (p plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
 	p.shim.classLock.Unlock(pod.UID)
-	p.shim.service.Forget(pod)
+	if state.IsPodGroupSchedulingCycle() {
+		p.shim.service.RollBack(pod)
+	} else {
+		p.shim.service.Forget(pod)
+	}
 }
 
 // PreBindPreFlight implements fwk.PreBindPlugin. Anything but Skip costs a write to the pod's status.

@@ -85,7 +85,8 @@ func (s *Shim) podUnbound(_, _ *corev1.Pod) bool { return true }
 
 // expect tells the stream of a pod that the service may be asked about ahead of its cycle.
 func (s *Shim) expect(pod *corev1.Pod, entered bool) {
-	if s.mode == Enforce && s.profiles[pod.Spec.SchedulerName] != nil && len(pod.Spec.SchedulingGates) == 0 {
+	queuedAlone := len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulingGroup == nil
+	if s.mode == Enforce && s.profiles[pod.Spec.SchedulerName] != nil && queuedAlone {
 		s.service.Expect(pod, entered)
 	}
 }

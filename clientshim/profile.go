@@ -56,10 +56,7 @@ func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSch
 
 	const bypassed = "kube-scheduler's own plugins will decide every pod of this profile, without the Berth service"
 	logger := klog.FromContext(ctx).WithValues("profile", fw.ProfileName())
-	if !hasDefaultFeatures() {
-		p.bypass = featureGates
-		logger.Error(nil, bypassed, "cause", "scheduling feature gates differ from the defaults")
-	} else if scorers := thirdParty(enabled.PreScore, enabled.Score); len(scorers) > 0 {
+	if scorers := thirdParty(enabled.PreScore, enabled.Score); len(scorers) > 0 {
 		p.bypass = thirdPartyPlugins
 		logger.Error(nil, bypassed, "cause", "third-party plugins score", "plugins", scorers)
 	}

@@ -33,7 +33,7 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 	evicts := plan.GetNode() != ""
 	hasSay := func(e fwk.Extender) bool { return e.SupportsPreemption() && e.IsInterested(c.pod) }
 	switch {
-	case c.profile.thirdPartyPostFilters:
+	case c.profile.thirdPartyPostFilters && !c.inTrial():
 		return c.fallBack(ctx, thirdPartyPlugins)
 	case evicts && slices.ContainsFunc(c.profile.framework.Extenders(), hasSay):
 		return c.fallBack(ctx, extender)
@@ -55,6 +55,11 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 	if len(answer.GetRejections()) == 0 {
 		s.cycles.service()
 		return scheduler.ScheduleResult{}, scheduler.ErrNoNodesAvailable
+	}
+
+	if c.inTrial() { // no PostFilter follows, and the group decides the nomination
+		s.cycles.service()
+		return scheduler.ScheduleResult{}, fitErrorOf(c.pod, answer)
 	}
 
 	r := &rejection{fitError: fitErrorOf(c.pod, answer), skipsPostFilter: true, postFilterMsg: plan.GetSummary()}

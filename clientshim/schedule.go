@@ -1,6 +1,7 @@
 package clientshim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,9 @@ func (s *Shim) schedulePod(
 	c := s.newCycle(fw, state, podInfo)
 	s.service.Lead()
 	s.events.catchUp(ctx, c.pod)
-	s.waker.begin(podInfo)
+	if !c.inTrial() {
+		s.waker.begin(podInfo)
+	}
 	return c.run(ctx)
 }
 
@@ -64,12 +67,12 @@ func (c *cycle) run(ctx context.Context) (scheduler.ScheduleResult, error) {
 	s := c.shim
 
 	// 1. Leave to the standby what the service cannot decide.
-	if reason := s.ineligible(c.profile, c.pod); reason != "" {
+	if reason := cmp.Or(s.ineligible(c.profile, c.pod), c.memberIneligible(ctx)); reason != "" {
 		return c.fallBack(ctx, reason)
 	}
 
 	// 2. Ask, telling the service what it has missed and must have seen.
-	answer, err := s.service.Place(ctx, c.profile.framework.ProfileName(), c.pod)
+	answer, err := c.ask(ctx)
 	switch {
 	case s.skewed(): // the stream opened during the call
 		return c.fallBack(ctx, versionSkew)
@@ -124,6 +127,9 @@ var errClassLocked = fmt.Errorf("%w for another pod's volumes of the same class 
 // wait ends the cycle with an error. The pod retries with backoff and, not being
 // unschedulable, asks no autoscaler for a node.
 func (c *cycle) wait(reason fallbackReason, err error) (scheduler.ScheduleResult, error) {
+	if reason == classLocked {
+		c.noteClassLocked()
+	}
 	c.shim.cycles.waited(reason)
 	return scheduler.ScheduleResult{}, err
 }

@@ -83,7 +83,8 @@ func (s *shadow) decide(ctx context.Context, state fwk.CycleState, podInfo *fram
 	if err != nil && !rejected {
 		return result, err
 	}
-	if s.shim.ineligible(d.profile, d.pod) != "" {
+	// A recheck could not repeat the trial of a pod group.
+	if s.shim.ineligible(d.profile, d.pod) != "" || state.IsPodGroupSchedulingCycle() {
 		countReview("not_modelled")
 		return result, err
 	}
@@ -158,7 +159,7 @@ func (s *shadow) recheck(ctx context.Context, d decision) time.Duration {
 		d.pod.UID += "-recheck"
 		d.pod.Status = corev1.PodStatus{}
 	}
-	err := s.cache.UpdateSnapshot(s.logger, d.profile.framework.SnapshotSharedLister().(*cache.Snapshot))
+	err := s.cache.UpdateSnapshot(s.logger, snapshotOf(d.profile.framework))
 	if err == nil {
 		podInfo := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: d.pod}}
 		_, err = s.decide(ctx, framework.NewCycleState(), podInfo, d)

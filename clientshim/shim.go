@@ -86,6 +86,8 @@ type Shim struct {
 	// stockSchedulePod and stockFailureHandler are kube-scheduler's own.
 	stockSchedulePod    schedulePodFunc
 	stockFailureHandler scheduler.FailureHandlerFn
+	// standbyPlansUntil belongs to the scheduling goroutine; see noteClassLocked.
+	standbyPlansUntil time.Time
 	// lastRejection carries a cycle's outcome from schedulePod to handleFailure.
 	lastRejection atomic.Pointer[rejection]
 }
@@ -109,6 +111,7 @@ func New(configFile []byte, options Options) (*Shim, error) {
 	streamOptions := stream.Options{
 		Endpoints: options.Endpoints, Dial: options.Transport.Dial,
 		Configuration: loaded.forService, Timeout: cmp.Or(options.Timeout, DefaultTimeout),
+		FeatureGates: loaded.features.Values(), EmulatedVersion: emulatedVersion(),
 	}
 	if options.TracerProvider != nil {
 		streamOptions.Tracer = options.TracerProvider.Tracer("berth-scheduler")
@@ -150,6 +153,14 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 			return fmt.Errorf("the scheduler lacks the profile %q of this shim's configuration", spec.SchedulerName)
 		}
 		s.profiles[spec.SchedulerName] = newProfile(ctx, anyFramework, spec, s.config.rules[spec.SchedulerName])
+		if s.config.features.GenericWorkload {
+			sched.Profiles[spec.SchedulerName] = groupFramework{anyFramework}
+		}
+	}
+
+	for _, gate := range s.config.features.Unhonoured() {
+		klog.FromContext(ctx).Error(nil, "The Berth service cannot honour a feature gate, "+
+			"so kube-scheduler's own plugins will decide the pods that it affects", "gate", gate)
 	}
 
 	informers := anyFramework.SharedInformerFactory()

@@ -71,8 +71,8 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	result, err := decide(ctx, s.engine, q, func(c *cycle) ScheduleResult {
 		result := c.place()
 		// Under the decision's lock, so that the pod hears of every later change.
-		if !c.Cancelled() && !result.Preemption.BudgetsUnknown {
-			s.parked.add(c.Cluster, q, result)
+		if !c.Cancelled() && !result.Preemption.BudgetsUnknown && !result.Preemption.InvolvesGroups {
+			s.park(c.Cluster, q, result)
 		}
 		return result
 	})
@@ -80,6 +80,8 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	case err != nil:
 	case result.Preemption.BudgetsUnknown:
 		return ScheduleResult{}, errBudgetsUnknown
+	case result.Preemption.InvolvesGroups:
+		return ScheduleResult{}, errGroupPreemption
 	case result.Node != "":
 		s.batch.answers = append(s.batch.answers, answer{q.Pod, result.Node, result.Volumes, result.Devices})
 	case result.Preemption.Outcome == PreemptionFound || q.Pod.NominatedNode != "":

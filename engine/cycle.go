@@ -99,9 +99,6 @@ func (c *cycle) checkModelled() error {
 	if len(spec.ResourceClaims) > 0 {
 		return fmt.Errorf("spec.resourceClaims: dynamic resource allocation is %w", ErrNotModelled)
 	}
-	if spec.SchedulingGroup != nil {
-		return fmt.Errorf("spec.schedulingGroup: pod groups are %w", ErrNotModelled)
-	}
 	for _, request := range c.Pod.Requests {
 		if c.Features.DRAExtendedResource && c.Cluster.BackingClass(request.Name) != nil {
 			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)

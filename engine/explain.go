@@ -130,6 +130,9 @@ func (e *Engine) Describe(ctx context.Context, q Query, limit int) (Explanation,
 
 // describe also names the nearest nodes that only lack room.
 func (e *Engine) describe(ctx context.Context, q Query, limit int) (x Explanation, crowded []string, err error) {
+	if q.Pod != nil && q.Pod.Group != "" {
+		return e.describeMember(ctx, q, limit)
+	}
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	x, err = decideLocked(ctx, e, q, func(c *cycle) (x Explanation) {

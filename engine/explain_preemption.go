@@ -29,6 +29,10 @@ func (x *Explanation) leadWithPreemption(p Preemption, namespace string) {
 	case p.Outcome == PreemptionNotEligible && evicting >= 0:
 		x.Preemption = p
 		x.Headline = x.Waits[evicting].Text
+	case p.InvolvesGroups:
+		x.Waits = append(x.Waits, Wait{Reason: WaitMemberVictims, Text: "the scheduler may make room by preempting, " +
+			"which Berth does not predict where members of a pod group could be victims"})
+		return
 	default:
 		return
 	}

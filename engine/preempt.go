@@ -26,11 +26,15 @@ type Preemption struct {
 	Budgets []types.NamespacedName
 	// BudgetsUnknown says that PodDisruptionBudgets could not be listed, so the scheduler may choose other victims.
 	BudgetsUnknown bool
+	// InvolvesGroups says that no victims were sought, because the pod or a possible victim is in a pod group.
+	InvolvesGroups bool
 	// Summary is the "preemption: ..." part of kube-scheduler's message.
 	Summary string
 }
 
 var errExtenderPreempts = fmt.Errorf("an extender has a say in the victims, and extenders are %w", ErrNotModelled)
+
+var errGroupPreemption = fmt.Errorf("preemption by or of a pod group is %w", ErrNotModelled)
 
 const budgetsUnknown = "PodDisruptionBudgets could not be listed, and may call for other victims"
 
@@ -40,7 +44,7 @@ type PreemptionOutcome uint8
 // The outcomes.
 const (
 	// PreemptionNotTried means that the profile lacks DefaultPreemption or, in a
-	// ScheduleResult, that the pod fits or an extender has a say in its preemption.
+	// ScheduleResult, that the pod fits or an extender or a pod group has a say in its preemption.
 	PreemptionNotTried PreemptionOutcome = iota
 	// PreemptionFound means that the pod fits on Node without Victims.
 	PreemptionFound
@@ -80,6 +84,9 @@ func (e *Engine) Preempt(ctx context.Context, q Query) (Preemption, error) {
 		}
 		return c.preempt()
 	})
+	if result.InvolvesGroups {
+		notModelled = errGroupPreemption
+	}
 	return result, cmp.Or(err, notModelled)
 }
 
@@ -87,6 +94,9 @@ func (e *Engine) Preempt(ctx context.Context, q Query) (Preemption, error) {
 func (c *cycle) preempt() Preemption {
 	if !c.profile.Preempts || c.extenderPreempts() {
 		return Preemption{}
+	}
+	if preemption.InvolvesGroups(&c.Cycle, &c.statuses) {
+		return Preemption{InvolvesGroups: true, Summary: "preemption: " + errGroupPreemption.Error()}
 	}
 	if reason := preemption.Ineligible(&c.Cycle, &c.statuses); reason != "" {
 		return Preemption{Outcome: PreemptionNotEligible, Summary: "preemption: " + reason}

@@ -82,11 +82,12 @@ func (r *recheck) resultFor(ctx context.Context, parked *parkedPod) recheckResul
 func (r *recheck) decide(ctx context.Context, q Query) recheckResult {
 	s := r.scheduler
 	result, err := decide(ctx, s.engine, q, func(c *cycle) recheckResult {
-		if !c.Feasible.Empty() {
+		// The room that a trial holds comes back without an event.
+		if !c.Feasible.Empty() || s.engine.inTrial() {
 			return recheckResult{}
 		}
 		rejected := c.noNode()
-		if rejected.Preemption.Outcome == PreemptionFound {
+		if rejected.Preemption.Outcome == PreemptionFound || rejected.Preemption.InvolvesGroups {
 			return recheckResult{}
 		}
 		s.rechecked.Store(true)

@@ -28,11 +28,15 @@ type Scheduler struct {
 	retracting bool
 	// rechecked says that a recheck has left a pod parked since the last retraction.
 	rechecked atomic.Bool
+	// trial holds the members that Try has assumed. trialSeen says that another scheduler's rejection may rest on them.
+	trial     map[types.UID]*PendingPod
+	trialSeen atomic.Bool
 }
 
 // NewScheduler starts following a scheduler. Close it when its connection ends.
 func (e *Engine) NewScheduler() *Scheduler {
 	s := &Scheduler{engine: e, owner: cluster.Owner(lastOwner.Add(1)), parked: newParkedPods()}
+	s.trial = map[types.UID]*PendingPod{}
 	e.write(func(c *cluster.Cluster) {
 		e.schedulers = append(e.schedulers, s)
 		c.Observer = e.tellSchedulers
@@ -87,7 +91,9 @@ func (s *Scheduler) Forget(uid types.UID) {
 }
 
 func (s *Scheduler) forget(c *cluster.Cluster, uid types.UID) {
-	if c.AssumedBy(s.owner, uid) {
+	if member := s.trial[uid]; member != nil {
+		s.rollBack(c, member)
+	} else if c.AssumedBy(s.owner, uid) {
 		c.Forget(uid)
 	}
 }
@@ -109,7 +115,7 @@ func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, er
 		barred = c.barred()
 		// A rejection by all rules that still stands says more than this one.
 		if !s.parked.has(q.Pod.UID) {
-			s.parked.add(state, q, ScheduleResult{Rejections: barred})
+			s.park(state, q, ScheduleResult{Rejections: barred})
 		}
 	})
 	return barred, ctx.Err()

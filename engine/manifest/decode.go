@@ -160,6 +160,11 @@ func watchedKind(meta metav1.TypeMeta) (kinds.Info, error) {
 			return info, field.NotSupported(field.NewPath("kind"), meta.Kind, []kinds.Kind{info.Kind})
 		case info.Kind == kinds.HorizontalPodAutoscaler && group == served.Group:
 			// Its versions differ only in their metrics, which are not read.
+		case info.Kind == kinds.PodGroup && group == served.Group && version == "v1alpha3":
+			// It has the same fields.
+		case info.Kind == kinds.PodGroup && group == served.Group && version == "v1alpha2":
+			// Kubernetes 1.36 had other fields and rules.
+			continue
 		case meta.APIVersion != served.String() && !prerelease:
 			return info, field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{served.String()})
 		}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -134,6 +135,8 @@ func (r *report) policy(obj kinds.Object) {
 		}
 	case *schedulingv1.PriorityClass:
 		unsetOrOneOf(r, "preemptionPolicy", o.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+	case *schedulingv1beta1.PodGroup:
+		within(r, "spec", &o.Spec, (*report).podGroupSpec)
 	}
 }
 

@@ -29,6 +29,8 @@ type pod struct {
 	phase    phase
 	group    *group
 	revision *revision
+	// podGroup is set once a member has been queued.
+	podGroup *podGroup
 	// slot is the pod's place in its controller: a StatefulSet's replica or a DaemonSet's node.
 	slot int
 	// lot settles which of equal pods a controller deletes first.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/engine/internal/object"
 )
 
 // Prepare applies manifests to fork, and makes the next pod of the
@@ -18,6 +19,11 @@ func Prepare(fork *engine.Engine, manifests Manifests, name string) (*engine.Pen
 	}
 	req := &Request{Manifests: manifests, Replicas: new(int32(1))}
 	req.Manifests.workloads = []*workload{load}
+	inGroup := object.GroupOf(load.pod) != "" || load.jobScheduling() != nil
+	if inGroup {
+		req.Replicas = nil
+		req.Manifests.workloads = manifests.groupOf(load)
+	}
 	w := newWorld(fork)
 	for _, gap := range req.unknownClasses(fork) {
 		w.warn("%s", gap.Reason)
@@ -25,21 +31,68 @@ func Prepare(fork *engine.Engine, manifests Manifests, name string) (*engine.Pen
 	if err := w.prepare(context.Background(), req, w.applyObjects, w.planUpdates, w.applyClaims, w.planDaemons); err != nil {
 		return nil, nil, err
 	}
+	r := w.newRun(req, &order{})
+	if inGroup {
+		member, err := r.createMembers()
+		return member, w.warnings, err
+	}
 	u := w.updates[0]
 	u.total = len(u.running) + 1
-	r := w.newRun(req, &order{})
-	g := r.apply(u)
+	pod, err := r.nextPod(r.apply(u))
+	return pod, w.warnings, err
+}
+
+// nextPod makes one more pod of a workload.
+func (r *run) nextPod(g *group) (*engine.PendingPod, error) {
 	before := len(g.pods)
 	r.createNext(g)
 	switch {
 	case g.denial != nil:
-		return nil, nil, fmt.Errorf("%w a pod of %s: %s", ErrRequest, g.Ref, g.denial.Reason)
+		return nil, fmt.Errorf("%w a pod of %s: %s", ErrRequest, g.Ref, g.denial.Reason)
 	case len(g.pods) == before:
-		return nil, nil, fmt.Errorf("%w: %s selects and tolerates no node", ErrRequest, g.Ref)
+		return nil, fmt.Errorf("%w: %s selects and tolerates no node", ErrRequest, g.Ref)
 	}
 	p := g.pods[before]
 	r.parse(p)
-	return p.candidate, w.warnings, nil
+	return p.candidate, nil
+}
+
+// groupOf returns load, and then the other workloads whose pods name the same PodGroup.
+func (m *Manifests) groupOf(load *workload) []*workload {
+	loads := []*workload{load}
+	name := object.GroupOf(load.pod)
+	for _, other := range m.workloads {
+		if name != "" && other != load && other.Namespace == load.Namespace && object.GroupOf(other.pod) == name {
+			loads = append(loads, other)
+		}
+	}
+	return loads
+}
+
+// createMembers stores the pods that the workloads would create at first, and returns one of the first workload's.
+func (r *run) createMembers() (*engine.PendingPod, error) {
+	for _, u := range r.updates {
+		r.apply(u)
+	}
+	for len(r.unsynced) > 0 {
+		r.syncNext()
+	}
+	for _, g := range r.groups {
+		for _, p := range g.pods {
+			if p.phase == pending && !p.stored {
+				r.parse(p)
+				r.put(p.candidate.Object)
+			}
+		}
+	}
+	first := r.groups[0]
+	if at := slices.IndexFunc(first.pods, isPending); at >= 0 {
+		return first.pods[at].candidate, nil
+	}
+	if set, isSet := first.controller.(*statefulSet); isSet && !slices.Contains(set.replicas, nil) {
+		return first.pods[0].parsed.PendingPod(), nil // it has all its pods
+	}
+	return r.nextPod(first)
 }
 
 func (m *Manifests) workloadNamed(name string) (*workload, error) {

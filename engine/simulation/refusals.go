@@ -53,7 +53,7 @@ func (r *run) refusalOf(ctx context.Context, p *pod, headline, inFull bool) (ref
 		refusal.Reason = p.neverStarts
 	case len(r.drained) > 0 && len(r.remainingNodes()) == 0:
 		refusal.Reason = allDrained
-	case headline:
+	case headline && (inFull || !p.groupIsExplained()):
 		err = r.explain(ctx, p, &refusal, inFull)
 	}
 	return refusal, err
@@ -88,7 +88,7 @@ func (r *run) explain(ctx context.Context, p *pod, refusal *Refusal, inFull bool
 	if !p.isDaemon() {
 		query.Nodes = r.remainingNodes()
 	}
-	x, err := r.engine.Explain(ctx, query, explainedNodes)
+	x, err := r.explainPending(ctx, p, query)
 	if err != nil {
 		return ctx.Err() // any other error is the one that the summary has
 	}

@@ -24,7 +24,8 @@ type run struct {
 	groupsByRef map[Ref]*group
 	storedPods  map[cluster.Key]*pod
 	// newPods has those that the scheduler has tried.
-	newPods map[types.UID]*pod
+	newPods   map[types.UID]*pod
+	podGroups map[cluster.Key]*podGroup
 
 	// These wait for a step. Pods stay in them when they are deleted, and are passed over.
 	unsynced   queue[*group]
@@ -141,7 +142,10 @@ func (r *run) settle(ctx context.Context) error {
 				return err
 			}
 		} else if !r.retryParked() && !r.retryEvictions() {
-			return nil
+			found, err := r.passOverPreemptors(ctx)
+			if !found || err != nil {
+				return err
+			}
 		}
 	}
 	return ctx.Err()
@@ -167,9 +171,7 @@ func (r *run) possibleSteps() [stepCount]bool {
 func (r *run) take(ctx context.Context, next step) error {
 	switch next {
 	case stepSync:
-		g := r.unsynced.take(r.order.pick(len(r.unsynced)))
-		g.queued = false
-		g.controller.sync(r)
+		r.syncNext()
 	case stepEvict:
 		r.evict(r.takeAny(&r.evictions))
 	case stepSchedule:
@@ -184,6 +186,12 @@ func (r *run) take(ctx context.Context, next step) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) syncNext() {
+	g := r.unsynced.take(r.order.pick(len(r.unsynced)))
+	g.queued = false
+	g.controller.sync(r)
 }
 
 func (r *run) takeAny(pods *queue[*pod]) *pod { return pods.take(r.order.pick(len(*pods))) }

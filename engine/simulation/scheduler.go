@@ -23,7 +23,11 @@ func (r *run) enqueue(p *pod) {
 	r.arrivals++
 	place := r.order.rank(p)
 	place.arrival = int64(r.arrivals)
-	heap.Push(&r.scheduling, queuedPod{p, place})
+	entry := queuedPod{p, place}
+	groupIsQueued := r.joinGroup(entry)
+	if !groupIsQueued {
+		heap.Push(&r.scheduling, entry)
+	}
 }
 
 // retryParked queues the pods that found no node, and reports false if that would be of no use.
@@ -60,6 +64,9 @@ func (r *run) unblock(p *pod) {
 // scheduleNext is one scheduling cycle.
 func (r *run) scheduleNext(ctx context.Context) error {
 	p := heap.Pop(&r.scheduling).(queuedPod).pod
+	if p.podGroup != nil {
+		return r.scheduleGroup(ctx, p.podGroup)
+	}
 	if p.phase != pending {
 		return nil
 	}
@@ -117,10 +124,18 @@ func (r *run) schedule(ctx context.Context, p *pod) error {
 	if err != nil {
 		return err
 	}
+	if result.Preemption.InvolvesGroups {
+		return errMemberVictims
+	}
 	if result.Node == "" {
 		r.park(p, result.Summary)
 		return nil
 	}
+	return r.assign(ctx, p, query, result)
+}
+
+// assign gives p the node that its cycle found.
+func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result engine.ScheduleResult) error {
 	if err := r.checkStart(ctx, p, query, result.Node); err != nil {
 		return err
 	}

@@ -51,6 +51,7 @@ func (w *world) planUpdate(load *workload, replicas *int32, autoscalers map[Ref]
 		u.previous = w.stored(load.Ref)
 		u.running = w.podsOf(load.Ref)
 	}
+	w.createJobGroup(u, replicas)
 	u.totalBefore = int(ptr.Deref(replicasOf(u.previous), int32(len(u.running))))
 	u.total = load.count(replicas)
 	if replicas == nil && load.replicas == nil && u.exists() {

@@ -13,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -71,6 +72,7 @@ const (
 	RuntimeClass            Kind = "RuntimeClass"
 	PriorityClass           Kind = "PriorityClass"
 	ResourceClaimTemplate   Kind = "ResourceClaimTemplate"
+	PodGroup                Kind = "PodGroup"
 )
 
 // Traits are what sets a kind apart, as a set of flags.
@@ -139,6 +141,7 @@ var All = []Info{
 	describe(nodeAPI, "runtimeclasses", trimRuntimeClass, Advisory|Simulation),
 	describe(scheduling, "priorityclasses", trimPriorityClass, Advisory|Simulation),
 	describe(resource, "resourceclaimtemplates", trimResourceClaimTemplate, Namespaced|Optional|Advisory|Simulation),
+	describe(schedulingv1beta1.SchemeGroupVersion, "podgroups", trimPodGroup, Namespaced|Optional|Advisory|Simulation),
 }
 
 // Info is one row of the table.

@@ -68,7 +68,11 @@ func (c cluster) checkEveryKindIsReadable(t *testing.T) {
 				continue
 			}
 			objects := client.Resource(info.Resource)
-			if _, err := objects.List(t.Context(), metav1.ListOptions{}); err != nil {
+			_, err := objects.List(t.Context(), metav1.ListOptions{})
+			if info.Is(kinds.Optional) && apierrors.IsNotFound(err) { // the request was authorized
+				continue
+			}
+			if err != nil {
 				t.Errorf("%s cannot list %s: %v", account, info.Resource.Resource, err)
 			}
 			watch, err := objects.Watch(t.Context(), metav1.ListOptions{})

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -68,6 +69,12 @@ func drawRuntimeClass(d drawer) kinds.Object {
 		Overhead:   &nodev1.Overhead{PodFixed: corev1.ResourceList{corev1.ResourceMemory: d.quantity()}},
 		Scheduling: &nodev1.Scheduling{NodeSelector: d.labels()},
 	}
+}
+
+func drawPodGroup(drawer) kinds.Object {
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: meta(namespace, oddName)}
+	group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: math.MaxInt32}
+	return group
 }
 
 func drawPriorityClass(drawer) kinds.Object {

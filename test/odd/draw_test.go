@@ -106,6 +106,7 @@ var drawers = map[kinds.Kind]func(drawer) kinds.Object{
 	kinds.ResourceQuota:           drawQuota,
 	kinds.RuntimeClass:            drawRuntimeClass,
 	kinds.PriorityClass:           drawPriorityClass,
+	kinds.PodGroup:                drawPodGroup,
 	kinds.Namespace:               drawNamespace,
 	kinds.Service:                 drawService,
 	kinds.ReplicationController:   drawReplicationController,

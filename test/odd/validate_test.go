@@ -84,6 +84,8 @@ func validate(object runtime.Object) field.ErrorList {
 		return nodevalidation.ValidateRuntimeClass(o)
 	case *scheduling.PriorityClass:
 		return schedulingvalidation.ValidatePriorityClass(o)
+	case *scheduling.PodGroup:
+		return schedulingvalidation.ValidatePodGroup(o)
 	case *core.PersistentVolume:
 		return corevalidation.ValidatePersistentVolume(o, corevalidation.ValidationOptionsForPersistentVolume(o, nil))
 	case *core.PersistentVolumeClaim:

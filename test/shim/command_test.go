@@ -101,11 +101,12 @@ func TestCommandWritesAConfigurationThatItCanRead(t *testing.T) {
 	}
 }
 
-func TestCommandBypassesTheServiceUnderOtherFeatureGates(t *testing.T) {
+func TestCommandKeepsTheServiceUnderGatesThatItHonours(t *testing.T) {
 	for flag, decider := range map[string]string{
-		"--feature-gates=StorageCapacityScoring=false": "feature_gates",
-		"--emulated-version=1.36":                      "feature_gates",
-		"--feature-gates=ContextualLogging=false":      theService,
+		"--feature-gates=StorageCapacityScoring=false":     theService,
+		"--emulated-version=1.36":                          theService,
+		"--feature-gates=DRANodeAllocatableResources=true": "feature_gates",
+		"--feature-gates=ContextualLogging=false":          theService,
 	} {
 		t.Run(flag, func(t *testing.T) {
 			busyAndIdle(t)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -124,7 +125,11 @@ func runBatch(t *testing.T, batch []*trial) {
 func (c *controlPlane) listAll(ctx context.Context) (all []kinds.Object) {
 	client := must(dynamic.NewForConfig(c.Config))
 	for _, info := range kinds.All {
-		for _, item := range must(client.Resource(info.Resource).List(ctx, metav1.ListOptions{})).Items {
+		list, err := client.Resource(info.Resource).List(ctx, metav1.ListOptions{})
+		if info.Is(kinds.Optional) && apierrors.IsNotFound(err) {
+			continue
+		}
+		for _, item := range must(list, err).Items {
 			typed := must(scheme.Scheme.New(item.GroupVersionKind()))
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, typed); err != nil {
 				panic(err)

@@ -51,13 +51,7 @@ func (c *Client) Place(ctx context.Context, profile string, pod *corev1.Pod) (*b
 	}
 
 	req, within := placeRequest(profile, pod, next)
-	if c.options.Tracer != nil {
-		ctx, span := c.options.Tracer.Start(ctx, "Place", trace.WithSpanKind(trace.SpanKindClient),
-			trace.WithAttributes(attribute.Stringer("pod", klog.KObj(pod)), attribute.String("profile", profile)))
-		defer span.End()
-		req.Traceparent = tracing.Traceparent(ctx)
-	}
-	resp, s, err := c.call(req, within)
+	resp, s, err := c.tracedCall(ctx, pod, req, within)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +59,20 @@ func (c *Client) Place(ctx context.Context, profile string, pod *corev1.Pod) (*b
 	defer c.mu.Unlock()
 	s.batch.keep(next, resp.GetPlace().GetAhead(), time.Now())
 	return s.batch.handOut(pod, resp.GetPlace()), nil
+}
+
+// tracedCall is call for a place request.
+func (c *Client) tracedCall(
+	ctx context.Context, pod *corev1.Pod, req *berthv1.ScheduleRequest, within scope,
+) (*berthv1.ScheduleResponse, *session, error) {
+	if c.options.Tracer != nil {
+		profile := attribute.String("profile", req.GetPlace().GetProfile())
+		ctx, span := c.options.Tracer.Start(ctx, "Place", trace.WithSpanKind(trace.SpanKindClient),
+			trace.WithAttributes(attribute.Stringer("pod", klog.KObj(pod)), profile))
+		defer span.End()
+		req.Traceparent = tracing.Traceparent(ctx)
+	}
+	return c.call(req, within)
 }
 
 // placeRequest only names the next pods. They have waited in line, so the

@@ -67,6 +67,9 @@ type Options struct {
 	Dial func(endpoint string, options ...grpc.DialOption) (*grpc.ClientConn, error)
 	// Configuration is the scheduler's, as JSON.
 	Configuration []byte
+	// FeatureGates are its gates, and EmulatedVersion is the minor version whose defaults the others have.
+	FeatureGates    map[string]bool
+	EmulatedVersion string
 	// Timeout bounds each call. Half of it may go to waiting for the barrier.
 	Timeout time.Duration
 	// Tracer may be nil.
@@ -191,6 +194,7 @@ func (c *Client) greet(s *session) error {
 	hello := &berthv1.Hello{
 		Configuration: c.options.Configuration, BarrierTimeoutMillis: int32(c.WatchTimeout().Milliseconds()),
 		SchedulerId: c.id, Attempt: c.attempts,
+		FeatureGates: c.options.FeatureGates, EmulatedVersion: c.options.EmulatedVersion,
 	}
 	resp, err := c.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: hello}}, allKinds)
 	if err != nil {

@@ -33,6 +33,8 @@ type change struct {
 	pod     *corev1.Pod
 	node    string
 	volumes *berthv1.VolumePlan
+	// trial marks an assumption that will be rolled back.
+	trial bool
 	// review is set for a call that waits its turn, and then nothing else is.
 	review *review
 }
@@ -61,7 +63,7 @@ func (c *change) message() *berthv1.Change {
 		nomination := &berthv1.Nomination{Pod: encode(c.pod), Node: c.node}
 		return &berthv1.Change{Kind: &berthv1.Change_Nominate{Nominate: nomination}}
 	default:
-		assumption := &berthv1.Assumption{Pod: encode(c.pod), Node: c.node, Volumes: c.volumes}
+		assumption := &berthv1.Assumption{Pod: encode(c.pod), Node: c.node, Volumes: c.volumes, Trial: c.trial}
 		return &berthv1.Change{Kind: &berthv1.Change_Assume{Assume: assumption}}
 	}
 }
@@ -165,11 +167,12 @@ func (c *Client) Nominate(pod *corev1.Pod, node string) {
 	c.unconfirmed.enqueue(nomination)
 }
 
-// Assumed reports whether the pod is assumed.
+// Assumed reports whether the pod is assumed, other than in a trial.
 func (c *Client) Assumed(uid types.UID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.unconfirmed.assumed[uid] != nil
+	assumption := c.unconfirmed.assumed[uid]
+	return assumption != nil && !assumption.trial
 }
 
 // Bound notes that the scheduler's watch has shown pod bound. It reports whether

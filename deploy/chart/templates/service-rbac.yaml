@@ -43,7 +43,7 @@ rules:
     resources: [resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
+    resources: [priorityclasses, podgroups]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

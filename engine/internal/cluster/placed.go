@@ -32,6 +32,9 @@ type podIndex struct {
 	// startTimes repeats the records', which are too slow to look up for every pod of the cluster.
 	startTimes map[*object.Pod]int64
 
+	// storedMembers also has the members of pod groups that are pending.
+	placedMembers, storedMembers memberIndex
+
 	ports       nodeset.Counters[object.Port] // on whatever address
 	hostPorts   nodeset.Counters[object.HostPort]
 	diskLocks   nodeset.Counters[object.DiskLock]
@@ -53,6 +56,8 @@ func newPodIndex() podIndex {
 		podsByPVC:          map[Key]map[*object.Pod]nodeset.ID{},
 		podsByPriority:     map[int32]int{},
 		startTimes:         map[*object.Pod]int64{},
+		placedMembers:      memberIndex{},
+		storedMembers:      memberIndex{},
 		ports:              nodeset.Counters[object.Port]{},
 		hostPorts:          nodeset.Counters[object.HostPort]{},
 		diskLocks:          nodeset.Counters[object.DiskLock]{},
@@ -102,6 +107,8 @@ func (c *Cluster) setPod(was, now *object.Pod) {
 	if was == now {
 		return
 	}
+	c.storedMembers.put(was, false)
+	c.storedMembers.put(now, true)
 	if was != nil {
 		if was.NodeName != "" {
 			c.unplace(was)
@@ -153,6 +160,7 @@ func (c *Cluster) indexPod(node *Node, pod *object.Pod, add bool) {
 	c.indexPodMeta(node, pod, add)
 	count := c.podsByPriority[pod.Priority] + int(sign(add))
 	put(c.podsByPriority, pod.Priority, count, count > 0)
+	c.placedMembers.put(pod, add)
 	for _, port := range pod.Ports {
 		c.ports.Add(port.Port, node.ID, sign(add))
 		c.hostPorts.Add(port, node.ID, sign(add))

@@ -25,6 +25,11 @@ var unhonoured = []struct {
 		affects: resourcehelper.IsPodResizeDeferred,
 	},
 	{
+		gate:    "DRAWorkloadResourceClaims",
+		applies: func(g *Gates) bool { return g.DRAWorkloadResourceClaims },
+		affects: func(pod *corev1.Pod) bool { return pod.Spec.SchedulingGroup != nil && len(pod.Spec.ResourceClaims) > 0 },
+	},
+	{
 		// It is locked in every version that the engine matches, and off only where an older one is emulated.
 		gate:    "NodeInclusionPolicyInPodTopologySpread",
 		applies: func(g *Gates) bool { return !g.NodeInclusionPolicyInPodTopologySpread },

@@ -25,9 +25,11 @@ type Pod struct {
 	// NominatedNode is where a pod without a node waits for evictions.
 	NominatedNode string
 	SchedulerName string
-	Created       int64 // Unix seconds
-	Priority      int32
-	Terminating   bool
+	// Group names the pod's PodGroup, if it has one.
+	Group       string
+	Created     int64 // Unix seconds
+	Priority    int32
+	Terminating bool
 	// Preempted says that the pod is terminating because a scheduler evicted it.
 	Preempted bool
 	finished  bool
@@ -65,6 +67,7 @@ func newPod(object *corev1.Pod) *Pod {
 		owner:         unique.Make(ownerOf(object)),
 		NodeName:      object.Spec.NodeName,
 		SchedulerName: cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		Group:         GroupOf(object),
 		Created:       object.CreationTimestamp.Unix(),
 		Priority:      corev1helpers.PodPriority(object),
 		Terminating:   object.DeletionTimestamp != nil,

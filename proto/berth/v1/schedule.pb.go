@@ -508,10 +508,14 @@ type Hello struct {
 	BarrierTimeoutMillis int32 `protobuf:"varint,2,opt,name=barrier_timeout_millis,json=barrierTimeoutMillis,proto3" json:"barrier_timeout_millis,omitempty"`
 	// Names the scheduler process, and counts its streams. A stream ends those of
 	// the same scheduler with a lower attempt, whose late changes would undo its own.
-	SchedulerId   string `protobuf:"bytes,3,opt,name=scheduler_id,json=schedulerId,proto3" json:"scheduler_id,omitempty"`
-	Attempt       uint64 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SchedulerId string `protobuf:"bytes,3,opt,name=scheduler_id,json=schedulerId,proto3" json:"scheduler_id,omitempty"`
+	Attempt     uint64 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The scheduler's feature gates, which hold for this stream only. Those that no rule reads are ignored.
+	FeatureGates map[string]bool `protobuf:"bytes,5,rep,name=feature_gates,json=featureGates,proto3" json:"feature_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The minor version, such as "1.35", whose defaults the other gates have. Empty means the service's newest.
+	EmulatedVersion string `protobuf:"bytes,6,opt,name=emulated_version,json=emulatedVersion,proto3" json:"emulated_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -570,6 +574,20 @@ func (x *Hello) GetAttempt() uint64 {
 		return x.Attempt
 	}
 	return 0
+}
+
+func (x *Hello) GetFeatureGates() map[string]bool {
+	if x != nil {
+		return x.FeatureGates
+	}
+	return nil
+}
+
+func (x *Hello) GetEmulatedVersion() string {
+	if x != nil {
+		return x.EmulatedVersion
+	}
+	return ""
 }
 
 // Welcome accepts a stream.
@@ -784,7 +802,9 @@ type Assumption struct {
 	Node    string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Volumes *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// Names a pod whose answer from a place call this follows. Answers before it lapse.
-	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// The pod is in a trial of its pod group. Forgetting it wakes no pod, and leaves it its nomination.
+	Trial         bool `protobuf:"varint,10,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +865,13 @@ func (x *Assumption) GetUid() string {
 		return x.Uid
 	}
 	return ""
+}
+
+func (x *Assumption) GetTrial() bool {
+	if x != nil {
+		return x.Trial
+	}
+	return false
 }
 
 // Nomination holds room on a node for a pod that waits for evictions.
@@ -911,7 +938,10 @@ type PlaceRequest struct {
 	Next []*Pod `protobuf:"bytes,3,rep,name=next,proto3" json:"next,omitempty"`
 	// Answer as if all answers since the last place call without this flag had
 	// been assumed. It lets the service work on while the scheduler uses them.
-	Continues     bool `protobuf:"varint,4,opt,name=continues,proto3" json:"continues,omitempty"`
+	Continues bool `protobuf:"varint,4,opt,name=continues,proto3" json:"continues,omitempty"`
+	// Set for a member in a trial of its pod group. The answer has no preemption and no
+	// answers ahead, and the pod will not be woken.
+	Trial         *Trial `protobuf:"bytes,10,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -974,6 +1004,59 @@ func (x *PlaceRequest) GetContinues() bool {
 	return false
 }
 
+func (x *PlaceRequest) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+// Trial is one attempt to place a pod group.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes of the placement that is being tried. Empty means all.
+	Nodes         []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Trial) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // PlaceResponse is a node and its volume plan, or else the rejections.
 type PlaceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -995,7 +1078,7 @@ type PlaceResponse struct {
 
 func (x *PlaceResponse) Reset() {
 	*x = PlaceResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1090,7 @@ func (x *PlaceResponse) String() string {
 func (*PlaceResponse) ProtoMessage() {}
 
 func (x *PlaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[10]
+	mi := &file_berth_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1103,7 @@ func (x *PlaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceResponse.ProtoReflect.Descriptor instead.
 func (*PlaceResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PlaceResponse) GetNode() string {
@@ -1083,7 +1166,7 @@ type PreemptionPlan struct {
 
 func (x *PreemptionPlan) Reset() {
 	*x = PreemptionPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1178,7 @@ func (x *PreemptionPlan) String() string {
 func (*PreemptionPlan) ProtoMessage() {}
 
 func (x *PreemptionPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[11]
+	mi := &file_berth_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1191,7 @@ func (x *PreemptionPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionPlan.ProtoReflect.Descriptor instead.
 func (*PreemptionPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PreemptionPlan) GetNode() string {
@@ -1158,7 +1241,7 @@ type BarredResponse struct {
 
 func (x *BarredResponse) Reset() {
 	*x = BarredResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1253,7 @@ func (x *BarredResponse) String() string {
 func (*BarredResponse) ProtoMessage() {}
 
 func (x *BarredResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[12]
+	mi := &file_berth_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1266,7 @@ func (x *BarredResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarredResponse.ProtoReflect.Descriptor instead.
 func (*BarredResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BarredResponse) GetRejections() []*Rejection {
@@ -1208,7 +1291,7 @@ type ReviewRequest struct {
 
 func (x *ReviewRequest) Reset() {
 	*x = ReviewRequest{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1303,7 @@ func (x *ReviewRequest) String() string {
 func (*ReviewRequest) ProtoMessage() {}
 
 func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[13]
+	mi := &file_berth_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1316,7 @@ func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewRequest.ProtoReflect.Descriptor instead.
 func (*ReviewRequest) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReviewRequest) GetPod() *Pod {
@@ -1280,7 +1363,7 @@ type ReviewResponse struct {
 
 func (x *ReviewResponse) Reset() {
 	*x = ReviewResponse{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1375,7 @@ func (x *ReviewResponse) String() string {
 func (*ReviewResponse) ProtoMessage() {}
 
 func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[14]
+	mi := &file_berth_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1388,7 @@ func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewResponse.ProtoReflect.Descriptor instead.
 func (*ReviewResponse) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReviewResponse) GetOpinion() Opinion {
@@ -1346,7 +1429,7 @@ type Rebuild struct {
 
 func (x *Rebuild) Reset() {
 	*x = Rebuild{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1441,7 @@ func (x *Rebuild) String() string {
 func (*Rebuild) ProtoMessage() {}
 
 func (x *Rebuild) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[15]
+	mi := &file_berth_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1454,7 @@ func (x *Rebuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
 func (*Rebuild) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 // VolumePlan says what must happen to a pod's unbound claims before it binds.
@@ -1384,7 +1467,7 @@ type VolumePlan struct {
 
 func (x *VolumePlan) Reset() {
 	*x = VolumePlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[16]
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1479,7 @@ func (x *VolumePlan) String() string {
 func (*VolumePlan) ProtoMessage() {}
 
 func (x *VolumePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[16]
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1492,7 @@ func (x *VolumePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumePlan.ProtoReflect.Descriptor instead.
 func (*VolumePlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *VolumePlan) GetClaims() []*ClaimPlan {
@@ -1438,7 +1521,7 @@ type ClaimPlan struct {
 
 func (x *ClaimPlan) Reset() {
 	*x = ClaimPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	mi := &file_berth_v1_schedule_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1533,7 @@ func (x *ClaimPlan) String() string {
 func (*ClaimPlan) ProtoMessage() {}
 
 func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	mi := &file_berth_v1_schedule_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1546,7 @@ func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPlan.ProtoReflect.Descriptor instead.
 func (*ClaimPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{17}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ClaimPlan) GetClaim() string {
@@ -1537,12 +1620,17 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12)\n" +
-	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xa0\x01\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xd4\x02\n" +
 	"\x05Hello\x12$\n" +
 	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
 	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\x12!\n" +
 	"\fscheduler_id\x18\x03 \x01(\tR\vschedulerId\x12\x18\n" +
-	"\aattempt\x18\x04 \x01(\x04R\aattempt\"8\n" +
+	"\aattempt\x18\x04 \x01(\x04R\aattempt\x12F\n" +
+	"\rfeature_gates\x18\x05 \x03(\v2!.berth.v1.Hello.FeatureGatesEntryR\ffeatureGates\x12)\n" +
+	"\x10emulated_version\x18\x06 \x01(\tR\x0femulatedVersion\x1a?\n" +
+	"\x11FeatureGatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\"8\n" +
 	"\aWelcome\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\"7\n" +
 	"\aFailure\x12\x12\n" +
@@ -1552,22 +1640,28 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x06assume\x18\x01 \x01(\v2\x14.berth.v1.AssumptionH\x00R\x06assume\x12\x18\n" +
 	"\x06forget\x18\x02 \x01(\tH\x00R\x06forget\x122\n" +
 	"\bnominate\x18\x03 \x01(\v2\x14.berth.v1.NominationH\x00R\bnominateB\x06\n" +
-	"\x04kind\"\x83\x01\n" +
+	"\x04kind\"\x99\x01\n" +
 	"\n" +
 	"Assumption\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x03 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\"A\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x12\x14\n" +
+	"\x05trial\x18\n" +
+	" \x01(\bR\x05trial\"A\n" +
 	"\n" +
 	"Nomination\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\x8a\x01\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xb1\x01\n" +
 	"\fPlaceRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12!\n" +
 	"\x04next\x18\x03 \x03(\v2\r.berth.v1.PodR\x04next\x12\x1c\n" +
-	"\tcontinues\x18\x04 \x01(\bR\tcontinues\"\xaa\x02\n" +
+	"\tcontinues\x18\x04 \x01(\bR\tcontinues\x12%\n" +
+	"\x05trial\x18\n" +
+	" \x01(\v2\x0f.berth.v1.TrialR\x05trial\"\x1d\n" +
+	"\x05Trial\x12\x14\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\xaa\x02\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +
@@ -1632,7 +1726,7 @@ func file_berth_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_berth_v1_schedule_proto_goTypes = []any{
 	(Opinion)(0),             // 0: berth.v1.Opinion
 	(*ScheduleRequest)(nil),  // 1: berth.v1.ScheduleRequest
@@ -1645,52 +1739,56 @@ var file_berth_v1_schedule_proto_goTypes = []any{
 	(*Assumption)(nil),       // 8: berth.v1.Assumption
 	(*Nomination)(nil),       // 9: berth.v1.Nomination
 	(*PlaceRequest)(nil),     // 10: berth.v1.PlaceRequest
-	(*PlaceResponse)(nil),    // 11: berth.v1.PlaceResponse
-	(*PreemptionPlan)(nil),   // 12: berth.v1.PreemptionPlan
-	(*BarredResponse)(nil),   // 13: berth.v1.BarredResponse
-	(*ReviewRequest)(nil),    // 14: berth.v1.ReviewRequest
-	(*ReviewResponse)(nil),   // 15: berth.v1.ReviewResponse
-	(*Rebuild)(nil),          // 16: berth.v1.Rebuild
-	(*VolumePlan)(nil),       // 17: berth.v1.VolumePlan
-	(*ClaimPlan)(nil),        // 18: berth.v1.ClaimPlan
-	nil,                      // 19: berth.v1.ScheduleRequest.BarrierEntry
-	(*Pod)(nil),              // 20: berth.v1.Pod
-	(*Rejection)(nil),        // 21: berth.v1.Rejection
+	(*Trial)(nil),            // 11: berth.v1.Trial
+	(*PlaceResponse)(nil),    // 12: berth.v1.PlaceResponse
+	(*PreemptionPlan)(nil),   // 13: berth.v1.PreemptionPlan
+	(*BarredResponse)(nil),   // 14: berth.v1.BarredResponse
+	(*ReviewRequest)(nil),    // 15: berth.v1.ReviewRequest
+	(*ReviewResponse)(nil),   // 16: berth.v1.ReviewResponse
+	(*Rebuild)(nil),          // 17: berth.v1.Rebuild
+	(*VolumePlan)(nil),       // 18: berth.v1.VolumePlan
+	(*ClaimPlan)(nil),        // 19: berth.v1.ClaimPlan
+	nil,                      // 20: berth.v1.ScheduleRequest.BarrierEntry
+	nil,                      // 21: berth.v1.Hello.FeatureGatesEntry
+	(*Pod)(nil),              // 22: berth.v1.Pod
+	(*Rejection)(nil),        // 23: berth.v1.Rejection
 }
 var file_berth_v1_schedule_proto_depIdxs = []int32{
 	7,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
-	19, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
+	20, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
 	4,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
 	10, // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
 	10, // 4: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
-	14, // 5: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
-	16, // 6: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
+	15, // 5: berth.v1.ScheduleRequest.review:type_name -> berth.v1.ReviewRequest
+	17, // 6: berth.v1.ScheduleRequest.rebuild:type_name -> berth.v1.Rebuild
 	6,  // 7: berth.v1.ScheduleResponse.failure:type_name -> berth.v1.Failure
 	5,  // 8: berth.v1.ScheduleResponse.welcome:type_name -> berth.v1.Welcome
-	11, // 9: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
-	13, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
-	15, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
+	12, // 9: berth.v1.ScheduleResponse.place:type_name -> berth.v1.PlaceResponse
+	14, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
+	16, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
 	3,  // 12: berth.v1.ScheduleResponse.wake_up:type_name -> berth.v1.WakeUp
-	8,  // 13: berth.v1.Change.assume:type_name -> berth.v1.Assumption
-	9,  // 14: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
-	20, // 15: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
-	17, // 16: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
-	20, // 17: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
-	20, // 18: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	20, // 19: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
-	17, // 20: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	21, // 21: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	11, // 22: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
-	12, // 23: berth.v1.PlaceResponse.preemption:type_name -> berth.v1.PreemptionPlan
-	21, // 24: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
-	20, // 25: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
-	0,  // 26: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
-	18, // 27: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	21, // 13: berth.v1.Hello.feature_gates:type_name -> berth.v1.Hello.FeatureGatesEntry
+	8,  // 14: berth.v1.Change.assume:type_name -> berth.v1.Assumption
+	9,  // 15: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
+	22, // 16: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
+	18, // 17: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
+	22, // 18: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
+	22, // 19: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
+	22, // 20: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
+	11, // 21: berth.v1.PlaceRequest.trial:type_name -> berth.v1.Trial
+	18, // 22: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	23, // 23: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	12, // 24: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
+	13, // 25: berth.v1.PlaceResponse.preemption:type_name -> berth.v1.PreemptionPlan
+	23, // 26: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	22, // 27: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	0,  // 28: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
+	19, // 29: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_schedule_proto_init() }
@@ -1726,7 +1824,7 @@ func file_berth_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_schedule_proto_rawDesc), len(file_berth_v1_schedule_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

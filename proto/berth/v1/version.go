@@ -2,7 +2,7 @@
 package berthv1
 
 // scheduleRevision rises whenever the meaning of the Schedule stream's messages changes.
-const scheduleRevision = "2"
+const scheduleRevision = "3"
 
 // ScheduleVersion is what both ends of a Schedule stream must agree on, for a Kubernetes minor version.
 func ScheduleVersion(kubernetesVersion string) string {

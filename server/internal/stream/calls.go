@@ -123,6 +123,9 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 	if err != nil {
 		return nil, err
 	}
+	if trial := req.GetTrial(); trial != nil {
+		return s.placeMember(ctx, q, trial)
+	}
 	if err := rpc.AtMost("next", len(req.GetNext()), maxBatchSize); err != nil {
 		return nil, err
 	}

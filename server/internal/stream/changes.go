@@ -34,6 +34,10 @@ func (s *session) assume(assumption *berthv1.Assumption) error {
 	if assumption.GetNode() == "" {
 		return rpc.Invalid("node", "is required")
 	}
+	if assumption.GetTrial() {
+		s.scheduler.Try(pod, assumption.GetNode(), planFromProto(assumption.GetVolumes()))
+		return nil
+	}
 	s.scheduler.Assume(pod, assumption.GetNode(), planFromProto(assumption.GetVolumes()))
 	return nil
 }

@@ -114,12 +114,16 @@ func (s *session) admit(ctx context.Context, req *berthv1.ScheduleRequest) error
 }
 
 func (s *session) greet(hello *berthv1.Hello) (err error) {
+	options := s.server.profileOptions
+	if options.Features, err = featuresOf(hello); err != nil {
+		return err
+	}
 	var config *configv1.KubeSchedulerConfiguration
 	if len(hello.GetConfiguration()) > 0 {
 		config, err = schedulerconfig.Decode(hello.GetConfiguration())
 	}
 	if err == nil {
-		s.profiles, err = engine.NewProfiles(config, s.server.profileOptions)
+		s.profiles, err = engine.NewProfiles(config, options)
 	}
 	if err != nil {
 		return rpc.Invalid("hello.configuration", "%v", err)
