@@ -17,7 +17,7 @@ func Trim[T Object](object T) T {
 
 // Changed reports whether an update could change where a pod fits or scores best. That leaves out
 // Advisory kinds, a pod's startTime, which only ranks the victims of preemption, its readiness,
-// and all of a controller but its selector.
+// a node's capacity and conditions, and all of a controller but its selector.
 func Changed(was, now Object) bool {
 	switch info := byType[reflect.TypeOf(now)]; {
 	case info.Is(Advisory):
@@ -33,6 +33,11 @@ func readByDecisions(object Object) Object {
 	case *corev1.Pod:
 		trimmed := trimPod(o)
 		DropProgress(trimmed)
+		return trimmed
+	case *corev1.Node:
+		trimmed := trimNode(o)
+		trimmed.Status.Capacity = nil
+		trimmed.Status.Conditions = nil
 		return trimmed
 	case *corev1.ReplicationController:
 		return &corev1.ReplicationController{Spec: corev1.ReplicationControllerSpec{Selector: o.Spec.Selector}}

@@ -40,6 +40,8 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: corev1.NodeStatus{
 			Allocatable:      node.Status.Allocatable,
+			Capacity:         withheldCapacity(node),
+			Conditions:       failingConditions(node),
 			Images:           trimImages(node.Status.Images),
 			DeclaredFeatures: node.Status.DeclaredFeatures,
 		},
