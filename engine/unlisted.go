@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,7 +16,7 @@ import (
 type Unjudged struct {
 	Rule string
 	Kind kinds.Kind
-	// Partly says that the rule still runs, and may miss a rejection. Any other is left out of decisions.
+	// Partly says that the rule still runs, and may miss a rejection. WithoutUnjudged leaves out any other.
 	Partly bool
 }
 
@@ -35,6 +36,7 @@ var (
 	claimRules   = append([]string{"VolumeRestrictions"}, volumeRules...)
 	bindingRules = []string{"VolumeBinding", "VolumeSafety"}
 	attachRules  = []string{"NodeVolumeLimits", "VolumeSafety"}
+	deviceRule   = []string{"DynamicResources"}
 	spreadRule   = []string{"PodTopologySpread"}
 )
 
@@ -46,6 +48,10 @@ var dependencies = []dependency{
 	{kind: kinds.CSIDriver, matters: hasVolumes, partly: bindingRules},
 	{kind: kinds.CSINode, matters: hasVolumes, leftOut: attachRules[:1], partly: attachRules[1:]},
 	{kind: kinds.VolumeAttachment, matters: hasVolumes, partly: attachRules},
+	{kind: kinds.DeviceClass, matters: mayUseDevices, leftOut: deviceRule},
+	{kind: kinds.ResourceClaim, matters: usesDevices, leftOut: deviceRule},
+	{kind: kinds.ResourceSlice, matters: usesDevices, leftOut: deviceRule},
+	{kind: kinds.DeviceTaintRule, matters: usesDevices, leftOut: deviceRule},
 	{kind: kinds.Namespace, matters: selectsNamespaces, leftOut: []string{"InterPodAffinity"}},
 	{kind: kinds.Service, matters: anyPod, leftOut: []string{"ServiceAffinity"}},
 	{kind: kinds.Service, matters: spreadsByDefault, partly: spreadRule},
@@ -59,6 +65,18 @@ func (e *Engine) Unjudged(q Query) (unjudged []Unjudged) {
 	e.read(func(c *cluster.Cluster) { unjudged = unjudgedRules(c, q.Pod) })
 	rules := q.Profile.orDefault()
 	return slices.DeleteFunc(unjudged, func(u Unjudged) bool { return rules.Rule(u.Rule) == nil })
+}
+
+// WithoutUnjudged returns q with a profile that lacks the rules that could reject nodes wrongly for want of
+// a kind. It is for answers that people read beside [Engine.Unjudged], never for placing a real pod.
+func (e *Engine) WithoutUnjudged(q Query) Query {
+	var leftOut []string
+	e.read(func(c *cluster.Cluster) { leftOut = rulesLeftOut(c, q.Pod) })
+	if len(leftOut) > 0 {
+		rules := q.Profile.orDefault()
+		q.Profile = &Profile{Name: rules.Name, rules: rules.Without(leftOut)}
+	}
+	return q
 }
 
 func unjudgedRules(c *cluster.Cluster, pod *PendingPod) (unjudged []Unjudged) {
@@ -92,6 +110,17 @@ func rulesLeftOut(c *cluster.Cluster, pod *PendingPod) (names []string) {
 func anyPod(*cluster.Cluster, *PendingPod) bool { return true }
 
 func hasVolumes(_ *cluster.Cluster, pod *PendingPod) bool { return pod.HasVolumes() }
+
+// mayUseDevices holds for any extended resource, since a DeviceClass could back it.
+func mayUseDevices(_ *cluster.Cluster, pod *PendingPod) bool {
+	isExtended := func(request object.Amount) bool { return strings.Contains(string(request.Name), "/") }
+	return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Requests, isExtended)
+}
+
+func usesDevices(c *cluster.Cluster, pod *PendingPod) bool {
+	isBacked := func(request object.Amount) bool { return c.BackingClass(request.Name) != nil }
+	return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Requests, isBacked)
+}
 
 func lacksClaim(c *cluster.Cluster, pod *PendingPod) bool {
 	return slices.ContainsFunc(pod.PVCs, func(use object.PVCRef) bool { return c.PVC(use.Key) == nil })

@@ -28,7 +28,7 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 	var explained *simulation.Explained
 	var warnings []string
 	if req.GetManifests() == nil {
-		explained, err = s.explainPod(c, req)
+		explained, warnings, err = s.explainPod(c, req)
 	} else {
 		explained, warnings, err = s.explainWorkload(c, req)
 	}
@@ -42,15 +42,16 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 	return &berthv1.ExplainResponse{Explanation: message, Warnings: append(s.warnings(c), warnings...)}, nil
 }
 
-func (s *Service) explainPod(c *call, req *berthv1.ExplainRequest) (*simulation.Explained, error) {
+func (s *Service) explainPod(c *call, req *berthv1.ExplainRequest) (*simulation.Explained, []string, error) {
 	pod, err := rpc.PendingPod(s.engine, req.GetPod(), "pod")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	isLong := func() bool { return true } // it runs every rule on every node
-	return read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*simulation.Explained, error) {
+	explained, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*simulation.Explained, error) {
 		return s.explain(ctx, e, pod, req)
 	})
+	return explained, s.podWarnings(s.engine, pod, req.GetProfile()), err
 }
 
 // explainWorkload explains the next pod of a workload, once its manifests are applied.
@@ -70,6 +71,7 @@ func (s *Service) explainWorkload(c *call, req *berthv1.ExplainRequest) (*simula
 		if err != nil {
 			return err
 		}
+		warnings = append(warnings, s.podWarnings(fork, pod, req.GetProfile())...)
 		explained, err = s.explain(ctx, fork, pod, req)
 		return err
 	})
@@ -85,7 +87,7 @@ func (s *Service) explain(
 	}
 	start := time.Now()
 	query := engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}
-	explanation, err := e.Explain(ctx, query, cmp.Or(int(req.GetLimit()), defaultExplained))
+	explanation, err := e.Explain(ctx, e.WithoutUnjudged(query), cmp.Or(int(req.GetLimit()), defaultExplained))
 	if err != nil {
 		return nil, err
 	}

@@ -21,15 +21,15 @@ func markLeftOut(e *engine.Engine) {
 }
 
 // podWarnings says what the lack of whole kinds means for the answer about one pod.
-func (s *Service) podWarnings(pod *engine.PendingPod, profileName string) []string {
+func (s *Service) podWarnings(e *engine.Engine, pod *engine.PendingPod, profileName string) []string {
 	profile, err := s.profileFor(profileName)(pod.SchedulerName)
 	if err != nil {
 		return nil // the call has failed on it already
 	}
-	unjudged := s.engine.Unjudged(engine.Query{Pod: pod, Profile: profile})
+	unjudged := e.Unjudged(engine.Query{Pod: pod, Profile: profile})
 	warnings := s.unjudgedWarnings(unjudged)
-	claimsKnown := !slices.Contains(s.engine.Unlisted(), kinds.PersistentVolumeClaim)
-	if s.fromFiles && claimsKnown && len(pod.PVCs) > 0 && s.engine.Stats().Objects[kinds.PersistentVolumeClaim] == 0 {
+	claimsKnown := !slices.Contains(e.Unlisted(), kinds.PersistentVolumeClaim)
+	if s.fromFiles && claimsKnown && len(pod.PVCs) > 0 && e.Stats().Objects[kinds.PersistentVolumeClaim] == 0 {
 		warnings = append(warnings, "the files have no PersistentVolumeClaim at all; if the cluster has some, add them")
 	}
 	return warnings

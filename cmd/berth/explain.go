@@ -155,6 +155,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, c *console, req *berthv1.Expl
 		c.warn(resp.GetWarnings()...)
 		return f.output.print(cmd.OutOrStdout(), resp.GetExplanation(), func(options report.Options) string {
 			options.Wide = options.Wide || len(f.nodes) > 0
+			options.Hypothetical = req.GetManifests() != nil
 			return report.Explanation(resp.GetExplanation(), options)
 		})
 	}

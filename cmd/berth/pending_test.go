@@ -1,8 +1,11 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 const twoRoomyNodes = `
@@ -23,6 +26,38 @@ func ask(t *testing.T, state, args string, status int, says ...string) outcome {
 		t.Errorf("berth %s: got %+v, want status %d", args, got, status)
 	}
 	return got
+}
+
+func TestEveryPendingPodFitsOneScreen(t *testing.T) {
+	state := twoRoomyNodes
+	created := time.Now().Add(-50*time.Hour - 30*time.Minute).UTC().Format(time.RFC3339)
+	for i := range 400 {
+		state += fmt.Sprintf("--- {apiVersion: v1, kind: Pod, metadata: {name: p%d, namespace: team%d, creationTimestamp: %q, labels: {tier: t%d}, "+
+			"ownerReferences: [{kind: Job, name: j%d, controller: true}]}, spec: {containers: [{name: c, resources: {limits: {example.com/r%d: 1}}}]}}\n",
+			i, i%2, created, i%4, i%50, i%10)
+	}
+	got := ask(t, state, "explain -A", 0,
+		"400 pods pending in the cluster, for 10 causes.", "40    2d2h", "job/j0 -n team0 (8)", " and 2 more\n", "Fix: ", "and 4 more causes with 160 pods")
+	if lines := strings.Count(got.stdout, "\n"); lines > 23 {
+		t.Errorf("got %d lines:\n%s", lines, got.stdout)
+	}
+	ask(t, state, "explain", 0, "No pods are pending in namespace default.")
+	ask(t, state, "explain -n team1", 0, "200 pods pending in namespace team1, for 5 causes.")
+	ask(t, state, "explain -A -l tier=t3", 0, "100 pods pending with tier=t3 in the cluster")
+
+	var result struct {
+		Causes []struct {
+			Rule, Subject string
+			Pods          int
+			Workloads     []struct{ Pod string }
+		}
+	}
+	if err := json.Unmarshal([]byte(ask(t, state, "explain -A -o json", 0).stdout), &result); err != nil {
+		t.Fatal(err)
+	}
+	if c := result.Causes; len(c) != 10 || c[9].Rule != "NodeResourcesFit" || c[9].Subject != "example.com/r9" || c[9].Pods != 40 || len(c[9].Workloads) != 5 {
+		t.Errorf("got %+v", result)
+	}
 }
 
 func TestWorkloadsAsKubectlSpellsThem(t *testing.T) {

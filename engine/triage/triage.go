@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/object"
+	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/simulation"
 )
 
@@ -148,7 +149,7 @@ func (t *triage) explain(ctx context.Context, pod *engine.PendingPod) diagnosis 
 	var err error
 	query.Profile, err = t.Profiles(pod.SchedulerName)
 	if err == nil {
-		x, err = t.engine.Explain(ctx, query, 1)
+		x, err = t.engine.Explain(ctx, t.engine.WithoutUnjudged(query), 1)
 	}
 	if err != nil {
 		return diagnose(NotModelled, "", "Berth cannot judge the pod: "+err.Error(),
@@ -183,11 +184,14 @@ func (t *triage) addBound(ctx context.Context, records []engine.Record) error {
 		if err != nil {
 			return err
 		}
-		if x.Diagnosis.Reason == "" {
-			continue
+		switch x.Diagnosis.Reason {
+		case "":
+		case rule.OldRevision: // Explain adds the patch
+			t.add(t.shareOf(pod), t.explain(ctx, pod.PendingPod()))
+		default:
+			name := cmp.Or(profile, engine.DefaultProfile()).Name
+			t.add(t.shareOf(pod), fromExplanation(&simulation.Explained{Explanation: x, Pod: pod.Key, Profile: name}, pod))
 		}
-		example := &simulation.Explained{Explanation: x, Pod: pod.Key, Profile: cmp.Or(profile, engine.DefaultProfile()).Name}
-		t.add(t.shareOf(pod), fromExplanation(example, pod))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package triage_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -88,6 +89,42 @@ func expect(t *testing.T, result *triage.Result, want ...string) {
 
 func workload(kind kinds.Kind, name string) triage.Request {
 	return triage.Request{Workload: engine.Ref{Kind: kind, Key: kinds.Key{Namespace: "default", Name: name}}}
+}
+
+func TestPodsAreGroupedByCauseAndNotByText(t *testing.T) {
+	objects := []string{
+		node("n1", ""),
+		pod("name: running", "nodeName: n1, "+asking("cpu: 1")),
+		pod("name: leaving, deletionTimestamp: '2026-01-01T00:00:00Z'", asking("cpu: 9")),
+		pod("name: small", asking("cpu: 1")),
+		pod("name: queued", "schedulingGates: [{name: example.com/queue}], "+asking("cpu: 9")),
+		pod("name: broken, uid: u, resourceVersion: '1'", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: z, "+
+			"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {'a b': c}}}], "+asking("cpu: 1")),
+	}
+	objects = append(objects, replicas("web", 3, "creationTimestamp: '2026-01-02T00:00:00Z'", asking("cpu: 5"))...)
+	objects = append(objects, replicas("api", 2, "namespace: shop, creationTimestamp: '2026-01-01T00:00:00Z'", asking("cpu: 7"))...)
+	objects = append(objects, replicas("cache", 4, "", asking("memory: 5Gi"))...)
+	e := cluster(t, objects...)
+
+	all := run(t, e, triage.Request{})
+	expect(t, all,
+		"5 NodeResourcesFit RequestTooLarge cpu: Deployment/web=3 Deployment/api=2",
+		"4 NodeResourcesFit RequestTooLarge memory: Deployment/cache=4",
+		"1 NotModelled: Pod/broken=1",
+		"1 Schedulable default-scheduler: Pod/small=1",
+		"1 SchedulingGated example.com/queue: Pod/queued=1")
+	if first := all.Causes[0]; first.Since.UTC().Day() != 1 || first.Example.Pod.Name != "web-0" || !all.Causes[1].Since.IsZero() {
+		t.Errorf("got %+v, want the oldest pod's time and the largest workload's example", first)
+	}
+
+	expect(t, run(t, e, triage.Request{Namespace: "shop"}), "2 NodeResourcesFit RequestTooLarge cpu: Deployment/api=2")
+	web := "3 NodeResourcesFit RequestTooLarge cpu: Deployment/web=3"
+	expect(t, run(t, e, triage.Request{Selector: labels.SelectorFromSet(labels.Set{"app": "web"})}), web)
+	expect(t, run(t, e, workload(kinds.Deployment, "web")), web)
+	expect(t, run(t, e, workload(kinds.ReplicaSet, "web-h")), web)
+	if _, err := triage.Run(t.Context(), e, workload(kinds.Deployment, "api")); !errors.Is(err, engine.ErrNotFound) {
+		t.Errorf("a workload of another namespace gave %v", err)
+	}
 }
 
 func TestAlikePodsAreExplainedOnceAndOthersApart(t *testing.T) {

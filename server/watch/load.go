@@ -17,9 +17,9 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Load lists every watched kind once into the engine. Advisory and Devices kinds
-// may be refused, which the engine is told. If any other cannot be listed, the engine is
-// left untouched, and the error names the resource.
+// Load lists every watched kind once into the engine. The engine is told which the reader
+// may not list. Without nodes or pods, or on any other failure, the engine is left
+// untouched, and the error names the resource.
 func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	clients, err := newClients(config)
 	if err != nil {
@@ -38,7 +38,7 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	var unlisted []kinds.Kind
 	for i, l := range listings {
 		switch {
-		case clients[i].refused(l.err):
+		case clients[i].refused(l.err), apierrors.IsForbidden(l.err) && !isEssential(clients[i].Kind):
 			unlisted = append(unlisted, clients[i].Kind)
 		case apierrors.IsForbidden(l.err):
 			forbidden = append(forbidden, clients[i].resource())
@@ -57,6 +57,9 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 	e.SetUnlisted(unlisted...)
 	return nil
 }
+
+// isEssential reports whether no question can be answered without kind.
+func isEssential(kind kinds.Kind) bool { return kind == kinds.Node || kind == kinds.Pod }
 
 type listing struct {
 	records []engine.Record

@@ -22,6 +22,7 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	}
 	version := s.send(apiwatch.Added, kinds.StorageClass, "fast")
 	s.refuse(http.StatusNotFound, "list deviceclasses")
+	s.refuse(http.StatusForbidden, "list csinodes")
 	s.refuse(http.StatusForbidden, "list limitranges")
 	s.refuse(http.StatusForbidden, "list resourceslices")
 	s.refuse(http.StatusForbidden, "list poddisruptionbudgets")
@@ -34,7 +35,7 @@ func TestLoadReadsEveryPage(t *testing.T) {
 	if stats := e.Stats(); stats.Objects[kinds.Pod] != pods || stats.Versions[kinds.Pod] != version {
 		t.Errorf("got %+v, want %d pods at version %s", stats, pods, version)
 	}
-	if got := e.Unlisted(); !slices.Equal(got, []kinds.Kind{kinds.LimitRange, kinds.PodDisruptionBudget, kinds.ResourceSlice}) {
+	if got := e.Unlisted(); !slices.Equal(got, []kinds.Kind{kinds.CSINode, kinds.LimitRange, kinds.PodDisruptionBudget, kinds.ResourceSlice}) {
 		t.Errorf("got unlisted kinds %v, want those that were forbidden", got)
 	}
 	if pages := len(s.requests(kinds.Pod)); pages < 2 {
@@ -48,7 +49,7 @@ func TestLoadLeavesNoPartialState(t *testing.T) {
 		refused []string
 		want    string
 	}{
-		{http.StatusForbidden, []string{"list pods", "list csinodes"}, "permission is needed to list pods, csinodes.storage.k8s.io across"},
+		{http.StatusForbidden, []string{"list pods", "list nodes", "list csinodes"}, "permission is needed to list nodes, pods across"},
 		{http.StatusNotFound, []string{"list csidrivers"}, "listing csidrivers.storage.k8s.io"},
 		{http.StatusInternalServerError, []string{"list services"}, "listing services"},
 	} {

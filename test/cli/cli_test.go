@@ -152,10 +152,18 @@ func (u user) viewer(t *testing.T, name string, groups ...string) string {
 }
 
 func (u user) missingRights(t *testing.T) {
-	kubeconfig := u.viewer(t, "viewer", "", "apps")
+	viewer := "--kubeconfig=" + u.viewer(t, "viewer", "", "apps")
+	for _, source := range []string{viewer, "--from=" + save(t, u.run(t, "snapshot", viewer).Stdout)} {
+		got := u.run(t, "explain", "search", source)
+		named := strings.Contains(got.Stderr, "storageclasses.storage.k8s.io") && strings.Contains(got.Stderr, "VolumeBinding")
+		if got.Status != 0 || !named || !strings.Contains(got.Stdout, "fits 3 of 4 nodes") {
+			t.Errorf("%s: got %+v, want the other rules' answer and a warning", source, got)
+		}
+	}
+	kubeconfig := u.viewer(t, "outsider", "apps")
 	for _, args := range []string{"explain api", "simulate --drain n1", "snapshot"} {
 		got := u.run(t, append(strings.Fields(args), "--kubeconfig", kubeconfig)...)
-		if got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "csinodes.storage.k8s.io") {
+		if got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "list nodes, pods") {
 			t.Errorf("berth %s: got %+v, want no answer and the resources' names", args, got)
 		}
 	}
