@@ -18,19 +18,25 @@ import (
 	"github.com/berth-sched/berth/server/files"
 )
 
+// clusterFlags are those that addClusterTo adds.
+var clusterFlags = []string{"kubeconfig", "context", "cluster", "as", "as-group", "as-uid"}
+
 // stateFlags choose the cluster and the profiles that a command decides on.
 type stateFlags struct {
 	from, kubeconfig, context, config string
+	// overrides hold the other flags that kubectl has too.
+	overrides clientcmd.ConfigOverrides
 }
 
 func (f *stateFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.from, "from", "",
-		"Read the cluster from a YAML or JSON file, a folder of them, or - for standard input.")
+		"Read the cluster from a YAML or JSON file, a folder such as an unpacked dump or bundle, or - for standard input.")
 	f.addClusterTo(cmd)
 	f.addProfilesTo(cmd)
-	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
-	cmd.MarkFlagsMutuallyExclusive("from", "context")
+	for _, other := range clusterFlags {
+		cmd.MarkFlagsMutuallyExclusive("from", other)
+	}
 }
 
 // addProfilesTo adds only the flags that serviceConfig reads.
@@ -46,6 +52,11 @@ func (f *stateFlags) addClusterTo(cmd *cobra.Command) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
 		"Kubeconfig of the cluster. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
 	flags.StringVar(&f.context, "context", "", "Kubeconfig context to use.")
+	flags.StringVar(&f.overrides.Context.Cluster, "cluster", "", "Kubeconfig cluster to use.")
+	user := &f.overrides.AuthInfo
+	flags.StringVar(&user.Impersonate, "as", "", "User or service account to impersonate.")
+	flags.StringArrayVar(&user.ImpersonateGroups, "as-group", nil, "Group to impersonate. Repeatable.")
+	flags.StringVar(&user.ImpersonateUID, "as-uid", "", "UID to impersonate.")
 }
 
 // serviceConfig returns a server.Config with the profiles filled in.
@@ -97,14 +108,17 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(kinds, ", "))
 	}
 	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
-	return server.Source{Objects: contents.Objects, Unlisted: contents.Unlisted}, nil
+	return server.Source{
+		Objects: contents.Objects, Unlisted: contents.Unlisted, FromFiles: true,
+	}, nil
 }
 
 func (f *stateFlags) kubeClientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	overrides := f.overrides
+	overrides.CurrentContext = f.context
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 }
 
 func (f *stateFlags) restConfig() (*rest.Config, error) {

@@ -4,32 +4,32 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/internal/admission"
-	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // gaps lists what no simulation of req can judge, whatever its course. It must see the
 // cluster before any change.
 func (req *Request) gaps(cluster *engine.Engine) []Unjudged {
-	nodes := leftOut(cluster, kinds.Node, kinds.Pod, "runs on one", func(r object.Record) bool {
-		return r.Pod().NodeName != ""
-	})
-	return slices.Concat(req.Unjudged, req.Manifests.unjudged, req.unknownClasses(cluster), nodes)
+	return slices.Concat(req.Unjudged, req.Manifests.unjudged, req.unknownClasses(cluster))
 }
 
 // gapsOf lists the gaps that depend on which nodes req changes.
 func (w *world) gapsOf(req *Request) []Unjudged {
 	gaps := req.unlistedKinds(w.engine)
-	if len(w.storageGaps) > 0 && w.placesPodsWithClaims(req) {
-		gaps = append(gaps, w.storageGaps...)
+	if len(w.kindGaps) == 0 {
+		return gaps
+	}
+	read := w.kindsRead(req)
+	for _, gap := range w.kindGaps {
+		if read.Has(kinds.Kind(gap.Object.Kind)) {
+			gaps = append(gaps, gap)
+		}
 	}
 	return gaps
 }
@@ -112,50 +112,70 @@ func (req *Request) unknownClasses(cluster *engine.Engine) []Unjudged {
 	return gaps
 }
 
-// leftOut is the gap if files have no object of a kind, although a referrer that passes test needs one.
-func leftOut(cluster *engine.Engine, kind, referrer kinds.Kind, refers string, test func(object.Record) bool) []Unjudged {
-	if stats := cluster.Stats(); stats.Objects[kind] > 0 || stats.Versions[kind] != "" {
-		return nil
-	}
-	records := cluster.Select(referrer, test)
-	if len(records) == 0 {
-		return nil
-	}
-	first := slices.MinFunc(records, byKey).Key() // by name, so that runs repeat
-	return []Unjudged{missingKind(kind, "the files have no %s at all, although %s %s %s",
-		kind, referrer, strings.TrimPrefix(first.String(), "/"), refers)}
-}
-
-// storageLeftOut is leftOut for the kinds behind claims. It must see the cluster before any change.
-func (req *Request) storageLeftOut(cluster *engine.Engine) []Unjudged {
-	mounts := func(r object.Record) bool { return r.Pod().NodeName != "" && len(r.Pod().PVCs) > 0 }
-	isBound := func(r object.Record) bool {
-		return object.As[*corev1.PersistentVolumeClaim](r).Status.Phase == corev1.ClaimBound
-	}
-	gaps := slices.Concat(
-		leftOut(cluster, kinds.PersistentVolumeClaim, kinds.Pod, "runs with one", mounts),
-		leftOut(cluster, kinds.PersistentVolume, kinds.PersistentVolumeClaim, "is bound to one", isBound),
-	)
-	// A volume that is bound needs its class no more.
-	if req.TakesNodes() || len(req.Manifests.find(kinds.StorageClass)) > 0 {
-		return gaps
-	}
-	provisioned := func(r object.Record) bool {
-		volume := object.As[*corev1.PersistentVolume](r)
-		return volume.Spec.StorageClassName != "" && strings.HasPrefix(volume.Name, "pvc-")
-	}
-	return append(gaps, leftOut(cluster, kinds.StorageClass, kinds.PersistentVolume, "was provisioned from one", provisioned)...)
-}
-
-// placesPodsWithClaims reports whether the answer could depend on claims and volumes.
-func (w *world) placesPodsWithClaims(req *Request) bool {
-	hasClaim := func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil }
-	for _, load := range req.Manifests.workloads {
-		set, isSet := load.object.(*appsv1.StatefulSet)
-		if isSet && len(set.Spec.VolumeClaimTemplates) > 0 || slices.ContainsFunc(load.pod.Spec.Volumes, hasClaim) {
-			return true
+// kindsLeftOut has a gap for each kind that rules read, and that files leave out or the reader
+// could not list. It must see the cluster before any change.
+func kindsLeftOut(cluster *engine.Engine) (gaps []Unjudged) {
+	reasons := map[kinds.Kind]string{}
+	for _, kind := range cluster.Unlisted() {
+		if info, _ := kinds.Lookup(kind); !info.Is(kinds.Advisory) {
+			reasons[kind] = fmt.Sprintf("%s could not be listed, or are not in the files", info.Resource.GroupResource())
 		}
 	}
-	mounts := func(pod *object.Pod) bool { return len(pod.PVCs) > 0 }
-	return slices.ContainsFunc(w.pods.displaced, mounts) || req.Pending && slices.ContainsFunc(w.pods.pending, mounts)
+	for _, leftOut := range cluster.LeftOut() {
+		reasons[leftOut.Kind] = fmt.Sprintf("the files have no %s at all, although %s", leftOut.Kind, leftOut.Evidence)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(reasons)) {
+		gaps = append(gaps, missingKind(kind, "%s", reasons[kind]))
+	}
+	return gaps
+}
+
+// kindsRead are the kinds on which the answer could depend, of those that may be missing.
+func (w *world) kindsRead(req *Request) sets.Set[kinds.Kind] {
+	read := sets.New(kinds.Node)
+	pods := w.podsToPlace(req)
+	for _, pod := range pods {
+		query := engine.Query{Pod: pod}
+		if req.Profiles != nil {
+			query.Profile, _ = req.Profiles(pod.SchedulerName) // placing the pod reports the error
+		}
+		for _, unjudged := range w.engine.Unjudged(query) {
+			read.Insert(unjudged.Kind)
+		}
+	}
+	hasClaims := func(pod *engine.PendingPod) bool { return len(pod.PVCs) > 0 }
+	if !slices.ContainsFunc(pods, hasClaims) && !slices.ContainsFunc(req.Manifests.workloads, hasClaimTemplates) {
+		return read
+	}
+	// The claims that a run will create are not there to ask about.
+	for _, info := range kinds.All {
+		if info.Is(kinds.Storage) && info.Kind != kinds.StorageClass {
+			read.Insert(info.Kind)
+		}
+	}
+	// A volume that is bound needs its class no more.
+	if !req.TakesNodes() && len(req.Manifests.find(kinds.StorageClass)) == 0 {
+		read.Insert(kinds.StorageClass)
+	}
+	return read
+}
+
+func hasClaimTemplates(load *workload) bool {
+	set, ok := load.object.(*appsv1.StatefulSet)
+	return ok && len(set.Spec.VolumeClaimTemplates) > 0
+}
+
+// podsToPlace returns the manifests' templates, and the cluster's pods that need a node.
+func (w *world) podsToPlace(req *Request) (pods []*engine.PendingPod) {
+	for _, load := range req.Manifests.workloads {
+		pods = append(pods, engine.NewPendingPod(load.pod))
+	}
+	stored := w.pods.displaced
+	if req.Pending {
+		stored = slices.Concat(stored, w.pods.pending)
+	}
+	for _, pod := range stored {
+		pods = append(pods, pod.PendingPod())
+	}
+	return pods
 }

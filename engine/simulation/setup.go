@@ -23,7 +23,7 @@ func newBase(ctx context.Context, fork *engine.Engine, req *Request) (*world, er
 	}
 	w := newWorld(fork)
 	w.unjudged = req.gaps(fork)
-	w.storageGaps = req.storageLeftOut(fork)
+	w.kindGaps = kindsLeftOut(fork)
 	if err := w.prepare(ctx, req, w.applyObjects, w.planUpdates); err != nil {
 		return nil, err
 	}

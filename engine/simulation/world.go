@@ -52,9 +52,9 @@ type world struct {
 	sampling sampling
 
 	unjudged []Unjudged
-	// storageGaps count only if pods with claims are placed.
-	storageGaps []Unjudged
-	warnings    []string
+	// kindGaps count only if pods are placed whose rules read the kind.
+	kindGaps []Unjudged
+	warnings []string
 }
 
 func newWorld(fork *engine.Engine) *world {

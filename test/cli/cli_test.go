@@ -109,6 +109,7 @@ func (u user) sourcesAgree(t *testing.T) {
 		status     int
 	}{
 		{"explain default/ledger", "claim ledger pins the pod to n1, which lacks 500m CPU", 0},
+		{"explain -A -o json", `"totalPods": 3`, 0},
 		{"explain pod/search -o json", `"feasible": 2`, 0},
 		{"explain -f " + examples + "statefulset.yaml", "default/db-0 fits 2 of 4 nodes", 0},
 		{"simulate -o yaml -f " + examples + "statefulset.yaml", "unplaced: 1", 3},
@@ -153,7 +154,8 @@ func (u user) viewer(t *testing.T, name string, groups ...string) string {
 
 func (u user) missingRights(t *testing.T) {
 	viewer := "--kubeconfig=" + u.viewer(t, "viewer", "", "apps")
-	for _, source := range []string{viewer, "--from=" + save(t, u.run(t, "snapshot", viewer).Stdout)} {
+	const as = "--as=system:serviceaccount:default:viewer"
+	for _, source := range []string{viewer, as, "--from=" + save(t, u.run(t, "snapshot", viewer).Stdout)} {
 		got := u.run(t, "explain", "search", source)
 		named := strings.Contains(got.Stderr, "storageclasses.storage.k8s.io") && strings.Contains(got.Stderr, "VolumeBinding")
 		if got.Status != 0 || !named || !strings.Contains(got.Stdout, "fits 3 of 4 nodes") {
@@ -198,6 +200,14 @@ func (u user) contextNamespace(t *testing.T) {
 	check(t, clientcmd.WriteToFile(*config, file))
 	if got := u.run(t, "explain", "api", "--kubeconfig", file, "--context", "shop"); got.Status != 1 || !strings.Contains(got.Stderr, `"shop/api"`) {
 		t.Errorf("got %+v, want shop/api not to be found", got)
+	}
+
+	current := config.Contexts[config.CurrentContext]
+	config.Clusters["real"] = config.Clusters[current.Cluster]
+	current.Cluster = "retired"
+	check(t, clientcmd.WriteToFile(*config, file))
+	if got := u.run(t, "explain", "-A", "--kubeconfig", file, "--cluster", "real"); !strings.Contains(got.Stdout, "3 pods pending") {
+		t.Errorf("got %+v, want the pods of the cluster that --cluster names", got)
 	}
 }
 
