@@ -38,7 +38,7 @@ type MappedNode struct {
 	Name        string
 	Total, Used int64
 	Cordoned    bool
-	// Tainted says that it has a NoSchedule or NoExecute taint.
+	// Tainted says that it has a NoSchedule or NoExecute taint, other than that of a cordon.
 	Tainted bool
 }
 

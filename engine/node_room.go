@@ -56,7 +56,8 @@ func (m *meter) measure(node *cluster.Node) measuredNode {
 	freeSlots := usageOf(n.usages, corev1.ResourcePods).free()
 	n.takesPods = !node.Spec.Unschedulable && min(n.freeCPU, n.freeMemory, freeSlots) > 0
 	n.tainted = slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
+		isCordon := node.Spec.Unschedulable && taint.Key == corev1.TaintNodeUnschedulable
+		return !isCordon && taint.Effect != corev1.TaintEffectPreferNoSchedule
 	})
 	return n
 }

@@ -41,7 +41,7 @@ same decisions to a scheduler. It reads a live cluster or files.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
-	root.AddCommand(newExplainCommand(), newSimulateCommand(), newSnapshotCommand(),
+	root.AddCommand(newExplainCommand(), newSimulateCommand(), newUICommand(), newSnapshotCommand(),
 		newObserveCommand(), newServeCommand(), newCertsCommand(), newVersionCommand())
 	refuseRepeatedFlags(root)
 	return root

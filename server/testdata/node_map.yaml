@@ -28,7 +28,7 @@ status: {allocatable: {cpu: "16", memory: "1000", pods: "10", example.com/gpu: "
 apiVersion: v1
 kind: Node
 metadata: {name: cordoned, labels: {topology.kubernetes.io/zone: b}}
-spec: {unschedulable: true}
+spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}
 status: {allocatable: {cpu: "32", memory: "1000", pods: "10"}}
 ---
 apiVersion: v1
