@@ -2,19 +2,22 @@ package clientshim
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-sched/berth/clientshim/internal/devices"
 )
 
 var (
 	// oneNodePlugins are cheap for a single node. The rest scan the cluster or its volumes.
 	oneNodePlugins = []string{
 		names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit,
-		names.VolumeRestrictions, names.NodeVolumeLimits,
+		names.VolumeRestrictions, names.NodeVolumeLimits, names.DynamicResources,
 	}
 	// reservingPlugins fail in Reserve unless their PreFilter has run.
 	reservingPlugins = []string{names.VolumeBinding, names.DynamicResources}
@@ -32,14 +35,18 @@ type nodeCheck struct {
 	reserving []fwk.PreFilterPlugin
 	// thirdParty names the filters that the service knows nothing of.
 	thirdParty []string
+	devices    *devices.Manager
 }
 
 func newNodeCheck(fw framework.Framework, thirdParty thirdPartyFunc) nodeCheck {
 	enabled := fw.ListPlugins()
+	unchecked := slices.DeleteFunc(slices.Clone(reservingPlugins), func(name string) bool {
+		return slices.Contains(oneNodePlugins, name) && slices.Contains(namesOf(enabled.Filter), name)
+	})
 	return nodeCheck{
 		framework:  fw,
 		oneNode:    instancesOf[oneNodePlugin](fw, enabled.Filter, oneNodePlugins...),
-		reserving:  instancesOf[fwk.PreFilterPlugin](fw, enabled.PreFilter, reservingPlugins...),
+		reserving:  instancesOf[fwk.PreFilterPlugin](fw, enabled.PreFilter, unchecked...),
 		thirdParty: thirdParty(enabled.PreFilter, enabled.Filter),
 	}
 }
@@ -50,6 +57,8 @@ func (c nodeCheck) run(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	if err != nil {
 		return "UnknownNode"
 	}
+	c.devices.Focus(pod, node.Node())
+	defer c.devices.Unfocus()
 	if len(c.thirdParty) > 0 {
 		return c.runAll(ctx, state, pod, node)
 	}

@@ -30,6 +30,7 @@ const (
 	thirdPartyPlugins fallbackReason = "third_party_plugins"
 	extender          fallbackReason = "extender"
 	notModelled       fallbackReason = "not_modelled"
+	deallocation      fallbackReason = "deallocation"
 	classLocked       fallbackReason = "volume_turn"
 	groupPreemption   fallbackReason = "group_preemption"
 	shadowMode        fallbackReason = "shadow"
@@ -60,8 +61,6 @@ func (s *Shim) ineligible(p *profile, pod *corev1.Pod) fallbackReason {
 		return versionSkew
 	case s.config.features.UnhonouredFor(pod) != "":
 		return featureGates
-	case len(pod.Spec.ResourceClaims) > 0:
-		return notModelled
 	case slices.ContainsFunc(p.framework.Extenders(), hasSay):
 		return extender
 	}

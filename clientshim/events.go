@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
@@ -38,8 +37,10 @@ func newEventHandlers(shim *Shim, factory informers.SharedInformerFactory) (*eve
 	h := &eventHandlers{shim: shim, byKind: map[kinds.Kind]*kindHandler{}}
 	// An informer of a kind that the cluster does not serve would keep the scheduler from starting.
 	withDevices := utilfeature.DefaultFeatureGate.Enabled(features.DynamicResourceAllocation)
+	withTaintRules := utilfeature.DefaultFeatureGate.Enabled(features.DRADeviceTaintRules)
 	for _, info := range kinds.All {
-		if info.Is(kinds.Advisory) || info.Resource.Group == resourcev1.GroupName && !withDevices {
+		turnedOff := info.Is(kinds.Devices) && !withDevices || info.Kind == kinds.DeviceTaintRule && !withTaintRules
+		if info.Is(kinds.Advisory) || turnedOff {
 			continue
 		}
 		informer, err := factory.ForResource(info.Resource)
@@ -101,10 +102,13 @@ func (h *eventHandlers) register(kind kinds.Kind, informer cache.SharedIndexInfo
 
 // matters reports whether later answers must reflect an event.
 func (h *eventHandlers) matters(kind kinds.Kind, e event) bool {
-	if kind == kinds.Pod {
+	switch kind {
+	case kinds.Pod:
 		was, _ := e.was.(*corev1.Pod)
 		now, _ := e.now.(*corev1.Pod)
 		return h.shim.onPodEvent(was, now)
+	case kinds.ResourceClaim:
+		return h.shim.onClaimEvent(e)
 	}
 	return e.was == nil || e.now == nil || kinds.Changed(e.was, e.now)
 }
@@ -119,6 +123,7 @@ func (h *eventHandlers) catchUp(ctx context.Context, pod *corev1.Pod) {
 	if !h.hasHandled(kinds.Pod, pod.ResourceVersion) {
 		h.shim.service.Raise(kinds.Pod, pod.ResourceVersion)
 	}
+	h.shim.requireClaims(pod)
 	if selectsByTopologyLabels(pod) {
 		h.shim.service.RaiseToBindings()
 	}

@@ -75,10 +75,11 @@ func (plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nod
 // Reserve implements fwk.ReservePlugin. The service hears of the placement whoever decided it.
 func (p plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
+	devices := p.shim.devices.Pending(pod)
 	if state.IsPodGroupSchedulingCycle() {
-		p.shim.service.Try(pod, node, c.volumes)
+		p.shim.service.Try(pod, node, c.volumes, devices...)
 	} else {
-		p.shim.service.Assume(pod, node, c.volumes)
+		p.shim.service.Assume(pod, node, c.volumes, devices...)
 	}
 	p.shim.classLock.Lock(c.side, pod.UID, c.claims)
 	p.shim.waker.forget(pod.UID)

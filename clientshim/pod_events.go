@@ -55,7 +55,7 @@ func (s *Shim) pendingPodUpdated(was, now *corev1.Pod) bool {
 	before, after := was.Status.NominatedNodeName, now.Status.NominatedNodeName
 	switch {
 	case before == after:
-		return kinds.Changed(was, now)
+		return kinds.Changed(was, withClaimsOf(was, now))
 	case s.service.Assumed(now.UID):
 		// The scheduler announces the node that it is binding, which the assumption covers.
 		return edited(was, now)

@@ -48,6 +48,8 @@ func (c *cycle) verify(ctx context.Context) *extenderv1.Victims {
 	if err != nil || dryRun == nil {
 		return nil
 	}
+	c.focusDevices(node.Node())
+	defer c.shim.devices.Unfocus()
 	if !dryRun.preFilter(ctx, state, c.pod, plan.GetNode()) || !dryRun.eligible(ctx, state, c.pod) {
 		return nil
 	}

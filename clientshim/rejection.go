@@ -33,6 +33,8 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 	evicts := plan.GetNode() != ""
 	hasSay := func(e fwk.Extender) bool { return e.SupportsPreemption() && e.IsInterested(c.pod) }
 	switch {
+	case s.devices.MayDeallocate(c.pod):
+		return c.fallBack(ctx, deallocation)
 	case c.profile.thirdPartyPostFilters && !c.inTrial():
 		return c.fallBack(ctx, thirdPartyPlugins)
 	case evicts && slices.ContainsFunc(c.profile.framework.Extenders(), hasSay):

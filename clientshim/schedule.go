@@ -99,13 +99,21 @@ func (c *cycle) run(ctx context.Context) (scheduler.ScheduleResult, error) {
 }
 
 // veto names a plugin that refuses node, once the scheduler has seen the pod's claims.
-// A claim is often made moments before its pod, and may reach the service first.
 func (c *cycle) veto(ctx context.Context, node string) string {
 	plugin := c.profile.check.run(ctx, c.state, c.pod, node)
-	if plugin != "" && stream.HasStorage(c.pod) && c.shim.storage.awaitClaims(ctx, c.pod, c.shim.service.WatchTimeout()) {
+	if plugin != "" && c.awaitClaims(ctx) {
 		return c.profile.check.run(ctx, c.state, c.pod, node)
 	}
 	return plugin
+}
+
+// awaitClaims waits for what often reaches the service first: a PVC that was made moments before
+// its pod, or the allocation of a shared ResourceClaim. It reports whether to check again.
+func (c *cycle) awaitClaims(ctx context.Context) bool {
+	s := c.shim
+	hasPVCs := stream.HasStorage(c.pod) && s.storage.awaitClaims(ctx, c.pod, s.service.WatchTimeout())
+	hasAllocations := len(c.pod.Spec.ResourceClaims) > 0 && s.devices.AwaitWrites(ctx, c.pod, s.service.WatchTimeout())
+	return hasPVCs || hasAllocations
 }
 
 // overrule has the standby decide, because plugin does not accept the service's node.
@@ -113,6 +121,9 @@ func (c *cycle) overrule(ctx context.Context, node, plugin string) (scheduler.Sc
 	klog.FromContext(ctx).V(2).Info("Overruled the Berth service", "node", node, "rule", plugin)
 	if slices.Contains(c.profile.check.thirdParty, plugin) {
 		return c.fallBack(ctx, thirdPartyPlugins)
+	}
+	if c.shim.devices.MayDeallocate(c.pod) { // the service has no clock for binding conditions
+		return c.fallBack(ctx, deallocation)
 	}
 	shimmetrics.Overruled.WithLabelValues(plugin).Inc()
 	c.shim.waker.retryLater(c.pod.UID) // the service may only have been ahead

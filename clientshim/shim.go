@@ -34,6 +34,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-sched/berth/clientshim/internal/binder"
+	"github.com/berth-sched/berth/clientshim/internal/devices"
 	"github.com/berth-sched/berth/clientshim/internal/shimmetrics"
 	"github.com/berth-sched/berth/clientshim/internal/stream"
 	"github.com/berth-sched/berth/internal/transport"
@@ -79,6 +80,7 @@ type Shim struct {
 	// The rest is set by Attach.
 	profiles  map[string]*profile
 	storage   *storage
+	devices   *devices.Manager
 	classLock *binder.ClassLock
 	events    *eventHandlers
 	waker     *waker
@@ -173,6 +175,9 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 		attempts:        map[types.UID]*attempt{},
 	}
 	if s.classLock, err = binder.NewClassLock(informers); err != nil {
+		return err
+	}
+	if err := s.attachDevices(ctx, anyFramework); err != nil {
 		return err
 	}
 	if s.events, err = newEventHandlers(s, informers); err != nil {

@@ -9,12 +9,14 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// scope says which kinds an answer depends on.
-type scope bool
+// scope says which kinds an answer depends on, of those that only some pods read.
+type scope kinds.Traits
 
 const (
-	allKinds       scope = true
-	withoutStorage scope = false
+	commonKinds  scope = 0
+	storageKinds       = scope(kinds.Storage)
+	deviceKinds        = scope(kinds.Devices)
+	allKinds           = storageKinds | deviceKinds
 )
 
 // HasStorage reports whether any of pod's volumes could be a claim or a disk.
@@ -25,12 +27,20 @@ func HasStorage(pod *corev1.Pod) bool {
 	})
 }
 
-// scopeOf spares a pod without storage the wait for other pods' volumes.
-func scopeOf(pod *corev1.Pod) scope { return scope(HasStorage(pod)) }
+// scopeOf spares a pod the wait for volumes and devices, if it has none.
+func scopeOf(pod *corev1.Pod) (within scope) {
+	if HasStorage(pod) {
+		within |= storageKinds
+	}
+	if HasDevices(pod) {
+		within |= deviceKinds
+	}
+	return within
+}
 
-func isStorage(kind kinds.Kind) bool {
+func scopeOfKind(kind kinds.Kind) scope {
 	info, _ := kinds.Lookup(kind)
-	return info.Is(kinds.Storage)
+	return scope(info.Traits) & allKinds
 }
 
 // versions holds a resourceVersion for each kind.
@@ -45,23 +55,47 @@ func (v versions) raise(kind kinds.Kind, version string) {
 // barrier holds, for each kind, the newest event that the scheduler has seen and that answers must reflect.
 type barrier struct {
 	versions versions
-	// lastBinding is the newest pod event that is left out because an assumption
-	// stands for it. That holds only on the stream that had the assumption.
-	lastBinding string
-	raisedAt    time.Time
-	epochs      epochs
+	// deferred holds the newest events that are left out for now, mostly because an
+	// assumption stands for them. That holds only on the stream that had the assumption.
+	deferred versions
+	raisedAt time.Time
+	epochs   epochs
 }
 
 // epochs count what can change an answer, other than assuming an earlier one.
-type epochs struct{ storage, other int }
+type epochs struct{ storage, devices, other int }
 
-func (b *barrier) includeBindings() { b.versions.raise(kinds.Pod, b.lastBinding) }
+// sameFor reports whether nothing has changed that pod's answer depends on.
+func (e epochs) sameFor(pod *corev1.Pod, earlier epochs) bool {
+	return e.other == earlier.other &&
+		(e.storage == earlier.storage || !HasStorage(pod)) &&
+		(e.devices == earlier.devices || !HasDevices(pod))
+}
+
+func newBarrier() barrier { return barrier{versions: versions{}, deferred: versions{}} }
+
+func (b *barrier) raise(kind kinds.Kind, version string) {
+	b.versions.raise(kind, version)
+	b.raisedAt = time.Now()
+	switch scopeOfKind(kind) {
+	case storageKinds:
+		b.epochs.storage++
+	case deviceKinds:
+		b.epochs.devices++
+	default:
+		b.epochs.other++
+	}
+}
+
+func (b *barrier) includeDeferred(kind kinds.Kind) { b.versions.raise(kind, b.deferred[kind]) }
 
 // restart prepares for a new stream. After a restore of etcd the informers have
 // gone back in time, and no service could reach what they had seen before.
 func (b *barrier) restart(synced func(kinds.Kind) string) {
-	b.includeBindings()
-	b.lastBinding = ""
+	for kind := range b.deferred {
+		b.includeDeferred(kind)
+	}
+	clear(b.deferred)
 	for kind, version := range b.versions {
 		if now := synced(kind); now != "" && kinds.Newer(version, now) {
 			b.versions[kind] = now
@@ -72,7 +106,7 @@ func (b *barrier) restart(synced func(kinds.Kind) string) {
 // beyond returns the part of the barrier that a service has yet to confirm.
 func (b *barrier) beyond(reached versions, within scope) (open map[string]string) {
 	for kind, version := range b.versions {
-		if reached[kind] == version || within == withoutStorage && isStorage(kind) {
+		if reached[kind] == version || scopeOfKind(kind)&^within != 0 {
 			continue
 		}
 		if open == nil {
@@ -87,12 +121,24 @@ func (b *barrier) beyond(reached versions, within scope) (open map[string]string
 func (c *Client) Raise(kind kinds.Kind, version string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.barrier.versions.raise(kind, version)
-	c.barrier.raisedAt = time.Now()
-	if isStorage(kind) {
-		c.barrier.epochs.storage++
-	} else {
-		c.barrier.epochs.other++
+	c.barrier.raise(kind, version)
+}
+
+// Defer notes a change that answers need not reflect until it is required, or the stream changes.
+func (c *Client) Defer(kind kinds.Kind, version string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.barrier.deferred.raise(kind, version)
+}
+
+// Require is Raise, unless the barrier covers version already. It takes in all of
+// kind's deferred changes, so that the pods behind this one need not raise it again.
+func (c *Client) Require(kind kinds.Kind, version string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if kinds.Newer(version, c.barrier.versions[kind]) {
+		c.barrier.raise(kind, version)
+		c.barrier.includeDeferred(kind)
 	}
 }
 
@@ -100,7 +146,7 @@ func (c *Client) Raise(kind kinds.Kind, version string) {
 func (c *Client) RaiseToBindings() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.barrier.includeBindings()
+	c.barrier.includeDeferred(kinds.Pod)
 	c.barrier.epochs.other++
 }
 

@@ -70,7 +70,10 @@ func (b *batch) handOut(pod *corev1.Pod, answer *berthv1.PlaceResponse) *berthv1
 
 // confirm reports whether an assumption follows the last answer to the letter.
 func (b *batch) confirm(a *change) bool {
-	if b.open == nil || a.pod.UID == "" || b.openFor != a.pod.UID || b.open.GetNode() != a.node || b.open.GetVolumes() != a.volumes {
+	if b.open == nil || a.pod.UID == "" || b.openFor != a.pod.UID {
+		return false
+	}
+	if b.open.GetNode() != a.node || b.open.GetVolumes() != a.volumes || !sameDevices(b.open.GetDevices(), a.devices) {
 		return false
 	}
 	b.open = nil
@@ -84,8 +87,7 @@ func (b *batch) answerFor(pod *corev1.Pod, now epochs) *berthv1.PlaceResponse {
 	}
 	asked := b.pods[b.used]
 	samePod := asked.UID == pod.UID && asked.ResourceVersion == pod.ResourceVersion
-	sameCluster := now.other == b.epochs.other && (now.storage == b.epochs.storage || !HasStorage(pod))
-	if !samePod || !sameCluster {
+	if !samePod || !now.sameFor(pod, b.epochs) {
 		return nil
 	}
 	b.used++

@@ -83,7 +83,7 @@ func placeRequest(profile string, pod *corev1.Pod, next []*corev1.Pod) (*berthv1
 	for _, other := range next {
 		ref := &berthv1.PodRef{Namespace: other.Namespace, Name: other.Name, ResourceVersion: other.ResourceVersion}
 		place.Next = append(place.Next, &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: ref}})
-		within = within || scopeOf(other)
+		within |= scopeOf(other)
 	}
 	return &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}, within
 }
@@ -100,6 +100,6 @@ func (c *Client) Barred(profile string, pod *corev1.Pod) ([]*berthv1.Rejection, 
 func (c *Client) Rebuild() {
 	if s := c.current(); s != nil {
 		rebuild := &berthv1.ScheduleRequest_Rebuild{Rebuild: &berthv1.Rebuild{}}
-		_, _ = c.exchange(s, &berthv1.ScheduleRequest{Call: rebuild}, withoutStorage)
+		_, _ = c.exchange(s, &berthv1.ScheduleRequest{Call: rebuild}, commonKinds)
 	}
 }

@@ -116,7 +116,7 @@ func New(options Options) (*Client, error) {
 	return &Client{
 		options: options, id: rand.Text(), posted: make(chan struct{}, 1),
 		up: make(chan struct{}), downSince: now, graceEnds: now.Add(options.Timeout),
-		unconfirmed: newUnconfirmed(), barrier: barrier{versions: versions{}}, predictor: newQueuePredictor(),
+		unconfirmed: newUnconfirmed(), barrier: newBarrier(), predictor: newQueuePredictor(),
 	}, nil
 }
 

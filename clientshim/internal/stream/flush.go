@@ -83,7 +83,7 @@ func (c *Client) flushChanges(s *session) error {
 		if done {
 			return nil
 		}
-		if _, err := c.exchange(s, &berthv1.ScheduleRequest{}, withoutStorage); err != nil {
+		if _, err := c.exchange(s, &berthv1.ScheduleRequest{}, commonKinds); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/engine"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
@@ -19,10 +20,10 @@ func (c *Client) PlaceMember(
 }
 
 // Try reports that a trial counts a member as placed on node, until RollBack. The pod keeps its nomination.
-func (c *Client) Try(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan) {
+func (c *Client) Try(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan, devices ...engine.DeviceAllocation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	assumption := &change{kind: assume, pod: pod, node: node, volumes: volumes, trial: true}
+	assumption := &change{kind: assume, pod: pod, node: node, volumes: volumes, devices: devices, trial: true}
 	c.unconfirmed.assumed[pod.UID] = assumption
 	c.barrier.epochs.other++
 	c.unconfirmed.enqueue(assumption)

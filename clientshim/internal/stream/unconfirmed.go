@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/deviceproto"
 	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
@@ -33,6 +35,7 @@ type change struct {
 	pod     *corev1.Pod
 	node    string
 	volumes *berthv1.VolumePlan
+	devices []engine.DeviceAllocation
 	// trial marks an assumption that will be rolled back.
 	trial bool
 	// review is set for a call that waits its turn, and then nothing else is.
@@ -63,7 +66,9 @@ func (c *change) message() *berthv1.Change {
 		nomination := &berthv1.Nomination{Pod: encode(c.pod), Node: c.node}
 		return &berthv1.Change{Kind: &berthv1.Change_Nominate{Nominate: nomination}}
 	default:
-		assumption := &berthv1.Assumption{Pod: encode(c.pod), Node: c.node, Volumes: c.volumes, Trial: c.trial}
+		assumption := &berthv1.Assumption{
+			Pod: encode(c.pod), Node: c.node, Volumes: c.volumes, Devices: deviceproto.Encode(c.devices), Trial: c.trial,
+		}
 		return &berthv1.Change{Kind: &berthv1.Change_Assume{Assume: assumption}}
 	}
 }
@@ -71,10 +76,15 @@ func (c *change) message() *berthv1.Change {
 // size is at least that of the change's message.
 func (c *change) size() int {
 	const overhead = 64
-	if c.kind == assume || c.kind == nominate {
-		return overhead + c.pod.Size()
+	if c.kind != assume && c.kind != nominate {
+		return overhead
 	}
-	return overhead
+	size := overhead + c.pod.Size()
+	for _, allocation := range c.devices {
+		// Not the whole result, to which PreBind adds a timestamp meanwhile.
+		size += 2*overhead + len(allocation.Claim) + allocation.Result.Devices.Size()
+	}
+	return size
 }
 
 func (u *unconfirmed) enqueue(c *change) {
@@ -122,11 +132,11 @@ func (u *unconfirmed) detach(s *session) {
 	u.reviews = 0
 }
 
-// Assume reports that the scheduler counts pod as placed on node.
-func (c *Client) Assume(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan) {
+// Assume reports that the scheduler counts pod as placed on node, and has reserved devices for it.
+func (c *Client) Assume(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan, devices ...engine.DeviceAllocation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	assumption := &change{kind: assume, pod: pod, node: node, volumes: volumes}
+	assumption := &change{kind: assume, pod: pod, node: node, volumes: volumes, devices: devices}
 	c.unconfirmed.assumed[pod.UID] = assumption
 	delete(c.unconfirmed.nominated, pod.UID)
 	if c.session != nil && c.session.batch.confirm(assumption) {
@@ -143,8 +153,10 @@ func (c *Client) Forget(pod *corev1.Pod) {
 	defer c.mu.Unlock()
 	if c.unconfirmed.assumed[pod.UID] == nil {
 		// The pod may be bound after all, and no assumption will stand for it now.
-		c.barrier.includeBindings()
+		c.barrier.includeDeferred(kinds.Pod)
 	}
+	// An allocation that was written stays.
+	c.barrier.includeDeferred(kinds.ResourceClaim)
 	delete(c.unconfirmed.assumed, pod.UID)
 	c.barrier.epochs.other++
 	c.unconfirmed.enqueue(&change{kind: forget, pod: pod})
@@ -182,8 +194,8 @@ func (c *Client) Bound(pod *corev1.Pod) (asAssumed bool) {
 	defer c.mu.Unlock()
 	assumption := c.unconfirmed.assumed[pod.UID]
 	asAssumed = assumption != nil && assumption.node == pod.Spec.NodeName
-	if asAssumed && kinds.Newer(pod.ResourceVersion, c.barrier.lastBinding) {
-		c.barrier.lastBinding = pod.ResourceVersion
+	if asAssumed {
+		c.barrier.deferred.raise(kinds.Pod, pod.ResourceVersion)
 	}
 	c.observed(pod.UID)
 	return asAssumed

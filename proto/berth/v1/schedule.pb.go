@@ -797,12 +797,14 @@ func (*Change_Nominate) isChange_Kind() {}
 // outcome, the scheduler forgets it, or the stream ends.
 type Assumption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// These three are absent if uid is set.
+	// These and devices are absent if uid is set.
 	Pod     *Pod        `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Node    string      `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Volumes *VolumePlan `protobuf:"bytes,3,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// Names a pod whose answer from a place call this follows. Answers before it lapse.
 	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// What the scheduler has reserved for the pod's ResourceClaims.
+	Devices []*DeviceAllocation `protobuf:"bytes,5,rep,name=devices,proto3" json:"devices,omitempty"`
 	// The pod is in a trial of its pod group. Forgetting it wakes no pod, and leaves it its nomination.
 	Trial         bool `protobuf:"varint,10,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -865,6 +867,13 @@ func (x *Assumption) GetUid() string {
 		return x.Uid
 	}
 	return ""
+}
+
+func (x *Assumption) GetDevices() []*DeviceAllocation {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
 }
 
 func (x *Assumption) GetTrial() bool {
@@ -1071,7 +1080,9 @@ type PlaceResponse struct {
 	// every earlier answer has been assumed, provided that nothing else has changed.
 	Ahead []*PlaceResponse `protobuf:"bytes,7,rep,name=ahead,proto3" json:"ahead,omitempty"`
 	// Set when no node fits, if the profile has DefaultPreemption.
-	Preemption    *PreemptionPlan `protobuf:"bytes,8,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	Preemption *PreemptionPlan `protobuf:"bytes,8,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	// What the service expects the scheduler to allocate on the node. Later answers count on it.
+	Devices       []*DeviceAllocation `protobuf:"bytes,9,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1155,13 @@ func (x *PlaceResponse) GetAhead() []*PlaceResponse {
 func (x *PlaceResponse) GetPreemption() *PreemptionPlan {
 	if x != nil {
 		return x.Preemption
+	}
+	return nil
+}
+
+func (x *PlaceResponse) GetDevices() []*DeviceAllocation {
+	if x != nil {
+		return x.Devices
 	}
 	return nil
 }
@@ -1457,6 +1475,79 @@ func (*Rebuild) Descriptor() ([]byte, []int) {
 	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
+// DeviceAllocation is a ResourceClaim's allocation that has not been written yet.
+type DeviceAllocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The claim's name, in the pod's namespace. Empty means the claim that the
+	// scheduler makes for the pod's extended resources.
+	Claim    string `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	ClaimUid string `protobuf:"bytes,2,opt,name=claim_uid,json=claimUid,proto3" json:"claim_uid,omitempty"`
+	// The claim's resourceVersion that was read.
+	ClaimVersion string `protobuf:"bytes,3,opt,name=claim_version,json=claimVersion,proto3" json:"claim_version,omitempty"`
+	// A resource.k8s.io/v1 DeviceAllocationResult, in Kubernetes' protobuf encoding.
+	Devices       []byte `protobuf:"bytes,4,opt,name=devices,proto3" json:"devices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceAllocation) Reset() {
+	*x = DeviceAllocation{}
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceAllocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceAllocation) ProtoMessage() {}
+
+func (x *DeviceAllocation) ProtoReflect() protoreflect.Message {
+	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceAllocation.ProtoReflect.Descriptor instead.
+func (*DeviceAllocation) Descriptor() ([]byte, []int) {
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *DeviceAllocation) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+func (x *DeviceAllocation) GetClaimUid() string {
+	if x != nil {
+		return x.ClaimUid
+	}
+	return ""
+}
+
+func (x *DeviceAllocation) GetClaimVersion() string {
+	if x != nil {
+		return x.ClaimVersion
+	}
+	return ""
+}
+
+func (x *DeviceAllocation) GetDevices() []byte {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
 // VolumePlan says what must happen to a pod's unbound claims before it binds.
 type VolumePlan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1467,7 +1558,7 @@ type VolumePlan struct {
 
 func (x *VolumePlan) Reset() {
 	*x = VolumePlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	mi := &file_berth_v1_schedule_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1570,7 @@ func (x *VolumePlan) String() string {
 func (*VolumePlan) ProtoMessage() {}
 
 func (x *VolumePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[17]
+	mi := &file_berth_v1_schedule_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1583,7 @@ func (x *VolumePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumePlan.ProtoReflect.Descriptor instead.
 func (*VolumePlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{17}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *VolumePlan) GetClaims() []*ClaimPlan {
@@ -1521,7 +1612,7 @@ type ClaimPlan struct {
 
 func (x *ClaimPlan) Reset() {
 	*x = ClaimPlan{}
-	mi := &file_berth_v1_schedule_proto_msgTypes[18]
+	mi := &file_berth_v1_schedule_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1624,7 @@ func (x *ClaimPlan) String() string {
 func (*ClaimPlan) ProtoMessage() {}
 
 func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_berth_v1_schedule_proto_msgTypes[18]
+	mi := &file_berth_v1_schedule_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1637,7 @@ func (x *ClaimPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPlan.ProtoReflect.Descriptor instead.
 func (*ClaimPlan) Descriptor() ([]byte, []int) {
-	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{18}
+	return file_berth_v1_schedule_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ClaimPlan) GetClaim() string {
@@ -1640,13 +1731,14 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x06assume\x18\x01 \x01(\v2\x14.berth.v1.AssumptionH\x00R\x06assume\x12\x18\n" +
 	"\x06forget\x18\x02 \x01(\tH\x00R\x06forget\x122\n" +
 	"\bnominate\x18\x03 \x01(\v2\x14.berth.v1.NominationH\x00R\bnominateB\x06\n" +
-	"\x04kind\"\x99\x01\n" +
+	"\x04kind\"\xcf\x01\n" +
 	"\n" +
 	"Assumption\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x03 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\x12\x14\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x124\n" +
+	"\adevices\x18\x05 \x03(\v2\x1a.berth.v1.DeviceAllocationR\adevices\x12\x14\n" +
 	"\x05trial\x18\n" +
 	" \x01(\bR\x05trial\"A\n" +
 	"\n" +
@@ -1661,7 +1753,7 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x05trial\x18\n" +
 	" \x01(\v2\x0f.berth.v1.TrialR\x05trial\"\x1d\n" +
 	"\x05Trial\x12\x14\n" +
-	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\xaa\x02\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\xe0\x02\n" +
 	"\rPlaceResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
 	"\avolumes\x18\x02 \x01(\v2\x14.berth.v1.VolumePlanR\avolumes\x123\n" +
@@ -1672,7 +1764,8 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x05ahead\x18\a \x03(\v2\x17.berth.v1.PlaceResponseR\x05ahead\x128\n" +
 	"\n" +
 	"preemption\x18\b \x01(\v2\x18.berth.v1.PreemptionPlanR\n" +
-	"preemptionJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aR\tevictableR\x06barred\"\xac\x01\n" +
+	"preemption\x124\n" +
+	"\adevices\x18\t \x03(\v2\x1a.berth.v1.DeviceAllocationR\adevicesJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aR\tevictableR\x06barred\"\xac\x01\n" +
 	"\x0ePreemptionPlan\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1f\n" +
 	"\vvictim_uids\x18\x02 \x03(\tR\n" +
@@ -1696,7 +1789,12 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\"\t\n" +
-	"\aRebuild\"9\n" +
+	"\aRebuild\"\x84\x01\n" +
+	"\x10DeviceAllocation\x12\x14\n" +
+	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x1b\n" +
+	"\tclaim_uid\x18\x02 \x01(\tR\bclaimUid\x12#\n" +
+	"\rclaim_version\x18\x03 \x01(\tR\fclaimVersion\x12\x18\n" +
+	"\adevices\x18\x04 \x01(\fR\adevices\"9\n" +
 	"\n" +
 	"VolumePlan\x12+\n" +
 	"\x06claims\x18\x01 \x03(\v2\x13.berth.v1.ClaimPlanR\x06claims\"\xa2\x01\n" +
@@ -1726,7 +1824,7 @@ func file_berth_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_berth_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_berth_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_berth_v1_schedule_proto_goTypes = []any{
 	(Opinion)(0),             // 0: berth.v1.Opinion
 	(*ScheduleRequest)(nil),  // 1: berth.v1.ScheduleRequest
@@ -1746,16 +1844,17 @@ var file_berth_v1_schedule_proto_goTypes = []any{
 	(*ReviewRequest)(nil),    // 15: berth.v1.ReviewRequest
 	(*ReviewResponse)(nil),   // 16: berth.v1.ReviewResponse
 	(*Rebuild)(nil),          // 17: berth.v1.Rebuild
-	(*VolumePlan)(nil),       // 18: berth.v1.VolumePlan
-	(*ClaimPlan)(nil),        // 19: berth.v1.ClaimPlan
-	nil,                      // 20: berth.v1.ScheduleRequest.BarrierEntry
-	nil,                      // 21: berth.v1.Hello.FeatureGatesEntry
-	(*Pod)(nil),              // 22: berth.v1.Pod
-	(*Rejection)(nil),        // 23: berth.v1.Rejection
+	(*DeviceAllocation)(nil), // 18: berth.v1.DeviceAllocation
+	(*VolumePlan)(nil),       // 19: berth.v1.VolumePlan
+	(*ClaimPlan)(nil),        // 20: berth.v1.ClaimPlan
+	nil,                      // 21: berth.v1.ScheduleRequest.BarrierEntry
+	nil,                      // 22: berth.v1.Hello.FeatureGatesEntry
+	(*Pod)(nil),              // 23: berth.v1.Pod
+	(*Rejection)(nil),        // 24: berth.v1.Rejection
 }
 var file_berth_v1_schedule_proto_depIdxs = []int32{
 	7,  // 0: berth.v1.ScheduleRequest.changes:type_name -> berth.v1.Change
-	20, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
+	21, // 1: berth.v1.ScheduleRequest.barrier:type_name -> berth.v1.ScheduleRequest.BarrierEntry
 	4,  // 2: berth.v1.ScheduleRequest.hello:type_name -> berth.v1.Hello
 	10, // 3: berth.v1.ScheduleRequest.place:type_name -> berth.v1.PlaceRequest
 	10, // 4: berth.v1.ScheduleRequest.barred:type_name -> berth.v1.PlaceRequest
@@ -1767,28 +1866,30 @@ var file_berth_v1_schedule_proto_depIdxs = []int32{
 	14, // 10: berth.v1.ScheduleResponse.barred:type_name -> berth.v1.BarredResponse
 	16, // 11: berth.v1.ScheduleResponse.review:type_name -> berth.v1.ReviewResponse
 	3,  // 12: berth.v1.ScheduleResponse.wake_up:type_name -> berth.v1.WakeUp
-	21, // 13: berth.v1.Hello.feature_gates:type_name -> berth.v1.Hello.FeatureGatesEntry
+	22, // 13: berth.v1.Hello.feature_gates:type_name -> berth.v1.Hello.FeatureGatesEntry
 	8,  // 14: berth.v1.Change.assume:type_name -> berth.v1.Assumption
 	9,  // 15: berth.v1.Change.nominate:type_name -> berth.v1.Nomination
-	22, // 16: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
-	18, // 17: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
-	22, // 18: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
-	22, // 19: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
-	22, // 20: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
-	11, // 21: berth.v1.PlaceRequest.trial:type_name -> berth.v1.Trial
-	18, // 22: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
-	23, // 23: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
-	12, // 24: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
-	13, // 25: berth.v1.PlaceResponse.preemption:type_name -> berth.v1.PreemptionPlan
-	23, // 26: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
-	22, // 27: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
-	0,  // 28: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
-	19, // 29: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	23, // 16: berth.v1.Assumption.pod:type_name -> berth.v1.Pod
+	19, // 17: berth.v1.Assumption.volumes:type_name -> berth.v1.VolumePlan
+	18, // 18: berth.v1.Assumption.devices:type_name -> berth.v1.DeviceAllocation
+	23, // 19: berth.v1.Nomination.pod:type_name -> berth.v1.Pod
+	23, // 20: berth.v1.PlaceRequest.pod:type_name -> berth.v1.Pod
+	23, // 21: berth.v1.PlaceRequest.next:type_name -> berth.v1.Pod
+	11, // 22: berth.v1.PlaceRequest.trial:type_name -> berth.v1.Trial
+	19, // 23: berth.v1.PlaceResponse.volumes:type_name -> berth.v1.VolumePlan
+	24, // 24: berth.v1.PlaceResponse.rejections:type_name -> berth.v1.Rejection
+	12, // 25: berth.v1.PlaceResponse.ahead:type_name -> berth.v1.PlaceResponse
+	13, // 26: berth.v1.PlaceResponse.preemption:type_name -> berth.v1.PreemptionPlan
+	18, // 27: berth.v1.PlaceResponse.devices:type_name -> berth.v1.DeviceAllocation
+	24, // 28: berth.v1.BarredResponse.rejections:type_name -> berth.v1.Rejection
+	23, // 29: berth.v1.ReviewRequest.pod:type_name -> berth.v1.Pod
+	0,  // 30: berth.v1.ReviewResponse.opinion:type_name -> berth.v1.Opinion
+	20, // 31: berth.v1.VolumePlan.claims:type_name -> berth.v1.ClaimPlan
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_berth_v1_schedule_proto_init() }
@@ -1824,7 +1925,7 @@ func file_berth_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_berth_v1_schedule_proto_rawDesc), len(file_berth_v1_schedule_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
+	"github.com/berth-sched/berth/internal/deviceproto"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/tracing"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -149,6 +150,7 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 		answers[i] = &berthv1.PlaceResponse{
 			Node:       result.Node,
 			Volumes:    planToProto(result.Volumes),
+			Devices:    deviceproto.Encode(result.Devices),
 			Rejections: rpc.Rejections(result.Rejections),
 			Summary:    rpc.Text(result.Summary),
 			Preemption: preemptionToProto(result.Preemption),

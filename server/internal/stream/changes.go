@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/deviceproto"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/server/internal/rpc"
 )
@@ -34,11 +35,16 @@ func (s *session) assume(assumption *berthv1.Assumption) error {
 	if assumption.GetNode() == "" {
 		return rpc.Invalid("node", "is required")
 	}
-	if assumption.GetTrial() {
-		s.scheduler.Try(pod, assumption.GetNode(), planFromProto(assumption.GetVolumes()))
-		return nil
+	devices, err := deviceproto.Decode(assumption.GetDevices())
+	if err != nil {
+		return rpc.Invalid("devices", "%v", err)
 	}
-	s.scheduler.Assume(pod, assumption.GetNode(), planFromProto(assumption.GetVolumes()))
+	volumes := planFromProto(assumption.GetVolumes())
+	if assumption.GetTrial() {
+		s.scheduler.Try(pod, assumption.GetNode(), volumes, devices...)
+	} else {
+		s.scheduler.Assume(pod, assumption.GetNode(), volumes, devices...)
+	}
 	return nil
 }
 
