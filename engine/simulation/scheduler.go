@@ -182,6 +182,9 @@ const (
 
 // place is Engine.Place, but in another order it picks any node that kube-scheduler might.
 func (r *run) place(ctx context.Context, query engine.Query) (engine.ScheduleResult, error) {
+	if r.sampling.unscored && !query.Pod.HasVolumes() {
+		return r.engine.PlaceAnywhere(ctx, query)
+	}
 	if r.order.isUsual() || query.Pod.NominatedNode != "" {
 		return r.engine.Place(ctx, query)
 	}

@@ -106,9 +106,20 @@ func (r *run) judgeTrial(ctx context.Context) (t trial, err error) {
 	}
 	if r.dissent != nil {
 		t.lack = r.dissent.lack()
-		t.reason = t.result.Unjudged[len(t.result.Unjudged)-1].Reason
+		t.reason, err = r.doubt(ctx, t.result.Unjudged)
 	}
-	return t, nil
+	return t, err
+}
+
+// doubt says, in a sentence, why a run that has been judged has no certain verdict.
+func (r *run) doubt(ctx context.Context, gaps []Unjudged) (string, error) {
+	last := gaps[len(gaps)-1]
+	if last.Cause != DependsOnOrder || r.dissent == nil || r.dissent.failure() == nil {
+		return last.Reason, nil
+	}
+	// The run that came out otherwise is the last, and has not been undone.
+	blocker, err := r.dissent.blocker(ctx)
+	return "if pods arrive or ties fall otherwise, " + blocker, err
 }
 
 func (s *search) measure(ctx context.Context, req *Request) (t trial, err error) {

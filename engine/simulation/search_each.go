@@ -34,9 +34,6 @@ type ValueOutcome struct {
 	Reason string
 }
 
-// maxFullTrials is how many values may each have all the orders of an ordinary simulation.
-const maxFullTrials = 200
-
 func tryEachValue(ctx context.Context, s *search) (*Result, error) {
 	each := &EachValue{Key: cmp.Or(s.request.DrainEach, s.request.RemoveEach), Removed: s.request.RemoveEach != ""}
 	nodes, err := s.base.nodesByValue(each.Key)
@@ -44,7 +41,7 @@ func tryEachValue(ctx context.Context, s *search) (*Result, error) {
 		return nil, err
 	}
 	s.total = len(nodes)
-	if err := s.shareOrders(ctx); err != nil {
+	if err := s.expectTrials(ctx, s.total); err != nil {
 		return nil, err
 	}
 
@@ -55,7 +52,7 @@ func tryEachValue(ctx context.Context, s *search) (*Result, error) {
 	profiles := sets.New[string]()
 	for _, value := range slices.Sorted(maps.Keys(nodes)) {
 		outcome := ValueOutcome{Value: value, Nodes: nodes[value]}
-		err := s.try(ctx, s.request.taking(outcome.Nodes, each.Removed), func(usual *run) error {
+		err := s.tryOneOfMany(ctx, s.request.taking(outcome.Nodes, each.Removed), func(usual *run) error {
 			if err := usual.sumUp(ctx, &outcome); err != nil {
 				return err
 			}
@@ -108,19 +105,6 @@ func (w *world) nodesByValue(key string) (map[string][]string, error) {
 	return nodes, nil
 }
 
-// shareOrders divides the work on other orders among the trials, if there are very many.
-func (s *search) shareOrders(ctx context.Context) error {
-	s.base.sampling.brief = true
-	if s.total <= maxFullTrials {
-		return nil
-	}
-	rivals, err := s.base.newRun(&s.request, &order{}).competitors(ctx)
-	s.base.sampling.budget = workBudget * maxFullTrials / s.total
-	s.base.sampling.skipsRoomy = true
-	s.base.sampling.rivals = len(rivals)
-	return err
-}
-
 // sumUp judges the usual run.
 func (r *run) sumUp(ctx context.Context, outcome *ValueOutcome) (err error) {
 	for _, g := range r.groups {
@@ -142,9 +126,9 @@ func (r *run) sumUp(ctx context.Context, outcome *ValueOutcome) (err error) {
 	}
 	outcome.Verdict = judged.Verdict
 	if judged.Verdict == NotJudged {
-		outcome.Reason = judged.Unjudged[len(judged.Unjudged)-1].Reason
+		outcome.Reason, err = r.doubt(ctx, judged.Unjudged)
 	}
-	return nil
+	return err
 }
 
 // gather takes in the warnings and gaps of a trial, as many as can be read.

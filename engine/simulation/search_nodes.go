@@ -13,7 +13,7 @@ import (
 
 // FewestNodes is the answer to Copies.Auto.
 type FewestNodes struct {
-	// Found is false if no number of nodes helps. The result is then that of the attempt that came closest.
+	// Found is false if no number of nodes helps. The result then has the nodes that place as much as can be.
 	Found bool
 	// Models has one entry for each model with Auto.
 	Models []ModelCount
@@ -64,6 +64,8 @@ type nodeSearch struct {
 	tried map[string]mixTrial
 	// lenient accepts a mix that fits in the usual order, whatever the others say.
 	lenient bool
+	// tolerated is how many pods a mix may lack, since no mix places them.
+	tolerated int
 }
 
 type mixTrial struct {
@@ -96,8 +98,22 @@ func findFewestNodes(ctx context.Context, shared *search) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.lack > 0 && t.result == nil {
-		return s.reportFailure(ctx, best, t)
+	if t.result == nil {
+		// Some pods can never fit. The others should still get no more nodes than they need.
+		limited := best.total()+len(best) > s.room
+		s.tolerated = t.lack
+		best, err = s.improve(ctx, best)
+		if err != nil {
+			return nil, err
+		}
+		s.tolerated = 0
+		t = s.tried[fmt.Sprint(best)]
+		if limited {
+			t.reason = fmt.Sprintf("a simulation adds at most %d nodes", MaxAddedNodes)
+		}
+	}
+	if t.result == nil {
+		return s.reportFailure(ctx, best, t.reason)
 	}
 	// If no mix fits in every order, the usual one decides, and the verdict says that it is not certain.
 	s.lenient = t.lack > 0
@@ -141,7 +157,7 @@ func (s *nodeSearch) at(ctx context.Context, counts mix) (t mixTrial, err error)
 	if !known {
 		err = s.try(ctx, s.requestFor(counts), func(usual *run) error {
 			t.trial, err = usual.judgeTrial(ctx)
-			t.spare = sets.KeySet(cmp.Or(usual.dissent, usual).emptyCopies())
+			t.spare = cmp.Or(usual.dissent, usual).spareModels()
 			return err
 		})
 		s.tried[key] = t
@@ -149,11 +165,12 @@ func (s *nodeSearch) at(ctx context.Context, counts mix) (t mixTrial, err error)
 	if s.lenient && t.result != nil {
 		t.lack = 0
 	}
+	t.lack = max(t.lack-s.tolerated, 0)
 	return t, err
 }
 
-// emptyCopies names, for each model that has one, a copy that got no pod but daemons.
-func (r *run) emptyCopies() map[*model]string {
+// spareModels are those of which a copy got no pod but daemons.
+func (r *run) spareModels() sets.Set[*model] {
 	used := sets.New[string]()
 	for _, g := range r.groups {
 		for _, p := range g.pods {
@@ -162,13 +179,13 @@ func (r *run) emptyCopies() map[*model]string {
 			}
 		}
 	}
-	empty := map[*model]string{}
-	for _, node := range slices.Backward(r.added) {
+	spare := sets.New[*model]()
+	for _, node := range r.added {
 		if !used.Has(node.Name) {
-			empty[node.model] = node.Name
+			spare.Insert(node.model)
 		}
 	}
-	return empty
+	return spare
 }
 
 // isCloser reports whether t is a better attempt than other.
@@ -285,14 +302,23 @@ func (s *nodeSearch) trim(ctx context.Context, counts mix) (mix, error) {
 	return counts, nil
 }
 
-// exchanges yields mixes of one node fewer, in which all, half or two of one model's copies give way to another's.
+// exchanges yields mixes of one node fewer, in which some copies give way to those of one model:
+// all, half or two of another's, or one each of two others.
 func exchanges(counts mix) iter.Seq[mix] {
 	return func(yield func(mix) bool) {
 		for from, count := range counts {
 			for to := range counts {
+				if to == from || count == 0 {
+					continue
+				}
 				for _, moved := range []int{count, count / 2, 2} {
-					possible := to != from && moved >= 2 && moved <= count
-					if possible && !yield(counts.with(from, count-moved).with(to, counts[to]+moved-1)) {
+					if moved >= 2 && moved <= count && !yield(counts.with(from, count-moved).with(to, counts[to]+moved-1)) {
+						return
+					}
+				}
+				swapped := counts.with(from, count-1).with(to, counts[to]+1)
+				for other := from + 1; other < len(counts); other++ {
+					if other != to && counts[other] > 0 && !yield(swapped.with(other, counts[other]-1)) {
 						return
 					}
 				}
@@ -356,11 +382,8 @@ func mixesOf(total, models int) iter.Seq[mix] {
 }
 
 // reportFailure describes the closest attempt, and asks of one more copy of each model why it is of no use.
-func (s *nodeSearch) reportFailure(ctx context.Context, closest mix, t mixTrial) (*Result, error) {
-	answer := &FewestNodes{Models: s.countsOf(closest), Reason: t.reason}
-	if closest.total()+len(closest) > s.room {
-		answer.Reason = fmt.Sprintf("a simulation adds at most %d nodes", MaxAddedNodes)
-	}
+func (s *nodeSearch) reportFailure(ctx context.Context, closest mix, reason string) (*Result, error) {
+	answer := &FewestNodes{Models: s.countsOf(closest), Reason: reason}
 	for i := range answer.Models {
 		err := s.try(ctx, s.requestFor(closest.with(i, closest[i]+1)), func(usual *run) (err error) {
 			answer.Models[i].Reason, err = usual.whyUnused(ctx, s.models[i])
@@ -378,28 +401,40 @@ func (s *nodeSearch) reportFailure(ctx context.Context, closest mix, t mixTrial)
 	return result, nil
 }
 
-// whyUnused says what keeps the first pod that lacks a node off an empty copy of m. It is empty if there is no such pod.
+// whyUnused says what would keep the first pod that lacks a node off the last copy of m, if only daemons ran there.
+// It is empty if there is no such pod.
 func (r *run) whyUnused(ctx context.Context, m *model) (string, error) {
 	g := r.failure()
 	if g == nil {
 		return "", nil
 	}
 	refused := g.refusedPods()
-	node := r.emptyCopies()[m]
 	if len(refused) == 0 || refused[0].candidate == nil {
 		return "", nil
 	}
-	if node == "" {
+	p := refused[0]
+	if p.isDaemon() {
 		return r.blocker(ctx)
 	}
-	query, err := r.queryFor(refused[0])
+	var node string
+	for _, added := range r.added {
+		if added.model == m {
+			node = added.Name
+		}
+	}
+	for _, other := range r.newPods {
+		if other.node == node && !other.isDaemon() {
+			r.withdraw(other)
+		}
+	}
+	query, err := r.queryFor(p)
 	if err != nil {
 		return "", err
 	}
 	query.Nodes = []string{node}
 	x, err := r.engine.Explain(ctx, query, 1)
-	if err != nil {
-		return r.blocker(ctx) // which has the error too
+	if err != nil || x.Feasible > 0 {
+		return "", ctx.Err() // the search's own reason has any other error
 	}
-	return fmt.Sprintf("pod %s: %s", refused[0].key(), x.Headline), nil
+	return fmt.Sprintf("pod %s: %s", p.key(), x.Headline), nil
 }

@@ -206,7 +206,9 @@ func (s *shrinker) screen(ctx context.Context, candidates []string) (passed []st
 			return err
 		}
 		next.base.uids = usual.uids
-		next.base.sampling.brief = true
+		if err := next.expectTrials(ctx, len(candidates)); err != nil {
+			return err
+		}
 		for _, node := range candidates {
 			reason, err := next.whyNotDrain(ctx, node)
 			if err != nil {
@@ -228,7 +230,7 @@ func (s *shrinker) screen(ctx context.Context, candidates []string) (passed []st
 
 // whyNotDrain goes by the usual order alone. It is empty if the node can be drained.
 func (s *search) whyNotDrain(ctx context.Context, node string) (reason string, err error) {
-	err = s.try(ctx, s.request.taking([]string{node}, false), func(usual *run) error {
+	err = s.tryOneOfMany(ctx, s.request.taking([]string{node}, false), func(usual *run) error {
 		reason = newGap(usual.unjudged, nil)
 		if usual.failure() != nil {
 			reason, err = usual.blocker(ctx)

@@ -202,20 +202,20 @@ func TestFewestNodes(t *testing.T) {
 	for name, c := range map[string]struct {
 		state, manifests list
 		req              Request
-		// want lists the counts, or else is part of the reasons.
+		// want is part of the reasons, followed by the counts.
 		want    string
 		verdict Verdict
 	}{
 		"none is needed": {list{nodes(4)}, list{web.scaled(4).yaml()}, Request{AddNodes: autoLike("n1")}, "[0]", Fits},
 		"the larger model": {
-			list{nodes(1, 8)}, list{web.scaled(809).yaml()}, Request{AddNodes: autoLike("n1", "n2")}, "[0 100]", Fits,
+			list{nodes(1, 8)}, list{web.scaled(169).yaml()}, Request{AddNodes: autoLike("n1", "n2")}, "[0 20]", Fits,
 		},
 		"each zone, for spreading": {
 			list{nodes(2, 2, 2)}, list{web.whose(spreadBy("web")).scaled(60).yaml()},
 			Request{AddNodes: autoLike("n1", "n2", "n3")}, "[9 9 9]", Fits,
 		},
 		"each model for its own pods": {
-			list{nodes(8), gpu}, list{trainer, web.scaled(83).yaml()}, Request{AddNodes: autoLike("n1", "gpu")}, "[9 2]", Fits,
+			list{nodes(8), gpu}, list{trainer, web.scaled(19).yaml()}, Request{AddNodes: autoLike("n1", "gpu")}, "[1 2]", Fits,
 		},
 		"beside a fixed number": {
 			list{nodes(1, 8)}, list{web.scaled(28).yaml()},
@@ -232,6 +232,10 @@ func TestFewestNodes(t *testing.T) {
 			list{nodes(2, 4)}, list{web.needing("5").scaled(3).yaml()}, Request{AddNodes: autoLike("n1")},
 			"n1-copy-1 lacks 3 CPU", DoesNotFit,
 		},
+		"as few as place the rest": {
+			list{nodes(3)}, list{web.named("huge").needing("5").yaml(), web.scaled(16).yaml(), db.needing("3").yaml()},
+			Request{AddNodes: autoLike("n1")}, "lacks 2 CPU [6]", DoesNotFit,
+		},
 		"a budget that allows nothing": {
 			list{nodes(4), web.on("n1"), budgetOf("web", "minAvailable: 1", "")}, nil,
 			Request{AddNodes: autoLike("n1"), DrainNodes: list{"n1"}}, "default/web allows no disruption", DoesNotFit,
@@ -245,10 +249,8 @@ func TestFewestNodes(t *testing.T) {
 				counts = append(counts, m.Count)
 				said += m.Reason
 			}
-			if result.FewestNodes.Found {
-				said = fmt.Sprint(counts)
-			}
-			if result.Verdict != c.verdict || !strings.Contains(said, c.want) {
+			said += fmt.Sprint(" ", counts)
+			if result.Verdict != c.verdict || result.FewestNodes.Found != (c.verdict == Fits) || !strings.Contains(said, c.want) {
 				t.Errorf("got %v and %+v, want %v and %q", result.Verdict, result.FewestNodes, c.verdict, c.want)
 			}
 		})

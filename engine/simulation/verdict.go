@@ -24,23 +24,6 @@ const (
 	minOtherOrders = 2
 )
 
-// sampling lets a search of very many trials spend less on each than an ordinary simulation would.
-type sampling struct {
-	// budget is the work that other orders may take.
-	budget int
-	// skipsRoomy says to try no other order if each pod had more nodes to choose from than all
-	// the others could take. rivals counts the pending pods that could take one too.
-	skipsRoomy bool
-	rivals     int
-	// brief leaves out warnings that are costly to find.
-	brief bool
-}
-
-func (r *run) isRoomy() bool {
-	contested := r.order.guesses+len(r.shortfalls)+len(r.victims) > 0
-	return !contested && r.fewestFeasible > r.arrivals+r.sampling.rivals+len(r.drained)
-}
-
 // judge gives the result of the usual run its verdict.
 func (r *run) judge(ctx context.Context, result *Result) error {
 	failure := r.failure()
@@ -118,7 +101,7 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 
 // tryOtherOrders says what the outcome depends on, if it is not the same in each order.
 func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, error) {
-	if r.sampling.skipsRoomy && failure == nil && r.isRoomy() {
+	if r.sampling.hurried && r.isRoomy() {
 		return nil, nil
 	}
 	uniform := r.isUniform() && len(r.shortfalls) == 0
