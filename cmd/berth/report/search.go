@@ -59,7 +59,7 @@ func addedBy(answer *berthv1.FewestNodes) (total int32) {
 func fewestNodesAnswer(answer *berthv1.FewestNodes) string {
 	switch {
 	case !answer.GetFound():
-		return "No number of these nodes makes it fit"
+		return "No number of these nodes makes everything fit"
 	case addedBy(answer) == 0:
 		return "Fits with no more nodes"
 	}
@@ -100,7 +100,7 @@ func eachValueAnswer(each *berthv1.EachValue) string {
 }
 
 func tallyOfValues(each *berthv1.EachValue) span {
-	return plain.of("Tried %s of %s: %d safe, %d blocked, %d not judged.", count(len(each.GetValues()), "value"), each.GetKey(),
+	return plain.of("By %s: %d safe, %d blocked, %d not judged.", each.GetKey(),
 		countValues(each, berthv1.Simulation_VERDICT_FITS),
 		countValues(each, berthv1.Simulation_VERDICT_DOES_NOT_FIT),
 		countValues(each, berthv1.Simulation_VERDICT_NOT_JUDGED))
