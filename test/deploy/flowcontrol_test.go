@@ -45,7 +45,7 @@ func (c cluster) checkFlowControl(t *testing.T) {
 	}
 	must(t, testbed.Eventually(ctx, c.schedulerIsQueued))
 
-	_, err = kubernetes.NewForConfigOrDie(c.account(t, "berth-service")).CoreV1().Nodes().Get(ctx, "n1", metav1.GetOptions{})
+	_, err = kubernetes.NewForConfigOrDie(c.account(t, "berth-service")).CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	must(t, err)
 	_, err = kubernetes.NewForConfigOrDie(scheduler).CoordinationV1().Leases(namespace).Get(ctx, "berth-scheduler", metav1.GetOptions{})
 	must(t, err)

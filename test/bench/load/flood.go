@@ -17,6 +17,7 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/test/bench/contestant"
 	"github.com/berth-sched/berth/test/bench/report"
+	"github.com/berth-sched/berth/test/bench/workload"
 )
 
 const (
@@ -72,7 +73,26 @@ func checkFlood(ctx context.Context, _ []contestant.Contestant) error {
 			work: work, against: "no reads",
 			baseline: float64(quiet), berth: float64(flooded), unit: nanoseconds, atMost: 2,
 		}.print()
-		return nil
+		return compareWithFloodElsewhere(ctx, cluster, s, flooded)
+	})
+}
+
+// compareWithFloodElsewhere floods another replica, which shares only the machine with the
+// stream's. That tells the cost of busy processors from what the service itself adds.
+func compareWithFloodElsewhere(ctx context.Context, cluster *workload.Cluster, s *pacedScheduler, flooded time.Duration) error {
+	calls, err := heaviestCalls(cluster)
+	if err != nil {
+		return err
+	}
+	return withRig(ctx, cluster, func(other *rig) error {
+		elsewhere, err := other.floodedP99(ctx, s, calls, 3**duration)
+		if err == nil {
+			row{
+				work: "The same p99", against: "that flood on another replica",
+				baseline: float64(elsewhere), berth: float64(flooded), unit: nanoseconds, atMost: 2,
+			}.print()
+		}
+		return err
 	})
 }
 
