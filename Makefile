@@ -23,7 +23,7 @@ tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
 	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
 
-.PHONY: help build berth demo demo-stay test test-quick test-shim test-race parity record chaos bench bench-e2e load lint generate check-proto tools clean
+.PHONY: help build berth demo demo-stay test test-quick test-shim test-race parity record chaos bench bench-e2e bench-explain load lint generate check-proto tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -75,6 +75,9 @@ bench: berth ## Time the scheduling cycle beside kube-scheduler
 
 bench-e2e: berth ## Run Kubernetes' scheduler_perf with and without Berth
 	go -C test run ./bench/e2e -bin $(BIN) $(BENCH_FLAGS)
+
+bench-explain: berth ## Time explain and snapshot on 150,000 pods
+	go -C test run ./bench/explain -bin $(BIN) $(BENCH_FLAGS)
 
 load: berth $(TOOLS)/ghz ## Measure the service alone
 	go -C test run ./bench/load -bin $(BIN) -tools $(TOOLS) $(BENCH_FLAGS)

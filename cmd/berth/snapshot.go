@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -33,7 +34,7 @@ labels and image names remain.`,
 		Example: `  berth snapshot > cluster.yaml
   berth explain shop/ledger --from cluster.yaml
 
-  # JSON is much quicker for a large cluster
+  # JSON is much quicker to read back, for a large cluster
   berth snapshot -o json > cluster.json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -71,7 +72,7 @@ func (f *snapshotFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	layout := listLayouts[f.output.name]
-	if err := convertAll(items, layout.item, c); err != nil {
+	if err := convertAll(items, layout.item); err != nil {
 		return err
 	}
 
@@ -108,19 +109,17 @@ var listLayouts = map[string]listLayout{
 	},
 }
 
-func convertAll(items [][]byte, convert func([]byte) ([]byte, error), c *console) error {
-	const batchSize = 5000
+func convertAll(items [][]byte, convert func([]byte) ([]byte, error)) error {
+	const batchSize = 1000
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range items {
-		if i > 0 && i%batchSize == 0 {
-			c.progress(fmt.Sprintf("Converted %d of %d objects...", i, len(items)))
-		}
+	for batch := range slices.Chunk(items, batchSize) {
 		workers.Go(func() (err error) {
-			items[i], err = convert(items[i])
+			for i := 0; i < len(batch) && err == nil; i++ {
+				batch[i], err = convert(batch[i])
+			}
 			return err
 		})
 	}
-	defer c.clearProgress()
 	return workers.Wait()
 }

@@ -92,7 +92,7 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 	if f.from == "" {
 		return server.Source{}, errors.New("--from is empty; want a file, a folder or -")
 	}
-	contents, err := files.Load(f.from, stdin)
+	contents, err := files.LoadCompact(f.from, stdin)
 	if err != nil {
 		return server.Source{}, err
 	}
@@ -107,9 +107,9 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 		// A misspelt kind looks just like these.
 		log.Warn("skipped objects of kinds that Berth does not read", "kinds", strings.Join(kinds, ", "))
 	}
-	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects))
+	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects)+len(contents.BoundPods))
 	return server.Source{
-		Objects: contents.Objects, Unlisted: contents.Unlisted, FromFiles: true,
+		Objects: contents.Objects, Records: contents.BoundPods, Unlisted: contents.Unlisted, FromFiles: true,
 	}, nil
 }
 

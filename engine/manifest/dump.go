@@ -18,6 +18,9 @@ func DecodeDumped(meta metav1.TypeMeta, data []byte) (obj kinds.Object, unknownF
 	if err != nil {
 		return nil, nil, err
 	}
+	if obj := decodeFlawless(info, data); obj != nil {
+		return obj, nil, nil
+	}
 	obj, unknownFields, err = DecodeAs(meta, data)
 	if err == nil || !hasResourceVersion(data) {
 		return obj, unknownFields, err

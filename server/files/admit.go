@@ -21,10 +21,12 @@ import (
 func (c *collection) admit() []kinds.Object {
 	priorities := manifest.NewPriorities(entriesOf[*schedulingv1.PriorityClass](c))
 	defaultClass := manifest.DefaultClass(entriesOf[*storagev1.StorageClass](c))
-	objects := make([]kinds.Object, len(c.entries))
+	var objects []kinds.Object
 	undeclared := sets.New[string]()
-	for i, e := range c.entries {
-		objects[i] = e.object
+	for _, e := range c.entries {
+		if e.record == nil {
+			objects = append(objects, e.object)
+		}
 		switch o := e.object.(type) {
 		case *corev1.Pod:
 			c.admitPod(o, e.place, priorities)

@@ -2,120 +2,140 @@ package files
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxListDepth limits lists within lists.
 const maxListDepth = 16
 
-// jsonReader finds the values in a stream of JSON, and the items in them, in one
-// pass. The values share the stream's memory.
+// jsonReader finds the values in a stream of JSON, and the items in them, in one pass.
+// It keeps where each is, and none of the text.
 type jsonReader struct {
-	text    []byte
-	decoder *json.Decoder
-	// place is that of the byte at offset.
+	source  io.ReaderAt
+	decoder *jsontext.Decoder
+	// ahead is what the decoder has read from offset on, and place is that of its first byte.
+	ahead  bytes.Buffer
+	offset int64
 	place  Place
-	offset int
 }
 
+// parseJSON returns values that share the passage's memory.
 func parseJSON(p passage) ([]value, error) {
-	r := &jsonReader{text: p.text, decoder: json.NewDecoder(bytes.NewReader(p.text)), place: p.place}
+	values, err := indexJSON(io.NewSectionReader(bytes.NewReader(p.text), 0, int64(len(p.text))), p.place)
+	attach(values, p.text)
+	return values, err
+}
+
+func attach(values []value, text []byte) {
+	for i := range values {
+		v := &values[i]
+		v.JSON = text[v.extent.start:v.extent.end]
+		attach(v.items, text)
+	}
+}
+
+// indexJSON returns values that have an extent and no JSON.
+func indexJSON(source *io.SectionReader, start Place) ([]value, error) {
+	r := &jsonReader{source: source, place: start}
+	// Decoding an object finds its repeated keys, and can name them.
+	r.decoder = jsontext.NewDecoder(io.TeeReader(source, &r.ahead),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	var values []value
-	for len(bytes.TrimSpace(r.text[r.decoder.InputOffset():])) > 0 {
-		start := r.next()
-		place := r.placeOf(start)
+	for {
 		v, err := r.value(0)
-		if _, placed := errors.AsType[*Error](err); placed {
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			r.advance(syntax.ByteOffset)
+			return nil, &Error{r.place, fmt.Errorf("invalid JSON: %w", syntax.Err)}
+		}
+		if errors.Is(err, io.EOF) {
+			return values, nil
+		}
+		if err != nil {
 			return nil, err
-		} else if err != nil {
-			return nil, syntaxError(passage{text: r.text[start:], place: place}, err)
 		}
 		values = append(values, v)
 	}
-	return values, nil
 }
 
-// syntaxError finds the line of a fault. The offsets in a Decoder's own errors
-// do not count the bytes that Token has read.
-func syntaxError(p passage, err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(p.text, &ignored{})); ok {
-		p.place.Line += countLines(p.text[:max(syntax.Offset-1, 0)])
-		err = syntax
-	}
-	return &Error{p.place, fmt.Errorf("invalid JSON: %w", err)}
-}
-
-// next returns the offset of the next value.
-func (r *jsonReader) next() int {
-	return len(r.text) - len(bytes.TrimLeft(r.text[r.decoder.InputOffset():], " \t\n,:"))
-}
-
-// peek returns the first byte of the next value, or zero at the end.
-func (r *jsonReader) peek() byte {
-	if next := r.next(); next < len(r.text) {
-		return r.text[next]
-	}
-	return 0
-}
-
-// placeOf must be called with offsets that never decrease.
-func (r *jsonReader) placeOf(offset int) Place {
-	r.place.Line += countLines(r.text[r.offset:offset])
-	r.offset = offset
-	return r.place
+// advance moves offset and place on. It cannot go back.
+func (r *jsonReader) advance(to int64) {
+	passed := r.ahead.Next(int(max(to-r.offset, 0)))
+	r.place.Line += countLines(passed)
+	r.offset += int64(len(passed))
 }
 
 func (r *jsonReader) value(depth int) (v value, err error) {
-	start := r.next()
-	v.Place = r.placeOf(start)
-	switch opening := r.peek(); {
+	v.opening = r.decoder.PeekKind()
+	r.advance(r.decoder.InputOffset())
+	separators := r.ahead.Len() - len(bytes.TrimLeft(r.ahead.Bytes(), " \t\r\n,"))
+	if v.opening != 0 { // or the next read fails, perhaps at a separator
+		r.advance(r.offset + int64(separators))
+	}
+	v.Place = r.place
+	start := r.offset
+	switch {
 	case depth > maxListDepth:
 		err = &Error{v.Place, fmt.Errorf("lists are nested more than %d deep", maxListDepth)}
-	case opening == '{':
+	case v.opening == '{':
 		err = r.members(func() error { return r.field(&v, depth) })
-	case opening == '[':
+	case v.opening == '[':
 		err = r.items(&v, depth)
 	default:
-		err = r.decoder.Decode(&ignored{})
+		_, err = r.decoder.ReadValue()
 	}
-	if err == nil {
-		v.JSON = r.text[start:r.decoder.InputOffset()]
-	}
+	v.extent = extent{r.source, start, r.decoder.InputOffset()}
 	return v, err
 }
 
 // members reads an object or array, calling read for each of its members.
 func (r *jsonReader) members(read func() error) error {
-	if _, err := r.decoder.Token(); err != nil {
+	if _, err := r.decoder.ReadToken(); err != nil {
 		return err
 	}
-	for r.decoder.More() {
+	for next := r.decoder.PeekKind(); next != '}' && next != ']'; next = r.decoder.PeekKind() {
 		if err := read(); err != nil {
 			return err
 		}
 	}
-	_, err := r.decoder.Token()
+	_, err := r.decoder.ReadToken()
 	return err
 }
 
 func (r *jsonReader) field(v *value, depth int) error {
-	key, err := r.decoder.Token()
-	switch opening := r.peek(); {
-	case err != nil:
+	token, err := r.decoder.ReadToken()
+	if err != nil {
 		return err
+	}
+	key := token.String()
+	switch opening := r.decoder.PeekKind(); {
 	case key == "apiVersion" && opening == '"':
-		return r.decoder.Decode(&v.APIVersion)
+		return r.text(&v.APIVersion)
 	case key == "kind" && opening == '"':
-		return r.decoder.Decode(&v.Kind)
+		return r.text(&v.Kind)
 	case key == "items" && opening == '[':
 		return r.items(v, depth)
 	case key == "items":
 		v.hasItems = true
 		v.badItems = opening != 'n' // null
+	case key == "metadata" && opening == '{':
+		v.hasMetadata = true
+	case (key == "spec" || key == "status") && opening == '{':
+		v.hasBody = true
 	}
-	return r.decoder.Decode(&ignored{})
+	_, err = r.decoder.ReadValue()
+	return err
+}
+
+func (r *jsonReader) text(into *string) error {
+	token, err := r.decoder.ReadToken()
+	if err == nil {
+		*into = token.String()
+	}
+	return err
 }
 
 func (r *jsonReader) items(list *value, depth int) error {
@@ -126,8 +146,3 @@ func (r *jsonReader) items(list *value, depth int) error {
 		return err
 	})
 }
-
-// ignored accepts any JSON value without keeping it.
-type ignored struct{}
-
-func (*ignored) UnmarshalJSON([]byte) error { return nil }

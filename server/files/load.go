@@ -8,12 +8,14 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -23,7 +25,10 @@ type Contents struct {
 	// Objects are defaulted, valid and distinct. They are in the order written,
 	// followed by the namespaces that were only implied.
 	Objects []kinds.Object
-	// Unlisted are the kinds that a snapshot says it could not list, unless another file has some.
+	// BoundPods are the pods that LoadCompact has kept out of Objects.
+	BoundPods []engine.Record
+	// Unlisted are the kinds that a snapshot says it could not list, or that a dump has no list of,
+	// unless another file has some.
 	Unlisted []kinds.Kind
 	// Skipped counts by kind the objects that play no part in scheduling.
 	Skipped map[string]int
@@ -37,28 +42,41 @@ type Contents struct {
 // Objects written by hand are completed as a cluster would complete them. Of two
 // with the same name the later counts, unless its resourceVersion is older.
 func Load(path string, stdin io.Reader) (*Contents, error) {
-	values, err := readValues(path, stdin)
+	return load(path, stdin, func([]Document) decoder { return decode })
+}
+
+// LoadCompact is Load in far less memory, for a caller that only feeds an engine.
+// Most pods that have a node are in BoundPods.
+func LoadCompact(path string, stdin io.Reader) (*Contents, error) {
+	return load(path, stdin, compactor)
+}
+
+// decoder keeps none of the document's JSON.
+type decoder func(Document) (entry, error)
+
+func load(path string, stdin io.Reader, decoderFor func([]Document) decoder) (*Contents, error) {
+	found, err := readDump(path, stdin)
+	defer found.close()
 	if err != nil {
 		return nil, err
 	}
-	// A command that failed leaves such a file. An empty cluster is an empty List.
-	if len(values) == 0 {
-		return nil, &Error{Place{File: displayName(path), Line: 1}, errors.New("is empty, or was cut short")}
-	}
-	documents, err := documentsOf(values)
+	entries, err := inParallel(found.documents, decoderFor(found.documents).reading)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := inParallel(documents, decode)
-	if err != nil {
-		return nil, err
-	}
-	c := collection{skipped: map[string]int{}, positions: map[identity]int{}, generated: map[string]int{}}
+	c := collection{skipped: map[string]int{}, positions: make(map[identity]int, len(entries)), generated: map[string]int{}}
 	c.present = sets.New[kinds.Kind]()
+	c.entries = entries[:0] // add appends at most the one that it is given
+	found.warn(&c.warnings)
 	for _, e := range entries {
 		c.add(e)
 	}
-	contents := &Contents{Objects: c.admit(), Unlisted: c.stillUnlisted(), Skipped: c.skipped}
+	contents := &Contents{Objects: c.admit(), Unlisted: c.stillUnlisted(found.listed), Skipped: c.skipped}
+	for _, e := range c.entries {
+		if e.record != nil {
+			contents.BoundPods = append(contents.BoundPods, *e.record)
+		}
+	}
 	contents.Warnings = c.warnings.lines()
 	if len(contents.Objects) == 0 {
 		contents.Warnings = append(contents.Warnings, "found no objects that scheduling reads")
@@ -66,12 +84,30 @@ func Load(path string, stdin io.Reader) (*Contents, error) {
 	return contents, nil
 }
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// reading first reads a document that is still in its file.
+func (decode decoder) reading(d Document) (e entry, err error) {
+	if d.JSON == nil {
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		*buffer, err = d.extent.read(*buffer)
+		if err != nil {
+			return e, &Error{d.Place, err}
+		}
+		d.JSON = *buffer
+	}
+	return decode(d)
+}
+
 // entry is a decoded document. At most one of object and unlisted is set.
 type entry struct {
-	place         Place
-	kind          string
-	object        kinds.Object
-	unlisted      []kinds.Kind
+	place    Place
+	kind     string
+	object   kinds.Object
+	unlisted []kinds.Kind
+	// record is set for a pod of which object has only the identity.
+	record        *engine.Record
 	unknownFields []string
 	repeatedKeys  []string
 }
@@ -79,9 +115,11 @@ type entry struct {
 func decode(d Document) (entry, error) {
 	e := entry{place: d.Place, kind: manifest.Printable(d.Kind), repeatedKeys: d.RepeatedKeys}
 	var err error
-	if d.TypeMeta == unlistedType {
+	switch {
+	case d.TypeMeta == unlistedType:
 		e.unlisted, err = unmarshalUnlisted(d.JSON)
-	} else {
+	case d.APIVersion == "" && !isRead(d.Kind): // such as the APIResourceList of the core group
+	default:
 		e.object, e.unknownFields, err = manifest.DecodeDumped(d.TypeMeta, d.JSON)
 	}
 	switch {
@@ -173,7 +211,7 @@ func (c *collection) add(e entry) {
 	}
 	// Overlapping dumps repeat objects unchanged, which needs no warning.
 	kept, dropped := e, c.entries[position]
-	if equality.Semantic.DeepEqual(kept.object, dropped.object) {
+	if equality.Semantic.DeepEqual(kept.content(), dropped.content()) {
 		return
 	}
 	order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), dropped.object.GetResourceVersion())

@@ -58,7 +58,7 @@ var broken = []struct{ name, text, want string }{
 	{"a missing comma", jsonNode("a") + "\n{\n\"items\": [\n" + jsonNode("b") + "\n" + jsonNode("c") + "]}", "<stdin>:5: invalid JSON"},
 	{"JSON cut short", "{\"items\": [\n" + jsonNode("a") + ",\n{\"kind\"", "<stdin>:3: invalid JSON"},
 	{"text after JSON", jsonNode("a") + "\nerror: timed out", "<stdin>:2: invalid JSON"},
-	{"commas between JSON objects", jsonNode("a") + ",\n" + jsonNode("b"), "<stdin>:2: invalid JSON"},
+	{"commas between JSON objects", jsonNode("a") + ",\n" + jsonNode("b"), "<stdin>:1: invalid JSON"},
 	{"a table", "NAME   STATUS\nn1     Ready\n", "<stdin>:1: not a Kubernetes object"},
 	{"chart values", "replicas: 3\n", "<stdin>:1: not a Kubernetes object"},
 	{"a List without items", "apiVersion: v1\nkind: List\nitem: []\n", "a List must have items"},

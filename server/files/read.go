@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,36 +23,28 @@ const Stdin = "-"
 
 // Read returns every object in a file, a folder or Stdin, of whatever kind, in
 // the order written and with lists unpacked. It neither decodes nor defaults them.
+// Unlike Load it refuses whatever is not an object.
 func Read(path string, stdin io.Reader) ([]Document, error) {
-	values, err := readValues(path, stdin)
+	found, err := inputsAt(path)
 	if err != nil {
 		return nil, err
 	}
-	return documentsOf(values)
-}
-
-// readValues parses the documents in a file, a folder or Stdin.
-func readValues(path string, stdin io.Reader) ([]value, error) {
 	aliases := &yamltext.AliasBudget{}
-	if path == Stdin {
-		data, err := io.ReadAll(stdin)
-		if err != nil {
-			return nil, fmt.Errorf("reading standard input: %w", err)
-		}
-		return parseFile(displayName(path), data, aliases)
-	}
-	paths, err := manifestsAt(path)
-	if err != nil {
-		return nil, err
-	}
-	values, err := inParallel(paths, func(path string) ([]value, error) {
-		data, err := os.ReadFile(filepath.Clean(path))
+	values, err := inParallel(found.manifests, func(path string) ([]value, error) {
+		text, err := readText(path, stdin)
 		if err != nil {
 			return nil, err
 		}
-		return parseFile(displayName(path), data, aliases)
+		return parseText(displayName(path), text, aliases)
 	})
-	return slices.Concat(values...), err
+	if err != nil {
+		return nil, err
+	}
+	var u unpacker
+	if err := u.unpack(slices.Concat(values...)); err != nil {
+		return nil, err
+	}
+	return u.documents, nil
 }
 
 func displayName(path string) string {
@@ -61,81 +54,36 @@ func displayName(path string) string {
 	return manifest.Printable(path)
 }
 
-// manifestsAt lists the files that a path stands for.
-func manifestsAt(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return []string{path}, nil
-	}
-	paths, err := manifestsUnder(path, map[string]bool{})
-	if err == nil && len(paths) == 0 {
-		return nil, fmt.Errorf("%s holds no .yaml, .yml or .json files", path)
-	}
-	return paths, err
-}
-
-// manifestsUnder lists a folder's manifests by name, following links but
-// visiting nothing twice. Hidden entries are left out: .git, editors' lock
-// files, and the ..data folders behind the links in a mounted ConfigMap.
-func manifestsUnder(folder string, visited map[string]bool) ([]string, error) {
-	first, err := firstVisit(folder, visited)
-	if !first {
-		return nil, err
-	}
-	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
+// readText returns a file or Stdin in UTF-8, with plain line ends.
+func readText(path string, stdin io.Reader) (data []byte, err error) {
+	if path == Stdin {
+		data, err = io.ReadAll(stdin)
+		if err != nil {
+			return nil, fmt.Errorf("reading standard input: %w", err)
 		}
-		path := filepath.Join(folder, entry.Name())
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			below, err := manifestsUnder(path, visited)
-			if err != nil {
-				return nil, err
-			}
-			paths = append(paths, below...)
-			continue
-		}
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
-			continue
-		}
-		first, err := firstVisit(path, visited)
+	} else {
+		data, err = os.ReadFile(filepath.Clean(path))
 		if err != nil {
 			return nil, err
 		}
-		if first {
-			paths = append(paths, path)
+	}
+	if err := checkUnpacked(data); err != nil {
+		return nil, &Error{Place{File: displayName(path), Line: 1}, err}
+	}
+	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
+		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", displayName(path), err)
 		}
 	}
-	return paths, nil
+	return plainLineEnds(data), nil
 }
 
-func firstVisit(path string, visited map[string]bool) (bool, error) {
-	target, err := filepath.Abs(path)
-	if err == nil {
-		target, err = filepath.EvalSymlinks(target)
-	}
+func parseText(name string, text []byte, aliases *yamltext.AliasBudget) ([]value, error) {
+	file, err := withoutLogs(passage{text: text, place: Place{File: name, Line: 1}})
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
-	first := !visited[target]
-	visited[target] = true
-	return first, nil
-}
-
-func parseFile(name string, data []byte, aliases *yamltext.AliasBudget) ([]value, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	file := passage{text: plainLineEnds(text), place: Place{File: name, Line: 1}}
 	values, err := inParallel(splitDocuments(file), yamlParser{aliases}.parseDocument)
 	return slices.Concat(values...), err
 }

@@ -13,9 +13,10 @@ func objectsOf(parse func(passage) (value, error), p passage) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	documents, err := v.appendDocuments(nil)
+	var u unpacker
+	err = u.unpack([]value{v})
 	var objects []string
-	for _, d := range documents {
+	for _, d := range u.documents {
 		objects = append(objects, d.APIVersion+" "+d.Kind+" "+string(d.JSON))
 	}
 	return objects, err

@@ -2,6 +2,7 @@ package files
 
 import (
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,10 +31,18 @@ func unmarshalUnlisted(data []byte) ([]kinds.Kind, error) {
 	return item.Kinds, err
 }
 
-// stillUnlisted lets a dump beside a snapshot supply what the snapshot lacks.
-func (c *collection) stillUnlisted() []kinds.Kind {
-	if len(c.unlisted) == 0 {
+// stillUnlisted lets a dump beside a snapshot supply what the snapshot lacks. A tool that
+// writes a PodList writes such a list for every kind that it gathers, even an empty one.
+func (c *collection) stillUnlisted(listed []kinds.Kind) []kinds.Kind {
+	unlisted := sets.New(c.unlisted...)
+	if slices.Contains(listed, kinds.Pod) {
+		for _, info := range kinds.All {
+			unlisted.Insert(info.Kind)
+		}
+	}
+	unlisted = unlisted.Difference(c.present).Delete(listed...)
+	if unlisted.Len() == 0 {
 		return nil
 	}
-	return sets.List(sets.New(c.unlisted...).Difference(c.present))
+	return sets.List(unlisted)
 }
