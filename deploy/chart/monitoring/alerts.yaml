@@ -35,6 +35,14 @@ groups:
         annotations:
           summary: Calls to the Berth replica {{ $labels.instance }} failed on a bug.
 
+      - alert: BerthPodsUnschedulable
+        # Every replica counts the whole cluster.
+        expr: max by (rule) (berth_pending_pods{rule!="none"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The rule {{ $labels.rule }} keeps pods pending. berth explain -A gives the causes.
+
   - name: berth-scheduler
     rules:
       - alert: BerthSchedulerDown
