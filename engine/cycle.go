@@ -44,11 +44,22 @@ type cycle struct {
 // decide filters the nodes for q, and hands the result to conclude while the
 // state still holds.
 func decide[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
-	e.read(func(*cluster.Cluster) { result, err = decideLocked(ctx, e, q, conclude) })
+	err = e.readInAttempts(ctx, func(ctx context.Context) (err error) {
+		var failure error
+		result, err = decideLocked(ctx, e, q, func(c *cycle) (none T) {
+			failure = c.Failure
+			if failure != nil {
+				return none
+			}
+			return conclude(c)
+		})
+		return cmp.Or(err, failedCycle(failure))
+	})
 	return result, err
 }
 
-// decideLocked is decide for a caller that holds the lock.
+// decideLocked is decide for a caller that holds the lock. Where kube-scheduler's cycle would end
+// with an error, every node is rejected.
 func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
 	if q.Pod == nil {
 		return result, errors.New("the query has no pod")
@@ -64,11 +75,11 @@ func decideLocked[T any](ctx context.Context, e *Engine, q Query, conclude func(
 	}
 	c.filter()
 	c.steer()
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), unfinished(c.Err)); err != nil {
 		return result, err
 	}
 	result = conclude(c)
-	return result, cmp.Or(ctx.Err(), c.scoreErr)
+	return result, cmp.Or(ctx.Err(), unfinished(c.Err), c.scoreErr)
 }
 
 func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) error {
@@ -95,14 +106,8 @@ func (c *cycle) checkModelled() error {
 	if gate := c.Features.UnhonouredFor(c.Pod.Object); gate != "" {
 		return fmt.Errorf("this setting of the feature gate %s is %w", gate, ErrNotModelled)
 	}
-	spec := &c.Pod.Object.Spec
-	if len(spec.ResourceClaims) > 0 {
-		return fmt.Errorf("spec.resourceClaims: dynamic resource allocation is %w", ErrNotModelled)
-	}
-	for _, request := range c.Pod.Requests {
-		if c.Features.DRAExtendedResource && c.Cluster.BackingClass(request.Name) != nil {
-			return fmt.Errorf("resource %q is backed by a DeviceClass, which is %w", request.Name, ErrNotModelled)
-		}
+	if err := c.checkDevicesListed(); err != nil {
+		return err
 	}
 	for _, extender := range c.profile.Extenders {
 		if hasSay(extender, c.Pod) {
@@ -129,6 +134,7 @@ func isInterested(extender configv1.Extender, pod *PendingPod) bool {
 func (c *cycle) filter() {
 	c.preFilterReason = c.runPreFilters(c.profile.PreFilters, &c.statuses)
 	c.RunFilters(c.profile.Filters, &c.statuses)
+	c.NoteFailure(&c.statuses)
 	c.Feasible = c.statuses.Open
 }
 

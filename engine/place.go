@@ -39,6 +39,9 @@ func (c *cycle) place() ScheduleResult {
 		if planner, ok := filter.(rule.VolumePlanner); ok {
 			result.Volumes = append(result.Volumes, planner.Plan(&c.Cycle, node)...)
 		}
+		if allocator, ok := filter.(rule.DeviceAllocator); ok {
+			result.Devices = append(result.Devices, allocator.Allocate(&c.Cycle, node)...)
+		}
 	}
 	return result
 }

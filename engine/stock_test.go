@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/profile"
@@ -34,7 +35,7 @@ var recorded = sync.OnceValues(func() ([]stockanswers.Cluster, error) {
 func eachRecordedCluster(t *testing.T, use func(stockanswers.Cluster, *Engine, map[string]*Profile)) {
 	t.Helper()
 	for _, c := range must(recorded()) {
-		options := ProfileOptions{Features: must(NewFeatures(c.Version, c.Gates))}
+		options := ProfileOptions{Features: must(NewFeatures(c.Version, c.Gates)), Clock: clock.RealClock{}}
 		use(c, engineWith(c.Objects), must(NewProfiles(c.Config, options)))
 		if t.Failed() {
 			t.Fatalf("in the cluster of seed %d, for Kubernetes %q with the gates %v", c.Seed, c.Version, c.Gates)

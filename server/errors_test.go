@@ -79,7 +79,7 @@ profiles:
 		{`{"pod": {"ref": {"name": "pending"}}, "nodes": ["tiny"]}`, "tiny", rpc.ObjectNotFound},
 		{`{"pod": {"ref": {"name": "pending"}}, "profile": "costum"}`, `"custom"`, rpc.ProfileNotFound},
 		{`{"pod": {"ref": {"name": "pending"}}, "profile": "custom"}`, "Astrology", rpc.NotModelled},
-		{`{"pod": {"manifest": {"spec": {` + oneContainer + `, "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}}}`, "", rpc.NotModelled},
+		{`{"pod": {"manifest": {"spec": {` + oneContainer + `, ` + unparsableSpread + `}}}}`, "", rpc.NotModelled},
 	} {
 		_, err := client.Filter(t.Context(), typed(t, &berthv1.FilterRequest{}, test.request))
 		wantReason(t, err, test.want)
@@ -159,3 +159,7 @@ func FuzzRequests(f *testing.F) {
 		}
 	})
 }
+
+// unparsableSpread is part of the spec of a pod that the engine does not model.
+const unparsableSpread = `"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule",
+	"labelSelector": {"matchLabels": {"app": "no label!"}}}]`

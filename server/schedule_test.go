@@ -240,7 +240,7 @@ func TestFailingCallLeavesTheStreamOpen(t *testing.T) {
 	s.wantFailure(codes.InvalidArgument, `"place": {}`)
 	s.wantFailure(codes.NotFound, `"review": {"pod": {"ref": {"name": "pending"}}, "node": "absent"}`)
 	s.wantFailure(codes.FailedPrecondition, `"place": {"pod": {"manifest": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trainer"},
-		"spec": {"containers": [{"name": "app", "image": "app"}], "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}}}`)
+		"spec": {"containers": [{"name": "app", "image": "app"}], `+unparsableSpread+`}}}}`)
 	s.wantNode("big", placePending)
 
 	if err := s.CloseSend(); err != nil {

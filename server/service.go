@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/health"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/transport"
@@ -88,6 +89,9 @@ func New(source Source, config Config) (*Service, error) {
 	}
 	if config.OneShot && source.Cluster != nil {
 		return nil, errors.New("a one-shot service cannot watch a cluster; use Load")
+	}
+	if config.ProfileOptions.Clock == nil {
+		config.ProfileOptions.Clock = clock.RealClock{}
 	}
 	profiles, err := engine.NewProfiles(config.Scheduler, config.ProfileOptions)
 	if err != nil {

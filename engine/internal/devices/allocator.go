@@ -47,11 +47,12 @@ func (d *Demand) allocate(p problem, budget *Budget) (*solution, error) {
 		return nil, err
 	}
 	features := structured.Features{
-		AdminAccess:          d.features.AdminAccess,
-		PrioritizedList:      d.features.PrioritizedList,
-		ConsumableCapacity:   d.features.ConsumableCapacity,
-		PartitionableDevices: true,
-		DeviceTaints:         true,
+		AdminAccess:             d.features.AdminAccess,
+		PrioritizedList:         d.features.PrioritizedList,
+		ConsumableCapacity:      d.features.ConsumableCapacity,
+		FractionalCapacityRange: d.features.FractionalCapacityRange,
+		PartitionableDevices:    true,
+		DeviceTaints:            true,
 		// No device here has conditions. This selects the implementation that kube-scheduler runs by default.
 		DeviceBindingAndStatus: true,
 	}

@@ -11,7 +11,7 @@ import (
 // Features are the feature gates that change an allocation.
 type Features struct {
 	AdminAccess, PrioritizedList, PartitionableDevices, ConsumableCapacity bool
-	Taints, TaintRules, BindingConditions                                  bool
+	Taints, TaintRules, BindingConditions, FractionalCapacityRange         bool
 }
 
 // Demand is claims that must be allocated together. All pods whose claims have the same specs share one.

@@ -100,6 +100,8 @@ type Accounting struct {
 	IgnorePodLevel, IgnorePodLevelStatus bool
 	// ByContainer is the opposite of ResizeBySums.
 	ByContainer bool
+	// IgnoreDeviceClasses counts an extended resource against every node, even if a class backs it.
+	IgnoreDeviceClasses bool
 }
 
 // Accounting returns the switches that bear on a pod's requests.
@@ -109,5 +111,6 @@ func (f *Features) Accounting() Accounting {
 		IgnorePodLevel:       !f.PodLevelResources,
 		IgnorePodLevelStatus: !f.InPlacePodLevelResourcesVerticalScaling,
 		ByContainer:          !f.ResizeBySums,
+		IgnoreDeviceClasses:  !f.DRAExtendedResource,
 	}
 }

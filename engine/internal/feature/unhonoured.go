@@ -40,9 +40,16 @@ var unhonoured = []struct {
 		applies: func(g *Gates) bool { return !g.VolumeAttributesClass },
 		affects: hasPVCs,
 	},
+	{"DRADerivedAttributes", func(g *Gates) bool { return g.DRADerivedAttributes }, hasResourceClaims},
+	{"DRADeviceCompatibilityGroups", func(g *Gates) bool { return g.DRADeviceCompatibilityGroups }, hasResourceClaims},
+	{"DRAListTypeAttributes", func(g *Gates) bool { return g.DRAListTypeAttributes }, hasResourceClaims},
+	{"DRAOptionalNodeOperations", func(g *Gates) bool { return g.DRAOptionalNodeOperations }, hasResourceClaims},
+	{"DRAWorkloadResourceClaims", func(g *Gates) bool { return g.DRAWorkloadResourceClaims }, hasResourceClaims},
 }
 
 func everyPod(*corev1.Pod) bool { return true }
+
+func hasResourceClaims(pod *corev1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }
 
 func hasPVCs(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/engine/internal/feature"
@@ -48,6 +49,8 @@ type Options struct {
 	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
 	MaxPDVolumes int
 	Features     feature.Features
+	// Clock tells whether a device's binding conditions have timed out. Without one they never do.
+	Clock clock.PassiveClock
 }
 
 // Rule returns the named rule, or nil if the profile does not enable it.
@@ -128,6 +131,7 @@ func (p *Profile) configure(spec configv1.KubeSchedulerProfile, options Options)
 	config := rule.Config{
 		MaxPDVolumes:      options.MaxPDVolumes,
 		Features:          &p.Features,
+		Clock:             options.Clock,
 		Filters:           func(name string) bool { return slices.ContainsFunc(filters, named(name)) },
 		ExtenderResources: leftToExtenders(p.Extenders),
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/engine/internal/rules/disklimits"
+	"github.com/berth-sched/berth/engine/internal/rules/dynamicresources"
 	"github.com/berth-sched/berth/engine/internal/rules/features"
 	"github.com/berth-sched/berth/engine/internal/rules/images"
 	"github.com/berth-sched/berth/engine/internal/rules/nodeaffinity"
@@ -74,6 +75,7 @@ var registry = []registration{
 	{"VolumeZone", plain(volumezone.Rule{}), Traits{}},
 	{"PodTopologySpread", spread.New, Traits{Weight: 2}},
 	{"InterPodAffinity", podaffinity.New, Traits{Weight: 2}},
+	{"DynamicResources", dynamicresources.New, Traits{Weight: 2}},
 	{"NodeResourcesBalancedAllocation", resources.NewBalance, Traits{}},
 	{"ImageLocality", plain(images.Rule{}), Traits{}},
 	{"NodeDeclaredFeatures", features.New, Traits{}},
@@ -88,7 +90,8 @@ var registry = []registration{
 // defaultsOf lists the rules that are on by default, in order.
 func defaultsOf(f *feature.Features) []registration {
 	defaults := slices.DeleteFunc(slices.Clone(registry), func(r registration) bool {
-		return r.traits.OptIn || r.name == "NodeDeclaredFeatures" && !f.NodeDeclaredFeatures
+		return r.traits.OptIn || r.name == "NodeDeclaredFeatures" && !f.NodeDeclaredFeatures ||
+			r.name == "DynamicResources" && !f.DynamicResourceAllocation
 	})
 	if !f.NodeNameFirst {
 		slices.Reverse(defaults[:2]) // NodeUnschedulable, then NodeName
@@ -99,7 +102,7 @@ func defaultsOf(f *feature.Features) []registration {
 // otherStockPlugins are the kube-scheduler plugins that take no part in the
 // decisions that the engine models.
 var otherStockPlugins = []string{
-	"SchedulingGates", "PrioritySort", "DefaultPreemption", "DefaultBinder", "DynamicResources",
+	"SchedulingGates", "PrioritySort", "DefaultPreemption", "DefaultBinder",
 	"GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount", "DeferredPodScheduling",
 }
 

@@ -25,6 +25,12 @@ type Cycle struct {
 	// Feasible is set for scoring.
 	Feasible nodeset.Set
 
+	// Failure would end kube-scheduler's cycle with an error; see Fail.
+	Failure  error
+	failures []error
+	// Err says that work for Unlocked could not be done, so that the answer is void.
+	Err error
+
 	// Shared lets rules that read the same things work them out once; see Once.
 	Shared map[string]Note
 
@@ -45,6 +51,9 @@ func (c *Cycle) Begin(
 	c.Pod = pod.Under(features)
 	c.Features = features
 	c.Feasible = nil
+	c.Failure = nil
+	c.failures = nil
+	c.Err = nil
 	if c.nominees == nil {
 		c.Shared = map[string]Note{}
 		c.nominees = map[nodeset.ID][]*object.Pod{}
@@ -66,7 +75,7 @@ func (c *Cycle) Begin(
 // Cancelled reports whether the caller has given up. A rule checks it in every
 // loop whose length the pod decides, and may then return anything, since the
 // answer is discarded. It must not leave a view half updated.
-func (c *Cycle) Cancelled() bool { return c.Context.Err() != nil }
+func (c *Cycle) Cancelled() bool { return c.Err != nil || c.Context.Err() != nil }
 
 // NomineesOf returns the nominated pods that the pod must leave room for on node.
 func (c *Cycle) NomineesOf(node *cluster.Node) []*object.Pod { return c.nominees[node.ID] }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
@@ -76,4 +77,20 @@ func AnyPVC(c *cluster.Cluster, pod *object.PendingPod, test func(*corev1.Persis
 		}
 	}
 	return false
+}
+
+// DeviceClassHint wakes the pods that a DeviceClass may give devices: through a
+// claim, or for an extended resource, which nodes then need not have.
+func DeviceClassHint(e Event) Hint {
+	was, now := Objects[*resourcev1.DeviceClass](e)
+	names := []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + e.Key().Name)}
+	for _, class := range []*resourcev1.DeviceClass{was, now} {
+		if class != nil && class.Spec.ExtendedResourceName != nil {
+			names = append(names, corev1.ResourceName(*class.Spec.ExtendedResourceName))
+		}
+	}
+	return When("a DeviceClass that may serve the pod changed", func(pod *object.PendingPod) bool {
+		requested := func(name corev1.ResourceName) bool { return pod.Requests.Of(name) != 0 }
+		return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(names, requested)
+	})
 }

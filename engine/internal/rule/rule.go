@@ -4,6 +4,7 @@ package rule
 import (
 	"errors"
 
+	"k8s.io/utils/clock"
 	sigsjson "sigs.k8s.io/json"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
@@ -53,6 +54,13 @@ type VolumePlanner interface {
 	Plan(c *Cycle, node *cluster.Node) []cluster.ClaimPlan
 }
 
+// DeviceAllocator is a filter that chooses devices for the pod's ResourceClaims.
+type DeviceAllocator interface {
+	Filter
+	// Allocate says which on a node that the filter accepts.
+	Allocate(c *Cycle, node *cluster.Node) []cluster.DeviceAllocation
+}
+
 // QueueingHinter is a filter that knows which events can lift its rejections. It must not
 // miss one. Since a pod may have been rejected by this rule alone, that includes
 // a new node that the rule could accept.
@@ -79,6 +87,8 @@ type Config struct {
 	ExtenderResources []string
 	// MaxPDVolumes is the value of KUBE_MAX_PD_VOLS, or zero.
 	MaxPDVolumes int
+	// Clock may be nil, and then nothing times out.
+	Clock clock.PassiveClock
 	// Features are for hints. In a cycle, Cycle.Features are the same.
 	Features *feature.Features
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
@@ -73,7 +72,7 @@ func reasonFor(name corev1.ResourceName) string {
 }
 
 // free is below zero on a node that is overcommitted.
-func free(r *cluster.Resource, id nodeset.ID) int64 {
+func free(r column, id nodeset.ID) int64 {
 	load := r.At(id)
 	return load.Allocatable - load.Requested
 }
@@ -116,18 +115,10 @@ func (s *shortages) CatchUp(seen cluster.Revision) {
 	}
 }
 
-func columnsOf(c *cluster.Cluster, accounting feature.Accounting, amounts object.Amounts) []*cluster.Resource {
-	columns := make([]*cluster.Resource, len(amounts))
-	for i, amount := range amounts {
-		columns[i] = c.ResourceUnder(accounting, amount.Name)
-	}
-	return columns
-}
-
 // Hint implements rule.QueueingHinter.
-func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
+func (f *Fit) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 	if e.Kind() == kinds.DeviceClass {
-		return deviceClassHint(e)
+		return rule.DeviceClassHint(e)
 	}
 	if e.Departed() != nil {
 		return rule.Always("a pod left its node")
@@ -156,23 +147,9 @@ func (f *Fit) Hint(_ *cluster.Cluster, e rule.Event) rule.Hint {
 	}
 	return rule.When("a node large enough for the pod was added or grew", func(pod *object.PendingPod) bool {
 		requests := f.Checked(pod)
-		return !anyRose(requests, after, requests) && anyRose(requests, before, after)
-	})
-}
-
-// deviceClassHint wakes the pods that a DeviceClass may give devices: through a
-// claim, or for an extended resource, which nodes then need not have.
-func deviceClassHint(e rule.Event) rule.Hint {
-	was, now := rule.Objects[*resourcev1.DeviceClass](e)
-	names := []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + e.Key().Name)}
-	for _, class := range []*resourcev1.DeviceClass{was, now} {
-		if class != nil && class.Spec.ExtendedResourceName != nil {
-			names = append(names, corev1.ResourceName(*class.Spec.ExtendedResourceName))
-		}
-	}
-	return rule.When("a DeviceClass that may serve the pod changed", func(pod *object.PendingPod) bool {
-		requested := func(name corev1.ResourceName) bool { return pod.Requests.Of(name) != 0 }
-		return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(names, requested)
+		had := f.roomFor(c, requests, before)
+		has := f.roomFor(c, requests, after)
+		return !anyRose(requests, has, requests) && anyRose(requests, had, has)
 	})
 }
 

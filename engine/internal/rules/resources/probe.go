@@ -28,7 +28,7 @@ func newProbe(c *rule.Cycle, requests object.Amounts) *probe {
 type probe struct {
 	accounting feature.Accounting
 	// columns and demands have an entry for each of the pod's requests.
-	columns []*cluster.Resource
+	columns []column
 	demands []demand
 	reasons []string
 }

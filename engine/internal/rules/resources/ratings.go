@@ -56,6 +56,9 @@ func scoreNodes(c *rule.Cycle, r rater, resources []configv1.ResourceSpec, reque
 		}
 		return view
 	})
+	if scores, backed := scoreWithDevices(c, r, view.loads); backed {
+		return scores
+	}
 	return rule.ByNode(view.scores)
 }
 
@@ -66,7 +69,11 @@ func (r *ratings) CatchUp(seen cluster.Revision) {
 		r.loads[i].Resource = r.cluster.ResourceUnder(r.accounting, r.loads[i].name)
 	}
 	for id := range r.cluster.LoadChanges.Since(seen) {
-		// Requests that overflow an int64 can put a score out of range.
-		r.scores[id] = uint8(min(max(r.rater.rate(r.loads, id), 0), rule.MaxScore))
+		r.scores[id] = rate(r.rater, r.loads, id)
 	}
+}
+
+func rate(r rater, loads []load, id nodeset.ID) uint8 {
+	// Requests that overflow an int64 can put a score out of range.
+	return uint8(min(max(r.rate(loads, id), 0), rule.MaxScore))
 }
