@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-sched/berth/engine/internal/profile"
 )
@@ -23,6 +24,8 @@ type ProfileOptions struct {
 	MaxPDVolumes int
 	// Features say which version of kube-scheduler, with which gates, the profiles match.
 	Features Features
+	// Clock tells whether a device's binding conditions have timed out. Without one they never do.
+	Clock clock.PassiveClock
 }
 
 // NewProfiles builds the profiles of a configuration as its author wrote it,

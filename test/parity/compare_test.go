@@ -113,7 +113,7 @@ func (t *trial) compareWithStock(s step, pod *corev1.Pod) error {
 	t.mostNodes = max(t.mostNodes, len(c.statuses))
 	filtered, err := t.engine.Filter(context.Background(), q)
 	if err != nil {
-		return err
+		return t.compareFailure(c, q, err)
 	}
 	whole, err := t.compareVerdicts(c, q, filtered)
 	if err != nil {
@@ -252,5 +252,5 @@ func (t *trial) comparePlacement(c *cycle, ranking engine.Ranking, placement eng
 	if len(placement.Volumes) > 0 {
 		t.tally.add(plansCompared)
 	}
-	return nil
+	return t.compareAllocations(c, placement)
 }

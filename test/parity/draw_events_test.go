@@ -33,6 +33,10 @@ type generator struct {
 	uids  int
 	// crowded makes nodes small and pods unequal in priority; see crowdedFamilies.
 	crowded bool
+	// devices has waiting pods ask for some; see deviceFamilies.
+	devices bool
+	// balancesGPU says that some profile's NodeResourcesBalancedAllocation counts gpu.
+	balancesGPU bool
 }
 
 const waitingPods = 12

@@ -131,6 +131,9 @@ func (g *generator) waitingPod(meta metav1.ObjectMeta) *corev1.Pod {
 	if g.crowded {
 		g.crowdWaitingPod(pod)
 	}
+	if g.devices {
+		g.askForDevices(pod)
+	}
 	return pod
 }
 

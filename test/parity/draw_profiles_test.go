@@ -138,6 +138,7 @@ func (g *generator) pluginConfig() []configv1.PluginConfig {
 	}
 	if g.chance(0.3) {
 		args := configv1.NodeResourcesBalancedAllocationArgs{Resources: g.scoredResources(1)}
+		g.balancesGPU = g.balancesGPU || slices.Contains(args.Resources, configv1.ResourceSpec{Name: string(gpu), Weight: 1})
 		list = append(list, arguments(names.NodeResourcesBalancedAllocation, args))
 	}
 	if g.chance(0.15) {

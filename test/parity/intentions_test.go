@@ -30,6 +30,7 @@ type assumption struct {
 	// settled is set once the pod is bound or gone. Its holds may last longer.
 	settled bool
 	holds   []hold
+	devices []engine.DeviceAllocation
 }
 
 // hold is a volume with the claim it is meant for, or a claim with its selected
@@ -83,11 +84,14 @@ func (t *trial) assume(s step, pod *corev1.Pod) error {
 		return err
 	}
 	q := must(t.query(s, pod))
-	placement := must(t.engine.Place(context.Background(), q))
+	placement, _ := t.engine.Place(context.Background(), q) // the comparison has judged an error
 	if placement.Node == "" {
 		return nil
 	}
-	a := &assumption{pod: pod, node: placement.Node}
+	a := &assumption{pod: pod, node: placement.Node, devices: slices.Clone(placement.Devices)}
+	if len(a.devices) > 0 {
+		t.tally.add(allocationsPending)
+	}
 	for _, plan := range placement.Volumes {
 		h := t.newHold(pod, plan, placement.Node)
 		for _, other := range append(slices.Collect(maps.Values(t.intentions.assumed)), a) {
@@ -97,7 +101,7 @@ func (t *trial) assume(s step, pod *corev1.Pod) error {
 		a.holds = append(a.holds, h)
 		t.tally.add(volumesHeld)
 	}
-	t.engine.Assume(scheduler, q.Pod, placement.Node, placement.Volumes)
+	t.engine.Assume(scheduler, q.Pod, placement.Node, placement.Volumes, placement.Devices...)
 	t.intentions.assumed[pod.UID] = a
 	delete(t.intentions.nominated, pod.UID)
 	t.tally.add(podsAssumed)
@@ -140,6 +144,7 @@ func (in intentions) settle(w *world) {
 	maps.DeleteFunc(in.nominated, func(uid types.UID, _ string) bool { return !waits(uid) })
 	for uid, a := range in.assumed {
 		a.settled = a.settled || !waits(uid)
+		a.settleDevices(w)
 		a.holds = slices.DeleteFunc(a.holds, func(h hold) bool {
 			stored := w.get(h.object)
 			return stored == nil || stored.GetResourceVersion() != h.object.GetResourceVersion()
@@ -163,6 +168,7 @@ func (in intentions) appliedTo(w *world) *world {
 			pod.Spec.NodeName = a.node
 			seen.put(pod)
 		}
+		seen.objects = append(seen.objects, a.inFlight(w)...)
 		for _, h := range a.holds {
 			seen.put(h.object)
 		}
@@ -178,7 +184,7 @@ func (in intentions) report(e *engine.Engine, w *world) {
 		for _, h := range a.holds {
 			plans = append(plans, h.plan)
 		}
-		e.Assume(scheduler, engine.NewPendingPod(a.pod), a.node, plans)
+		e.Assume(scheduler, engine.NewPendingPod(a.pod), a.node, plans, a.devices...)
 	}
 	for _, pod := range w.waiting() {
 		if node, ok := in.nominated[pod.UID]; ok {

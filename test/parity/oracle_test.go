@@ -45,6 +45,7 @@ type oracle struct {
 	stores    map[kinds.Kind]cache.Indexer
 	snapshot  *schedulercache.Snapshot
 	nominator *nominator
+	devices   *stockDevices
 }
 
 type stockProfile struct {
@@ -88,6 +89,7 @@ func newOracle(ctx context.Context, written *configv1.KubeSchedulerConfiguration
 		stores:    map[kinds.Kind]cache.Indexer{},
 		snapshot:  schedulercache.NewEmptySnapshot(),
 		nominator: &nominator{},
+		devices:   &stockDevices{SharedDRAManager: noDevices()},
 	}
 	factory := informers.NewSharedInformerFactory(noClient, 0)
 	for _, info := range kinds.All {
@@ -128,7 +130,7 @@ func newOracle(ctx context.Context, written *configv1.KubeSchedulerConfiguration
 			frameworkruntime.WithSharedCSIManager(
 				nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister()),
 			),
-			frameworkruntime.WithSharedDRAManager(noDevices()),
+			frameworkruntime.WithSharedDRAManager(o.devices),
 			frameworkruntime.WithPodNominator(o.nominator),
 			frameworkruntime.WithParallelism(1),
 		)
@@ -151,6 +153,8 @@ func (o *oracle) load(w *world) {
 			panic(err)
 		}
 	}
+
+	o.devices.load(o.ctx, w)
 
 	nodes := all[*corev1.Node](w)
 	var placed []*corev1.Pod

@@ -87,6 +87,9 @@ func TestAnswersEqualStocks(t *testing.T) {
 		each(scoredBy, scoreRules...), each(refusedBy, diskLimitRules...), each(refusedBy, serviceAffinity),
 	)
 	for rule, messages := range refusals {
+		if rule == names.DynamicResources {
+			continue // devices have a test of their own
+		}
 		for _, message := range messages {
 			required = append(required, refusal(rule, message))
 		}

@@ -24,6 +24,8 @@ const (
 	recordedSeeds    = 800
 	recordedClusters = 90
 	recordedNodes    = 16
+	// One seed in so many has devices.
+	deviceSeeds = 7
 )
 
 func TestRecordStocksAnswers(t *testing.T) {
@@ -55,7 +57,11 @@ func (t *trial) record(g *generator, cluster *stockanswers.Cluster, shown tally)
 	if g.nodes > recordedNodes {
 		return nil
 	}
-	if err := g.population(g.families(), t.do); err != nil {
+	families := g.families()
+	if cluster.Seed%deviceSeeds == 0 {
+		families = g.deviceFamilies()
+	}
+	if err := g.population(families, t.do); err != nil {
 		return err
 	}
 	cluster.Config = t.config

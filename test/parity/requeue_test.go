@@ -2,6 +2,7 @@ package parity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -166,7 +167,11 @@ func (t *trial) review(q *queue) error {
 	pods := map[types.UID]standing{}
 	for _, pod := range t.world.waiting() {
 		n := news{q.unheard, pod, must(t.query(step{profile: q.profile, byName: true}, pod))}
-		filtered := must(t.engine.Filter(context.Background(), n.query))
+		filtered, err := t.engine.Filter(context.Background(), n.query)
+		if errors.Is(err, engine.ErrNotModelled) {
+			continue // a scheduler retries after an error by itself
+		}
+		filtered = must(filtered, err)
 		was := q.pods[pod.UID]
 		now := newStanding(filtered)
 		if err := t.checkLifted(n, was, filtered.Feasible); err != nil {

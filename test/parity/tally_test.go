@@ -77,6 +77,7 @@ var refusals = map[string][]string{
 		"existing pods anti-affinity rules",
 	},
 	names.NodeDeclaredFeatures: {"required features"},
+	names.DynamicResources:     deviceRefusals,
 
 	volumeSafety: {
 		"node(s) didn't match the node name in a PersistentVolume's node affinity",

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -23,15 +24,17 @@ const (
 	remove verb = "delete"
 
 	// What a scheduler reports before any watch shows it.
-	assume     verb = "place and assume"
-	forget     verb = "forget"
-	bind       verb = "bind assumed"
-	nominate   verb = "nominate"
-	disconnect verb = "disconnect the scheduler"
+	assume          verb = "place and assume"
+	forget          verb = "forget"
+	bind            verb = "bind assumed"
+	nominate        verb = "nominate"
+	disconnect      verb = "disconnect the scheduler"
+	writeAllocation verb = "write a pending allocation"
 
 	ask        verb = "compare with stock"
 	askVictims verb = "compare preemption with stock"
 	askRebuilt verb = "compare with a rebuilt engine"
+	askDevices verb = "compare devices with stock"
 	askInTurn  verb = "place the waiting pods in turn"
 	watchQueue verb = "check wake-ups from now on"
 )
@@ -104,7 +107,7 @@ func newTrial(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, w *
 	t := &trial{
 		config: cfg, tally: tally{}, world: w, intentions: newIntentions(),
 		engine:   engine.New(),
-		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{Features: matched})),
+		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{Features: matched, Clock: clock.RealClock{}})),
 		oracle:   must(newOracle(ctx, stockConfig)),
 	}
 	if older != nil {
@@ -155,6 +158,10 @@ func (t *trial) do(s step) (err error) {
 		return t.comparePreemption(s, pod)
 	case askRebuilt:
 		return t.compareWithRebuilt(s, pod)
+	case askDevices:
+		return t.compareDevices(s, pod)
+	case writeAllocation:
+		return t.writeAllocation(pod)
 	case askInTurn:
 		return t.compareInTurn(s)
 	case watchQueue:

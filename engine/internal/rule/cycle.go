@@ -27,7 +27,7 @@ type Cycle struct {
 
 	// Failure would end kube-scheduler's cycle with an error; see Fail.
 	Failure  error
-	failures []error
+	failures map[nodeset.ID]error
 	// Err says that work for Unlocked could not be done, so that the answer is void.
 	Err error
 

@@ -1,24 +1,36 @@
 package rule
 
-import "github.com/berth-sched/berth/engine/internal/nodeset"
+import (
+	"slices"
 
-// Fail rejects nodes on which kube-scheduler's filter returns an error, with that error as the reason.
-func (c *Cycle) Fail(statuses *NodeStatuses, nodes nodeset.Set, err error) {
-	c.failures = append(c.failures, err)
-	statuses.Reject(nodes, Unresolvable, err.Error())
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+)
+
+// ReasonFailed stands for an error, where kube-scheduler has no reason.
+const ReasonFailed = "the filter ended in an error"
+
+// Fail rejects an open node on which kube-scheduler's filter returns an error.
+func (c *Cycle) Fail(statuses *NodeStatuses, id nodeset.ID, err error) {
+	if c.failures == nil {
+		c.failures = map[nodeset.ID]error{}
+	}
+	c.failures[id] = err
+	statuses.rejectNode(id, NewStatus(Unresolvable, ReasonFailed))
 }
 
-// NoteFailure sets Failure if one is some node's first rejection. That would end kube-scheduler's
-// cycle, so the nodes that were still open are rejected too.
+// NoteFailure sets Failure if an error is some node's first rejection. That would end
+// kube-scheduler's cycle, so the nodes that were still open are rejected too.
 func (c *Cycle) NoteFailure(statuses *NodeStatuses) {
-	for _, err := range c.failures {
-		for _, rejection := range statuses.Rejections {
-			if rejection.Reasons[0] == err.Error() {
-				c.Failure = err
-				statuses.Rule = rejection.Rule
-				statuses.Reject(statuses.Open, Unresolvable, rejection.Reasons...)
-				return
-			}
+	if c.failures == nil {
+		return
+	}
+	for _, rejection := range statuses.Rejections {
+		if slices.Contains(rejection.Reasons, ReasonFailed) {
+			first := c.Cluster.NodeNamed(slices.Min(c.Cluster.Names(rejection.Nodes)))
+			c.Failure = c.failures[first.ID]
+			statuses.Rule = rejection.Rule
+			statuses.Reject(statuses.Open, Unresolvable, ReasonFailed)
+			return
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (r *Rule) Filter(c *rule.Cycle, statuses *rule.NodeStatuses) {
 		}
 	}
 	if c.Failure != nil {
-		statuses.Reject(statuses.Open, rule.Unresolvable, c.Failure.Error())
+		statuses.Reject(statuses.Open, rule.Unresolvable, rule.ReasonFailed)
 	}
 	for _, claim := range claims.allocated {
 		statuses.Keep(r.availableOn(c, claim), rule.Unresolvable, reasonNotAvailable)

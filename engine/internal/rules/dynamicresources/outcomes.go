@@ -22,9 +22,9 @@ type outcomes struct {
 	demand   *devices.Demand
 	keyBytes int
 
-	fits, invalidPool, failing nodeset.Set
-	failures                   map[nodeset.ID]error
-	scores                     []int32
+	fits, invalidPool nodeset.Set
+	failures          map[nodeset.ID]error
+	scores            []int32
 }
 
 func (r *Rule) outcomesOf(c *rule.Cycle, g *group) *outcomes {
@@ -44,7 +44,6 @@ func (r *Rule) outcomesOf(c *rule.Cycle, g *group) *outcomes {
 			keyBytes:    len(specs),
 			fits:        nodeset.New(capacity),
 			invalidPool: nodeset.New(capacity),
-			failing:     nodeset.New(capacity),
 			failures:    map[nodeset.ID]error{},
 			scores:      make([]int32, capacity),
 		}
@@ -61,7 +60,6 @@ func (o *outcomes) Bytes() int {
 func (o *outcomes) store(id nodeset.ID, outcome devices.Outcome) {
 	o.fits.Put(id, outcome.Fits)
 	o.invalidPool.Put(id, outcome.InvalidPool)
-	o.failing.Put(id, outcome.Failure != nil)
 	o.scores[id] = int32(outcome.Score)
 	delete(o.failures, id)
 	if outcome.Failure != nil {
@@ -71,9 +69,10 @@ func (o *outcomes) store(id nodeset.ID, outcome devices.Outcome) {
 
 // reject rejects those of nodes that do not fit. It uses nodes up.
 func (o *outcomes) reject(c *rule.Cycle, statuses *rule.NodeStatuses, nodes nodeset.Set) {
-	failing := c.Copy(nodes).Intersect(o.failing)
-	if first, found := failing.First(); found {
-		c.Fail(statuses, failing, o.failures[first])
+	for id, failure := range o.failures {
+		if nodes.Has(id) {
+			c.Fail(statuses, id, failure)
+		}
 	}
 	nodes.Subtract(o.fits)
 	statuses.Reject(c.Copy(nodes).Intersect(o.invalidPool), rule.Unresolvable, reasonInvalidPool)
