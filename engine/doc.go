@@ -26,5 +26,5 @@
 // [NewProfiles] reads a KubeSchedulerConfiguration.
 //
 // Where an answer would depend on something that the engine does not know, such as
-// a ResourceClaim or an extender, a call fails with [ErrNotModelled].
+// an extender, a call fails with [ErrNotModelled].
 package engine

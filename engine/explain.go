@@ -133,8 +133,14 @@ func (e *Engine) describe(ctx context.Context, q Query, limit int) (x Explanatio
 	if q.Pod != nil && q.Pod.Group != "" {
 		return e.describeMember(ctx, q, limit)
 	}
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+	err = e.readInAttempts(ctx, func(ctx context.Context) (err error) {
+		x, crowded, err = e.describeLocked(ctx, q, limit)
+		return err
+	})
+	return x, crowded, err
+}
+
+func (e *Engine) describeLocked(ctx context.Context, q Query, limit int) (x Explanation, crowded []string, err error) {
 	x, err = decideLocked(ctx, e, q, func(c *cycle) (x Explanation) {
 		x, crowded = c.explain(max(limit, 1))
 		return x

@@ -146,7 +146,7 @@ func TestDryRunsEqualRecordedOnes(t *testing.T) {
 
 func inCycle(t *testing.T, e *Engine, q Query, use func(*cycle)) {
 	t.Helper()
-	must(decide(t.Context(), e, q, func(c *cycle) struct{} {
+	must(decideLocked(t.Context(), e, q, func(c *cycle) struct{} {
 		use(c)
 		return struct{}{}
 	}))

@@ -43,8 +43,12 @@ func faultPaths(err error) []string {
 }
 
 func TestDecodeReadsEveryWatchedKind(t *testing.T) {
+	required := map[kinds.Kind]string{
+		kinds.DeviceTaintRule: ", spec: {taint: {key: broken, effect: NoSchedule}}",
+		kinds.ResourceSlice:   ", spec: {driver: d, allNodes: true, pool: {name: p, resourceSliceCount: 1}}",
+	}
 	for _, info := range kinds.All {
-		obj, unknown, err := manifest.Decode(object(t, info.Kind, "metadata: {name: x, namespace: team}"))
+		obj, unknown, err := manifest.Decode(object(t, info.Kind, "metadata: {name: x, namespace: team}"+required[info.Kind]))
 		if err != nil || unknown != nil {
 			t.Fatalf("%s: unknown fields %q, error %v", info.Kind, unknown, err)
 		}

@@ -157,8 +157,11 @@ var (
 
 func TestDoubtfulOutcomes(t *testing.T) {
 	small, large := web.named("small"), web.named("large").needing("2")
-	unparsable := web.named("trainer").whose("topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, " +
-		"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: 'no label!'}}}]")
+	withDevice := web.named("trainer").whose("resourceClaims: [{name: gpu, resourceClaimName: gpu}]")
+	// The allocator ends in an error for so many devices.
+	tooManyDevices := "{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}}\n---\n" +
+		"{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu}, " +
+		"spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu, count: 40}}]}}}"
 	checkVerdicts(t, map[string]verdictCase{
 		"a drain that fits only if the large pod comes first": {
 			state: list{nodes(4, 4, 4), small.podsOn("n1"), large.podsOn("n1"), web.podsOn("n2", "n2", "n3", "n3", "n3")},
@@ -176,12 +179,12 @@ func TestDoubtfulOutcomes(t *testing.T) {
 			state:     list{nodes(1), web.on("n1"), large.podsOn("")},
 			manifests: list{web.upgraded().having("strategy: {type: Recreate}").yaml()}, want: Fits,
 		},
-		"a pod that is not modelled leaves the rest to be judged": {
-			state: list{nodes(4)}, manifests: list{unparsable.yaml(), web.scaled(2).yaml()},
+		"a pod with a device leaves the rest to be judged": {
+			state: list{nodes(4), tooManyDevices}, manifests: list{withDevice.yaml(), web.scaled(2).yaml()},
 			want: NotJudged, says: list{"not modelled: pod default/trainer-1", "web created: 0 to 2 of 2"},
 		},
-		"a pod that is not modelled does not hide a failure": {
-			state: list{nodes(4)}, manifests: list{unparsable.yaml(), web.scaled(5).yaml()},
+		"a pod with a device does not hide a failure": {
+			state: list{nodes(4), tooManyDevices}, manifests: list{withDevice.yaml(), web.scaled(5).yaml()},
 			want: DoesNotFit, says: list{"not modelled: pod default/trainer-1"},
 		},
 		"pods alone do not show whether a rollout is due": {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/devices"
 	"github.com/berth-sched/berth/engine/internal/rule"
@@ -17,6 +19,8 @@ type holders struct {
 	// text is a list such as "claim a (pod p) and claim b", or empty.
 	text string
 	refs []rule.Ref
+	// idle are the claims that no pod uses.
+	idle []*resourcev1.ResourceClaim
 }
 
 func (x requestExplainer) holders(holds []devices.Hold) (h holders) {
@@ -35,6 +39,9 @@ func (x requestExplainer) holders(holds []devices.Hold) (h holders) {
 		for _, pod := range x.usersOf(hold) {
 			pods = append(pods, short(pod))
 			h.refs = append(h.refs, rule.Ref{Kind: kinds.Pod, Key: pod})
+		}
+		if len(pods) == 0 && len(x.cycle.Cluster.ResourceClaim(hold.Claim).Status.ReservedFor) == 0 {
+			h.idle = append(h.idle, x.cycle.Cluster.ResourceClaim(hold.Claim))
 		}
 		names[i] = "pod" + prose.If(len(pods) > 1, "s") + " " + prose.List(pods)
 		if hold.Claim.Name != "" {

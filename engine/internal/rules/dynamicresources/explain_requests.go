@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/devices"
 	"github.com/berth-sched/berth/engine/internal/nodeset"
@@ -191,6 +193,7 @@ func (x requestExplainer) shortage(request []*tally) rule.Finding {
 	s := shortage{tally: t, census: censusOf(t), needs: t.needed(t.byNode[id]), everywhere: everywhere}
 	holders := x.holders(s.census.Holds)
 	f := s.finding(holders)
+	f.Changes = append(x.deletions(t), f.Changes...)
 
 	var details []string
 	for _, each := range request {
@@ -202,6 +205,40 @@ func (x requestExplainer) shortage(request []*tally) rule.Finding {
 	f.Detail = strings.Join(details, "; ")
 	f.Objects = slices.Concat(x.claimRefs(t), f.Objects, holders.refs)
 	return f
+}
+
+// deletions offers to delete the DeviceTaintRules and idle claims that take devices of the node, if nothing else does.
+func (x requestExplainer) deletions(t *tally) []rule.Change {
+	census := t.byNode[x.node.ID]
+	var change rule.Change
+	var names []string
+	remove := func(object kinds.Object) {
+		ref := rule.RefTo(object)
+		name := string(ref.Kind) + " " + ref.Name
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+			change.Edits = append(change.Edits, rule.Edit{Old: object})
+		}
+	}
+	for _, taint := range census.Taints {
+		if taint.Rule == nil {
+			return nil
+		}
+		remove(taint.Rule)
+	}
+	idle := x.holders(census.Holds).idle
+	for _, hold := range census.Holds {
+		at := slices.IndexFunc(idle, func(claim *resourcev1.ResourceClaim) bool { return kinds.KeyOf(claim) == hold.Claim })
+		if at < 0 {
+			return nil
+		}
+		remove(idle[at])
+	}
+	if len(names) == 0 || census.Left[devices.Published] < t.needed(census) {
+		return nil
+	}
+	change.Text = "delete " + prose.List(names) + prose.If(len(census.Taints) == 0, ", which no pod has reserved")
+	return []rule.Change{change}
 }
 
 // conflict is for a node that has enough devices for each request by itself.
