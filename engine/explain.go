@@ -178,7 +178,7 @@ func (c *cycle) explain(limit int) (Explanation, []string) {
 	rejected := c.Copy(c.asked).Subtract(c.Feasible)
 	results := c.runEachRule(rejected)
 	pins := c.pins()
-	nearest := c.byDistance(rejected, results, pins)
+	distances := c.distances(rejected, results, pins)
 
 	x := Explanation{
 		Summary:  c.summary(),
@@ -187,18 +187,18 @@ func (c *cycle) explain(limit int) (Explanation, []string) {
 		Waits:    c.waits(),
 		Best:     c.rank(limit, true),
 	}
-	for _, id := range nearest[:min(limit, len(nearest))] {
+	for _, id := range c.nearest(rejected, distances, limit) {
 		x.Misses = append(x.Misses, c.miss(id, results))
 	}
 	for i := range results {
-		x.Obstacles = append(x.Obstacles, c.obstacle(results, i, nearest))
+		x.Obstacles = append(x.Obstacles, c.obstacle(results, i, distances))
 	}
 	slices.SortStableFunc(x.Obstacles, func(a, b Obstacle) int { return b.Count - a.Count })
 	if len(pins) > 0 {
 		x.Pin = &Pin{By: pins[0].By, Nodes: c.Cluster.Names(pins[0].Nodes), Storage: pins[0].Storage}
 	}
 	x.Headline = x.headline()
-	return x, c.crowded(nearest, results)
+	return x, c.crowded(rejected, results, distances)
 }
 
 // ruleResult is what one rule says when it is the only one asked.
@@ -250,8 +250,8 @@ func pinDistance(pin rule.Pin) float64 {
 	return outsidePin
 }
 
-// byDistance orders the rejected nodes by how much would have to change.
-func (c *cycle) byDistance(rejected nodeset.Set, results []ruleResult, pins []rule.Pin) []nodeset.ID {
+// distances is a column of how much would have to change for each rejected node.
+func (c *cycle) distances(rejected nodeset.Set, results []ruleResult, pins []rule.Pin) []float64 {
 	distances := make([]float64, c.Cluster.Capacity())
 	for _, result := range results {
 		distance := func(nodeset.ID) float64 { return 1 }
@@ -270,13 +270,26 @@ func (c *cycle) byDistance(rejected nodeset.Set, results []ruleResult, pins []ru
 			distances[id] += pinDistance(pin)
 		}
 	}
-	ids := slices.Collect(rejected.All())
-	slices.SortFunc(ids, func(a, b nodeset.ID) int {
+	return distances
+}
+
+// nearest returns up to limit of nodes, by distance and then name. Sorting them all would be most of an explanation's work.
+func (c *cycle) nearest(nodes nodeset.Set, distances []float64, limit int) []nodeset.ID {
+	compare := func(a, b nodeset.ID) int {
 		if distances[a] != distances[b] {
 			return cmp.Compare(distances[a], distances[b])
 		}
 		return strings.Compare(c.Cluster.Node(a).Name, c.Cluster.Node(b).Name)
-	})
+	}
+	var ids []nodeset.ID
+	for id := range nodes.All() {
+		if len(ids) == limit && compare(id, ids[limit-1]) > 0 {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(ids, id, compare)
+		ids = slices.Insert(ids, at, id)
+		ids = ids[:min(len(ids), limit)]
+	}
 	return ids
 }
 
@@ -314,7 +327,7 @@ func (c *cycle) findings(result ruleResult, node *cluster.Node) []rule.Finding {
 }
 
 // obstacle sums up results[at].
-func (c *cycle) obstacle(results []ruleResult, at int, nearest []nodeset.ID) Obstacle {
+func (c *cycle) obstacle(results []ruleResult, at int, distances []float64) Obstacle {
 	result := results[at]
 	alone := c.Copy(result.rejected)
 	for i, other := range results {
@@ -327,7 +340,7 @@ func (c *cycle) obstacle(results []ruleResult, at int, nearest []nodeset.ID) Obs
 		reasons = append(reasons, rejection.Reasons...)
 	}
 	slices.Sort(reasons)
-	example := nearest[slices.IndexFunc(nearest, result.rejected.Has)]
+	example := c.nearest(result.rejected, distances, 1)[0]
 	return Obstacle{
 		Rule:    result.rule.Name(),
 		Count:   result.rejected.Len(),

@@ -28,19 +28,17 @@ var waitAdvice = map[WaitReason]string{
 // maxCrowded is how many of the nodes that only lack room are looked at more closely.
 const maxCrowded = 32
 
-// crowded names the first of nearest that only rules reject to which other pods matter.
-func (c *cycle) crowded(nearest []nodeset.ID, results []ruleResult) []string {
-	unsuitable := c.Set()
+// crowded names the nearest nodes that are rejected only by rules to which other pods matter.
+func (c *cycle) crowded(rejected nodeset.Set, results []ruleResult, distances []float64) []string {
+	nodes := c.Copy(rejected)
 	for _, result := range results {
 		if _, probes := result.rule.(rule.Prober); !probes {
-			unsuitable.Union(result.rejected)
+			nodes.Subtract(result.rejected)
 		}
 	}
 	var names []string
-	for _, id := range nearest {
-		if !unsuitable.Has(id) && len(names) < maxCrowded {
-			names = append(names, c.Cluster.Node(id).Name)
-		}
+	for _, id := range c.nearest(nodes, distances, maxCrowded) {
+		names = append(names, c.Cluster.Node(id).Name)
 	}
 	return names
 }

@@ -41,6 +41,10 @@ func (c *cycle) rolloutOf(miss Miss) rollout {
 	if key == "" || !slices.Contains([]kinds.Kind{kinds.Deployment, kinds.DaemonSet, "Rollout"}, r.workload.Kind) {
 		return r
 	}
+	deployment, _ := r.stored.(*appsv1.Deployment)
+	if deployment != nil && (deployment.Spec.Paused || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType) {
+		return r // no limit on unavailable pods has a say
+	}
 	pods := c.relatives(r, key, miss)
 	slices.SortFunc(pods, rule.ComparePods)
 	newest, known := c.hasNewestTemplate(r)

@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -19,7 +20,9 @@ import (
 // story is a cluster in which the pod named stuck is pending, with the right answer. All but cause are patterns.
 type story struct {
 	objects []kinds.Object
-	cause   string
+	// config is a KubeSchedulerConfiguration, if the default will not do.
+	config string
+	cause  string
 	// says is in the headline or the nearest miss's details, and fix in the first fix.
 	says, fix string
 	// edits is in the first fix's edits, each as "Kind/name patch".
@@ -71,7 +74,11 @@ func allChanges(x *berthv1.Explanation) string {
 func tell(t *testing.T, stories map[string]story) {
 	for name, s := range stories {
 		t.Run(name, func(t *testing.T) {
-			service := puzzle{objects: s.objects}.service()
+			p := puzzle{objects: s.objects}
+			if err := yaml.UnmarshalStrict([]byte(s.config), &p.config); err != nil {
+				t.Fatal(err)
+			}
+			service := p.service()
 			ask := func() *berthv1.Explanation {
 				stuck := &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Name: "stuck"}}}
 				return must(service.Explain(t.Context(), &berthv1.ExplainRequest{Pod: stuck})).GetExplanation()
@@ -154,6 +161,17 @@ func TestAdviceSeesRollouts(t *testing.T) {
 		"one revision with more replicas than nodes": {
 			objects: objects(aNode("a"), aPod("twin", "a", ofShop("r1"), apart), aPod("stuck", "", ofShop("r1"), apart)),
 			cause:   "PodAntiAffinity", fix: "add a node like a", never: "move pod|maxUnavailable",
+		},
+		"the rollout is paused": {
+			objects: objects(aNode("a"), merged(shopDeployment(1, "0", aPod("", "", hostPort)), spec("paused: true")),
+				aPod("old", "a", ofShop("r1"), hostPort), aPod("stuck", "", ofShop("r2"), hostPort)),
+			cause: "HostPortTaken", fix: "add a node like a", never: "maxUnavailable",
+		},
+		"a profile without VolumeSafety would choose a node that cannot attach the old pod's disk": {
+			objects: objects(aNode("a"), aNode("b"), boundClaim("db"), diskOf("db"),
+				aPod("old", "a", ofShop("r1"), mounts("db"), cpu("3")), aPod("stuck", "", ofShop("r2"), mounts("db"), cpu("3"))),
+			config: "{profiles: [{plugins: {multiPoint: {disabled: [{name: VolumeSafety}]}}}]}",
+			cause:  "NeverStarts", fix: "Recreate", unchecked: true,
 		},
 		"another Deployment has the port": {
 			objects: objects(aNode("a"), aPod("other", "a", labelled("pod-template-hash: r1"), replicaOf("cart-r1"), hostPort),

@@ -42,12 +42,24 @@ var distances = map[rule.Reason]float64{unhealthy: 0.9, untolerated: 1, leaving:
 
 // Distance implements rule.DistanceRater.
 func (Rule) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
+	// Whole pools have one taint, and reading its name is slow.
+	type sameCause struct {
+		key, value  string
+		hasHardware bool
+	}
+	known := map[sameCause]float64{}
+	withHardware := newHardwareTest()
 	return func(id nodeset.ID) (distance float64) {
 		node := c.Cluster.Node(id)
 		for _, taint := range node.Spec.Taints {
-			if repels(taint, c.Pod) {
-				distance = max(distance, distances[causeOf(c, node, taint)])
+			if !repels(taint, c.Pod) {
+				continue
 			}
+			key := sameCause{taint.Key, taint.Value, withHardware(node)}
+			if _, seen := known[key]; !seen {
+				known[key] = distances[causeOf(c, node, taint)]
+			}
+			distance = max(distance, known[key])
 		}
 		return distance
 	}

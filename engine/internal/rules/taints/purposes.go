@@ -74,12 +74,25 @@ func reservesHardware(node *cluster.Node, taint corev1.Taint) bool {
 		advice.NamesHardware(taint.Key) || advice.NamesHardware(taint.Value) {
 		return true
 	}
-	for name, amount := range node.Status.Allocatable {
-		if object.IsScalar(name) && !amount.IsZero() && advice.NamesHardware(string(name)) {
-			return !isSystems(taint)
+	return !isSystems(taint) && newHardwareTest()(node)
+}
+
+// newHardwareTest returns a test of whether a node offers an accelerator. It reads each resource's name once.
+func newHardwareTest() func(*cluster.Node) bool {
+	hardware := map[corev1.ResourceName]bool{}
+	return func(node *cluster.Node) bool {
+		for name, amount := range node.Status.Allocatable {
+			is, seen := hardware[name]
+			if !seen {
+				is = object.IsScalar(name) && advice.NamesHardware(string(name))
+				hardware[name] = is
+			}
+			if is && !amount.IsZero() {
+				return true
+			}
 		}
+		return false
 	}
-	return false
 }
 
 func asksForHardware(pod *object.PendingPod, node *cluster.Node) bool {
