@@ -81,3 +81,37 @@ func TestWorkloadsAsKubectlSpellsThem(t *testing.T) {
 	ask(t, state, "explain -l a=(", 1, "-l: ")
 	ask(t, state, "explain deploy/web --node n1", 1, "--node is for one pod")
 }
+
+func TestRulesThatLackAKindAreNamedAndTheRestAnswer(t *testing.T) {
+	user := func(name, spec string) string {
+		return "--- {apiVersion: v1, kind: Pod, metadata: {name: " + name + ", ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}, " +
+			"spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], " + spec + "}}\n"
+	}
+	const warning = "the files have no persistentvolumeclaims at all, so NodeVolumeLimits, VolumeBinding, VolumeRestrictions, VolumeZone could not be judged"
+	pending := user("large", "containers: [{name: c, resources: {requests: {cpu: 5}}}]") + user("small", "containers: [{name: c}]")
+	running := twoRoomyNodes + user("running", "nodeName: n1, containers: [{name: c}]")
+	snapshot := ask(t, running+pending, "snapshot", 0).stdout
+	for _, got := range []outcome{
+		ask(t, running+pending, "explain small", 0, warning, "fits 2 of 2 nodes"),
+		ask(t, snapshot, "explain large", 0, warning, "lacks 1 CPU"),
+		ask(t, running+pending, "explain -A", 0, warning, "NodeResourcesFit: "),
+		ask(t, running, "simulate --drain n1", 4, "no PersistentVolumeClaim at all"),
+	} {
+		if strings.Contains(got.stdout, "create claim") || strings.Contains(got.stdout, "does not exist") {
+			t.Errorf("a claim that a running pod uses is called missing:\n%s", got.stdout)
+		}
+	}
+	// With no sign of any claim, it may really be missing.
+	ask(t, twoRoomyNodes+pending, "explain small", 0, "claim data does not exist", "the files have no PersistentVolumeClaim at all")
+	ask(t, user("running", "nodeName: n1")+pending, "explain small", 0, "the files have no nodes at all, so no rule could be judged")
+}
+
+func TestASnapshotKeepsWhichPodsHaveStarted(t *testing.T) {
+	state := "--- {apiVersion: v1, kind: Node, metadata: {name: n1}, spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]}}\n"
+	for name, status := range map[string]string{
+		"new": "phase: Pending", "ready": "phase: Running", "unready": "phase: Running, conditions: [{type: Ready, status: 'False'}]",
+	} {
+		state += "--- {apiVersion: v1, kind: Pod, metadata: {name: " + name + "}, spec: {nodeName: n1}, status: {" + status + "}}\n"
+	}
+	ask(t, ask(t, state, "snapshot", 0).stdout, "explain", 0, "1 pod pending", "pod/new", "the pod is bound to n1, which is not ready")
+}

@@ -13,7 +13,11 @@ import (
 func defaultPod(pod *corev1.Pod) {
 	spec := &pod.Spec
 	fill(&spec.SchedulerName, corev1.DefaultSchedulerName)
-	fill(&pod.Status.Phase, corev1.PodPending)
+	if spec.NodeName == "" {
+		fill(&pod.Status.Phase, corev1.PodPending)
+	} else {
+		fill(&pod.Status.Phase, corev1.PodRunning) // as people and snapshots mean it
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			defaultContainer(&containers[i], spec.HostNetwork)

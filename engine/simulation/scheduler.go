@@ -170,7 +170,7 @@ func (r *run) queryFor(p *pod) (engine.Query, error) {
 	if len(p.candidate.Object.Spec.SchedulingGates) > 0 {
 		r.warn("the pods of %s have scheduling gates, and would wait until those are removed", p.group.Ref)
 	}
-	return engine.Query{Pod: p.candidate, Profile: profile}, nil
+	return r.engine.WithoutUnjudged(engine.Query{Pod: p.candidate, Profile: profile}), nil
 }
 
 const (

@@ -252,7 +252,7 @@ func TestBoundPodsThatCannotStart(t *testing.T) {
 		fix     string
 	}{
 		"the old revision has the disk": {
-			[]string{stuck, user("old", "n1", "a", ownedBy("ReplicaSet", "web-a"), "Running")}, "OldRevision", "Recreate",
+			[]string{stuck, user("old", "n1", "a", ownedBy("ReplicaSet", "web-a"), "''")}, "OldRevision", "Recreate",
 		},
 		"a sibling has it":  {[]string{stuck, user("twin", "n1", "b", current, "Running")}, "VolumeInUse", "a claim of its own"},
 		"a stranger has it": {[]string{stuck, user("backup", "n1", "x", "", "Running")}, "VolumeInUse", "node of pod backup"},
@@ -263,6 +263,10 @@ func TestBoundPodsThatCannotStart(t *testing.T) {
 		"it has yet to detach": {[]string{stuck, attachedTo("n1")}, "VolumeStillAttached", "VolumeAttachment va"},
 		"of two that have not started, one has the attachment": {
 			[]string{stuck, user("twin", "n1", "b", current, "Pending"), attachedTo("n1")}, "VolumeInUse", "a claim of its own",
+		},
+		"or else came first": {
+			[]string{user("new", "n2", "b", "creationTimestamp: '2026-01-01T00:00:00Z'", "Pending"), user("old", "n1", "x", "", "Pending")},
+			"VolumeInUse", "node of pod old",
 		},
 		"the node lacks the driver": {
 			[]string{stuck, "apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: n1}, " +

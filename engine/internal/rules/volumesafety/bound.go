@@ -85,9 +85,10 @@ func heldElsewhere(c *rule.Cycle, node *cluster.Node, disk object.DiskID) []rule
 	var places []string
 	for id := range nodes.Intersect(state.Nodes()).All() {
 		for _, pod := range state.Node(id).Pods {
-			// Of two pods that have yet to start, only an attachment says which has the disk.
+			// Of two pods that have yet to start, the disk is with the one that has an attachment, or else the older.
 			started := !state.Lookup(kinds.Pod, pod.Key).Readiness().InPhasePending()
-			if id != node.ID && (started || attachedTo(pod.NodeName)) && slices.Contains(singleNodeDisks(state, pod), disk) {
+			first := started || attachedTo(pod.NodeName) || len(attachments) == 0 && pod.Created < c.Pod.Created
+			if id != node.ID && first && slices.Contains(singleNodeDisks(state, pod), disk) {
 				users = append(users, pod)
 				places = append(places, pod.NodeName)
 			}
