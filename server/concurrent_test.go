@@ -293,7 +293,7 @@ func TestConcurrentUseLeavesTheEngineAsIfFreshlyBuilt(t *testing.T) {
 	for _, object := range c.objects {
 		fresh.Put(engine.NewRecord(object))
 	}
-	profile := service.profiles[corev1.DefaultSchedulerName]
+	profile := service.profiles()[corev1.DefaultSchedulerName]
 	want := c.behaviourOf(t, fresh, profile)
 	// Nodes are listed in the order that an engine heard of them.
 	unordered := cmp.Options{

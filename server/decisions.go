@@ -30,9 +30,10 @@ func (s *Service) Filter(ctx context.Context, req *berthv1.FilterRequest) (*bert
 	}
 	s.metrics.observeDecision("Filter", time.Since(start), filtered.Rejections)
 	return &berthv1.FilterResponse{
-		Feasible:   filtered.Feasible,
-		Rejections: rpc.Rejections(filtered.Rejections),
-		Summary:    filtered.Summary,
+		Feasible:          filtered.Feasible,
+		Rejections:        rpc.Rejections(filtered.Rejections),
+		Summary:           filtered.Summary,
+		KubernetesVersion: query.Profile.Features().Version,
 	}, nil
 }
 
@@ -61,11 +62,15 @@ func (s *Service) Score(ctx context.Context, req *berthv1.ScoreRequest) (*berthv
 	for i, score := range ranking.Scores {
 		scores[i] = &berthv1.NodeScore{Node: score.Node, Total: score.Total, Rules: score.Rules}
 	}
-	return &berthv1.ScoreResponse{Scores: scores, Summary: ranking.Summary}, nil
+	return &berthv1.ScoreResponse{
+		Scores:            scores,
+		Summary:           ranking.Summary,
+		KubernetesVersion: query.Profile.Features().Version,
+	}, nil
 }
 
 func (s *Service) query(pod *berthv1.Pod, profileName string, nodes []string) (engine.Query, error) {
-	profile, err := modelledProfile(s.profiles, profileName)
+	profile, err := modelledProfile(s.profiles(), profileName)
 	if err != nil {
 		return engine.Query{}, err
 	}

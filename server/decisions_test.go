@@ -49,6 +49,7 @@ func TestFilterGroupsRejections(t *testing.T) {
 	}
 	slices.SortFunc(got.GetRejections(), func(a, b *berthv1.Rejection) int { return strings.Compare(a.GetRule(), b.GetRule()) })
 	want := typed(t, &berthv1.FilterResponse{}, `{
+		"kubernetesVersion": "1.37",
 		"feasible": ["big"],
 		"rejections": [
 			{"rule": "NodeResourcesFit", "code": "CODE_UNRESOLVABLE", "reasons": ["Insufficient cpu"], "count": 1, "nodes": ["medium"]},

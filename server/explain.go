@@ -39,6 +39,7 @@ func (s *Service) Explain(ctx context.Context, req *berthv1.ExplainRequest) (*be
 	if err != nil {
 		return nil, rpc.StatusOf(err)
 	}
+	message.KubernetesVersion = s.kubernetesVersion()
 	return &berthv1.ExplainResponse{Explanation: message, Warnings: append(s.warnings(c), warnings...)}, nil
 }
 
@@ -99,15 +100,15 @@ func (s *Service) explain(
 // default one or the only one.
 func (s *Service) profileFor(name string) simulation.Profiles {
 	return func(schedulerName string) (*engine.Profile, error) {
-		if name != "" || s.profiles[schedulerName] != nil {
-			return modelledProfile(s.profiles, cmp.Or(name, schedulerName))
+		if name != "" || s.profiles()[schedulerName] != nil {
+			return modelledProfile(s.profiles(), cmp.Or(name, schedulerName))
 		}
-		if len(s.profiles) == 1 {
-			for only := range s.profiles {
-				return modelledProfile(s.profiles, only)
+		if len(s.profiles()) == 1 {
+			for only := range s.profiles() {
+				return modelledProfile(s.profiles(), only)
 			}
 		}
-		return modelledProfile(s.profiles, corev1.DefaultSchedulerName)
+		return modelledProfile(s.profiles(), corev1.DefaultSchedulerName)
 	}
 }
 

@@ -42,7 +42,7 @@ func TestACaughtUpForkAnswersAsAFreshOne(t *testing.T) {
 	t.Logf("-concurrent.seed=%d", *concurrentSeed)
 	random := rand.New(rand.NewPCG(*concurrentSeed, 0))
 	service := newService(t, Source{}, Config{})
-	profile := service.profiles[corev1.DefaultSchedulerName]
+	profile := service.profiles()[corev1.DefaultSchedulerName]
 	live := service.Engine()
 	c := newCrowd(t, live)
 	kept := live.KeepFork()

@@ -100,7 +100,7 @@ func TestAPanicFailsOneCall(t *testing.T) {
 	if _, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef}); err != nil {
 		t.Fatal(err)
 	}
-	service.profiles["broken"] = nil
+	service.profiles()["broken"] = nil
 
 	panics := cap(service.admission.processors) + 1 // enough to show a leaked slot
 	for range panics {

@@ -48,6 +48,7 @@ func (s *Service) ListPending(ctx context.Context, req *berthv1.ListPendingReque
 	if err != nil {
 		return nil, rpc.StatusOf(err)
 	}
+	resp.KubernetesVersion = s.kubernetesVersion()
 	resp.Warnings = append(s.warnings(c), s.unjudgedWarnings(result.Unjudged)...)
 	resp.Warnings = append(resp.Warnings, s.uncreatedWarnings()...)
 	return resp, nil
@@ -58,7 +59,7 @@ func (s *Service) triageRequest(req *berthv1.ListPendingRequest) (request triage
 		return request, rpc.Invalid("limit", "must be from 0 to %d", maxCauses)
 	}
 	if req.GetProfile() != "" {
-		if _, err := modelledProfile(s.profiles, req.GetProfile()); err != nil {
+		if _, err := modelledProfile(s.profiles(), req.GetProfile()); err != nil {
 			return request, err
 		}
 	}

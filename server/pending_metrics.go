@@ -93,7 +93,7 @@ func (s *Service) countPending() map[string]int {
 		}
 	}()
 	byRule := map[string]int{noRule: 0}
-	for _, profile := range s.profiles {
+	for _, profile := range s.profiles() {
 		for _, rule := range profile.Filters() {
 			byRule[rule] = 0
 		}

@@ -17,7 +17,7 @@ func (s *Service) Preempt(ctx context.Context, req *berthv1.PreemptRequest) (*be
 	}
 	defer c.end()
 	query := engine.Query{Nodes: req.GetNodes()}
-	query.Profile, err = modelledProfile(s.profiles, req.GetProfile())
+	query.Profile, err = modelledProfile(s.profiles(), req.GetProfile())
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +36,10 @@ func (s *Service) Preempt(ctx context.Context, req *berthv1.PreemptRequest) (*be
 	}
 	s.metrics.observeDecision("Preempt", time.Since(start), nil)
 	resp := &berthv1.PreemptResponse{
-		Node:             preemption.Node,
-		BudgetViolations: int32(preemption.BudgetViolations),
-		Summary:          rpc.Text(preemption.Summary),
+		Node:              preemption.Node,
+		BudgetViolations:  int32(preemption.BudgetViolations),
+		Summary:           rpc.Text(preemption.Summary),
+		KubernetesVersion: query.Profile.Features().Version,
 	}
 	for _, victim := range preemption.Victims {
 		key := victim.Key

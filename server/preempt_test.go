@@ -78,7 +78,7 @@ func TestPreempt(t *testing.T) {
 		},
 	} {
 		got, err := client.Preempt(t.Context(), typed(t, &berthv1.PreemptRequest{}, "{"+c.request+"}"))
-		diff := cmp.Diff(typed(t, &berthv1.PreemptResponse{}, "{"+c.want+"}"), got, protocmp.Transform())
+		diff := cmp.Diff(typed(t, &berthv1.PreemptResponse{}, `{"kubernetesVersion": "1.37", `+c.want+"}"), got, protocmp.Transform())
 		if err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}

@@ -24,7 +24,7 @@ func (s *Service) ShouldRequeue(
 		return nil, err
 	}
 	defer c.end()
-	profile, err := modelledProfile(s.profiles, req.GetProfile())
+	profile, err := modelledProfile(s.profiles(), req.GetProfile())
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *Service) ShouldRequeue(
 			slices.ContainsFunc(pods, func(refused engine.RejectedPod) bool { return isLarge(refused.Pod) })
 	}
 	resp, err := read(s, c, isLong, func(ctx context.Context, e *engine.Engine) (*berthv1.ShouldRequeueResponse, error) {
-		resp := &berthv1.ShouldRequeueResponse{}
+		resp := &berthv1.ShouldRequeueResponse{KubernetesVersion: profile.Features().Version}
 		// Each of the two calls parses the event, so neither is made needlessly.
 		if len(pods) > 0 {
 			wakes, err := e.ShouldRequeue(ctx, profile, before, after, pods)

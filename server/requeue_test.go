@@ -28,7 +28,7 @@ func TestAnUnknownPodOfAGroupWakesIfAnyPodCould(t *testing.T) {
 		{"pods": "default/pending default/unseen", "rejectedBy": ["NodePorts"]},
 		{"pods": "default/pending default/unseen default/pending", "rejectedBy": ["PodTopologySpread"]},
 		{"pods": "default/unseen default/pending", "rejectedBy": ["NodePorts", "TaintToleration"]}]}`))
-	want := typed(t, &berthv1.ShouldRequeueResponse{}, `{"groups": [
+	want := typed(t, &berthv1.ShouldRequeueResponse{}, `{"kubernetesVersion": "1.37", "groups": [
 		{"requeue": [false, false]}, {"requeue": [false, true, false]}, {"requeue": [true, true]}]}`)
 	if err != nil || !proto.Equal(resp, want) {
 		t.Errorf("got {%v}, %v; want {%v}", resp, err, want)
@@ -42,7 +42,7 @@ func TestAnswersKeepTheirPlacesInLargeGroups(t *testing.T) {
 		Event: typed(t, &berthv1.Event{}, untainted), Groups: []*berthv1.RefusedGroup{group, group},
 	})
 	want := &berthv1.GroupDecision{Requeue: slices.Repeat([]bool{false, true}, pairs)}
-	if err != nil || !proto.Equal(resp, &berthv1.ShouldRequeueResponse{Groups: []*berthv1.GroupDecision{want, want}}) {
+	if err != nil || !proto.Equal(resp, &berthv1.ShouldRequeueResponse{KubernetesVersion: "1.37", Groups: []*berthv1.GroupDecision{want, want}}) {
 		t.Errorf("the answers are not no and yes in turn; error: %v", err)
 	}
 }

@@ -42,7 +42,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	feedCtx, stopFeed := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { s.feed.Run(feedCtx) })
+	running.Go(func() { s.runFeed(feedCtx) })
 	running.Go(func() {
 		<-ctx.Done()
 		s.drain(grpcServer)
@@ -94,7 +94,7 @@ func (s *Service) warnOfSurprises() {
 	case !s.transport.TLS() && s.transport.Insecure:
 		s.log.Warn("Serving plaintext: whoever can connect can read the cluster's state and act as a scheduler")
 	}
-	for name, profile := range s.profiles {
+	for name, profile := range s.profiles() {
 		if foreign := profile.Foreign(); len(foreign) > 0 {
 			s.log.Warn("Calls for this profile will be refused: Berth does not model its plugins",
 				"profile", name, "plugins", foreign)

@@ -11,13 +11,13 @@ package server
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/health"
+	"k8s.io/client-go/rest"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/clock"
 
@@ -34,6 +34,10 @@ type Config struct {
 	// Scheduler holds the profiles for unary calls. A stream brings its own.
 	Scheduler      *configv1.KubeSchedulerConfiguration
 	ProfileOptions engine.ProfileOptions
+	// KubernetesVersion and FeatureGates override what the source says of the kube-scheduler
+	// that unary calls answer as. They take the place of ProfileOptions.Features.
+	KubernetesVersion string
+	FeatureGates      map[string]bool
 
 	Transport transport.ServerOptions
 	// SchedulerIdentities are the names, as transport.PeerNames finds them, that
@@ -55,11 +59,12 @@ type Config struct {
 type Service struct {
 	berthv1.UnimplementedDecisionServiceServer
 
-	engine   *engine.Engine
-	profiles map[string]*engine.Profile
+	engine  *engine.Engine
+	config  Config
+	matched atomic.Pointer[matched]
 
 	feed       feed
-	origin     origin
+	cluster    *rest.Config // nil unless the feed watches one
 	fromFiles  bool
 	lastRepair atomic.Int64 // Unix nanoseconds
 
@@ -93,15 +98,15 @@ func New(source Source, config Config) (*Service, error) {
 	if config.ProfileOptions.Clock == nil {
 		config.ProfileOptions.Clock = clock.RealClock{}
 	}
-	profiles, err := engine.NewProfiles(config.Scheduler, config.ProfileOptions)
+	initial, err := config.match(source.Kubernetes)
 	if err != nil {
-		return nil, fmt.Errorf("scheduler configuration: %w", err)
+		return nil, err
 	}
 	s := &Service{
 		engine:         engine.New(),
-		origin:         origin{config: source.Cluster},
+		cluster:        source.Cluster,
 		fromFiles:      source.FromFiles,
-		profiles:       profiles,
+		config:         config,
 		transport:      config.Transport,
 		schedulers:     slices.Clone(config.SchedulerIdentities),
 		admission:      newAdmission(),
@@ -111,6 +116,7 @@ func New(source Source, config Config) (*Service, error) {
 		health:         health.NewServer(),
 		shutdown:       make(chan struct{}),
 	}
+	s.matched.Store(initial)
 	s.forks = newForkPool(s.engine)
 	s.streams = stream.NewServer(s.engine, streamHost{s}, config.ProfileOptions, config.TracerProvider)
 	s.feed, err = source.open(s.engine, s.log, s.announce)

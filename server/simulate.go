@@ -75,6 +75,7 @@ func (s *Service) Simulate(req *berthv1.SimulateRequest, stream berthv1.Decision
 		return rpc.StatusOf(err)
 	}
 	message.Map = nodeMap
+	message.KubernetesVersion = s.kubernetesVersion()
 	message.Warnings = append(s.warnings(c), result.Warnings...)
 	return out.send(c.ctx, &berthv1.SimulateResponse{Update: &berthv1.SimulateResponse_Result{Result: message}})
 }
@@ -121,7 +122,7 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 		return request, err
 	}
 	if req.GetProfile() != "" {
-		if _, err := modelledProfile(s.profiles, req.GetProfile()); err != nil {
+		if _, err := modelledProfile(s.profiles(), req.GetProfile()); err != nil {
 			return request, err
 		}
 	}

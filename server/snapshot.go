@@ -39,8 +39,11 @@ func (s *Service) Snapshot(req *berthv1.SnapshotRequest, stream berthv1.Decision
 		batch.Warnings = append(batch.Warnings, fmt.Sprintf(
 			"a scheduler is still binding %d pods and volumes, which the snapshot shows as unbound", assumptions))
 	}
+	if stated := s.matched.Load().stated; stated.Version != "" || len(stated.FeatureGates) > 0 {
+		batch.Objects = append(batch.Objects, string(files.MarshalKubernetes(stated)))
+	}
 	if len(unlisted) > 0 {
-		batch.Objects = []string{string(files.MarshalUnlisted(unlisted))}
+		batch.Objects = append(batch.Objects, string(files.MarshalUnlisted(unlisted)))
 		batch.Warnings = append(batch.Warnings, fmt.Sprintf("these kinds could not be listed: %v", unlisted))
 	}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/server/files"
 	"github.com/berth-sched/berth/server/watch"
 )
 
@@ -25,6 +26,8 @@ type Source struct {
 	// FromFiles says that they may leave out others too. A kind that has no object then
 	// counts as unlisted if objects of another show that it must have one.
 	FromFiles bool
+	// Kubernetes is what a snapshot says of the scheduler of Objects.
+	Kubernetes files.Kubernetes
 	// Cluster is a live one.
 	Cluster *rest.Config
 }

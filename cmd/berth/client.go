@@ -42,7 +42,7 @@ func (f *clientFlags) addTo(cmd *cobra.Command) {
 	f.transport.AddFlags(flags, "")
 	flags.DurationVar(&f.timeout, "request-timeout", 0,
 		"Give up after this long, such as 30s. Zero means never or, with --server, at the service's own limit.")
-	for _, other := range append([]string{"from", "config"}, clusterFlags...) {
+	for _, other := range append([]string{"from", "config", "kubernetes-version", "feature-gates"}, clusterFlags...) {
 		cmd.MarkFlagsMutuallyExclusive("server", other)
 	}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", f.completeContexts))

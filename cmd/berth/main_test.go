@@ -42,7 +42,7 @@ func TestVersion(t *testing.T) {
 	for _, arg := range []string{"version", "--version"} {
 		var output strings.Builder
 		err := execute(t.Context(), &output, arg)
-		if want := "berth v9.8.7 (matches Kubernetes " + engine.KubernetesVersion; err != nil || !strings.HasPrefix(output.String(), want) {
+		if want := "berth v9.8.7 (matches Kubernetes 1.34 to " + engine.KubernetesVersion; err != nil || !strings.HasPrefix(output.String(), want) {
 			t.Errorf("%s: got %q, %v; want %q", arg, output.String(), err, want)
 		}
 	}

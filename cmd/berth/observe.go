@@ -18,7 +18,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-sched/berth/cmd/berth/report"
-	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/server/observe"
 )
 
@@ -111,9 +110,13 @@ func (f *observeFlags) newObserver(ctx context.Context, log *slog.Logger) (*obse
 		return nil, err
 	}
 	options := observe.Options{Log: log}
-	options.Profiles, err = engine.NewProfiles(config.Scheduler, config.ProfileOptions)
+	var warnings []string
+	options.Profiles, warnings, err = config.ProfilesFor(ctx, cluster)
 	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
+		return nil, err
+	}
+	for _, warning := range warnings {
+		log.Warn(warning)
 	}
 	if config.Scheduler != nil && config.Scheduler.PodMaxBackoffSeconds != nil {
 		options.ParkedAfter = parkedBackoffs * time.Duration(*config.Scheduler.PodMaxBackoffSeconds) * time.Second

@@ -37,12 +37,12 @@ func TestEveryPendingPodFitsOneScreen(t *testing.T) {
 			i, i%2, created, i%4, i%50, i%10)
 	}
 	got := ask(t, state, "explain -A", 0,
-		"400 pods pending in the cluster, for 10 causes.", "40    2d2h", "job/j0 -n team0 (8)", " and 2 more\n", "Fix: ", "and 4 more causes with 160 pods")
+		"400 pods pending in the cluster, for 10 causes (Kubernetes 1.37).", "40    2d2h", "job/j0 -n team0 (8)", " and 2 more\n", "Fix: ", "and 4 more causes with 160 pods")
 	if lines := strings.Count(got.stdout, "\n"); lines > 23 {
 		t.Errorf("got %d lines:\n%s", lines, got.stdout)
 	}
 	ask(t, state, "explain", 0, "No pods are pending in namespace default.")
-	ask(t, state, "explain -n team1", 0, "200 pods pending in namespace team1, for 5 causes.")
+	ask(t, state, "explain -n team1", 0, "200 pods pending in namespace team1, for 5 causes (Kubernetes 1.37).")
 	ask(t, state, "explain -A -l tier=t3", 0, "100 pods pending with tier=t3 in the cluster")
 
 	var result struct {

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/tracing"
 	"github.com/berth-sched/berth/internal/transport"
 	"github.com/berth-sched/berth/server"
@@ -125,7 +124,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	ctx, stopSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stopSignals()
 	context.AfterFunc(ctx, stopSignals) // a second signal ends the process at once
-	log.Info("Starting", "version", buildVersion(), "kubernetes", engine.KubernetesVersion)
+	log.Info("Starting", "version", buildVersion())
 	return service.Serve(ctx, listener)
 }
 

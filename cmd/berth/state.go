@@ -25,7 +25,8 @@ var clusterFlags = []string{"kubeconfig", "context", "cluster", "as", "as-group"
 type stateFlags struct {
 	from, kubeconfig, context, config string
 	// overrides hold the other flags that kubectl has too.
-	overrides clientcmd.ConfigOverrides
+	overrides  clientcmd.ConfigOverrides
+	kubernetes kubernetesFlags
 }
 
 func (f *stateFlags) addTo(cmd *cobra.Command) {
@@ -44,6 +45,7 @@ func (f *stateFlags) addProfilesTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.config, "config", "",
 		"KubeSchedulerConfiguration file with the profiles. Defaults to kube-scheduler's own.")
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
+	f.kubernetes.addTo(cmd)
 }
 
 // addClusterTo adds only the flags that restConfig reads.
@@ -65,7 +67,13 @@ func (f *stateFlags) serviceConfig(log *slog.Logger) (server.Config, error) {
 	if err != nil {
 		log.Warn("Ignoring an environment variable", "error", err)
 	}
-	config := server.Config{ProfileOptions: options, Log: log}
+	f.kubernetes.warnOfUnreadGates(log)
+	config := server.Config{
+		ProfileOptions:    options,
+		KubernetesVersion: string(f.kubernetes.version),
+		FeatureGates:      f.kubernetes.gates,
+		Log:               log,
+	}
 	if f.config != "" {
 		config.Scheduler, err = server.ReadConfiguration(f.config)
 		if err != nil {
@@ -110,6 +118,7 @@ func (f *stateFlags) load(stdin io.Reader, log *slog.Logger) (server.Source, err
 	log.Info("Loaded the cluster", "from", f.from, "objects", len(contents.Objects)+len(contents.BoundPods))
 	return server.Source{
 		Objects: contents.Objects, Records: contents.BoundPods, Unlisted: contents.Unlisted, FromFiles: true,
+		Kubernetes: contents.Kubernetes,
 	}, nil
 }
 

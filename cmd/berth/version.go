@@ -16,7 +16,7 @@ var version string
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "version",
-		Short:             "Print Berth's version and the Kubernetes version that it matches",
+		Short:             "Print Berth's version and the Kubernetes versions that it matches",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -27,8 +27,8 @@ func newVersionCommand() *cobra.Command {
 }
 
 func versionLine() string {
-	return fmt.Sprintf("berth %s (matches Kubernetes %s; %s %s/%s)\n",
-		buildVersion(), engine.KubernetesVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("berth %s (matches Kubernetes %s to %s; %s %s/%s)\n",
+		buildVersion(), engine.OldestKubernetesVersion, engine.KubernetesVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func buildVersion() string {

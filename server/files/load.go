@@ -30,6 +30,8 @@ type Contents struct {
 	// Unlisted are the kinds that a snapshot says it could not list, or that a dump has no list of,
 	// unless another file has some.
 	Unlisted []kinds.Kind
+	// Kubernetes is what a snapshot says of the cluster's version.
+	Kubernetes Kubernetes
 	// Skipped counts by kind the objects that play no part in scheduling.
 	Skipped map[string]int
 	// Warnings are single lines, one for each cause however often it arose.
@@ -72,6 +74,7 @@ func load(path string, stdin io.Reader, decoderFor func([]Document) decoder) (*C
 		c.add(e)
 	}
 	contents := &Contents{Objects: c.admit(), Unlisted: c.stillUnlisted(found.listed), Skipped: c.skipped}
+	contents.Kubernetes = c.kubernetes
 	for _, e := range c.entries {
 		if e.record != nil {
 			contents.BoundPods = append(contents.BoundPods, *e.record)
@@ -100,12 +103,13 @@ func (decode decoder) reading(d Document) (e entry, err error) {
 	return decode(d)
 }
 
-// entry is a decoded document. At most one of object and unlisted is set.
+// entry is a decoded document. At most one of object, unlisted and kubernetes is set.
 type entry struct {
-	place    Place
-	kind     string
-	object   kinds.Object
-	unlisted []kinds.Kind
+	place      Place
+	kind       string
+	object     kinds.Object
+	unlisted   []kinds.Kind
+	kubernetes *Kubernetes
 	// record is set for a pod of which object has only the identity.
 	record        *engine.Record
 	unknownFields []string
@@ -118,6 +122,8 @@ func decode(d Document) (entry, error) {
 	switch {
 	case d.TypeMeta == unlistedType:
 		e.unlisted, err = unmarshalUnlisted(d.JSON)
+	case d.TypeMeta == kubernetesType:
+		e.kubernetes, err = unmarshalKubernetes(d.JSON)
 	case d.APIVersion == "" && !isRead(d.Kind): // such as the APIResourceList of the core group
 	default:
 		e.object, e.unknownFields, err = manifest.DecodeDumped(d.TypeMeta, d.JSON)
@@ -159,9 +165,10 @@ type identity struct{ kind, namespace, name string }
 
 // collection gathers entries into one cluster.
 type collection struct {
-	entries   []entry
-	positions map[identity]int
-	unlisted  []kinds.Kind
+	entries    []entry
+	positions  map[identity]int
+	unlisted   []kinds.Kind
+	kubernetes Kubernetes
 	// generated counts the names made from each generateName.
 	generated map[string]int
 	skipped   map[string]int
@@ -175,6 +182,10 @@ var listIndex = regexp.MustCompile(`\[\d+\]`)
 func (c *collection) add(e entry) {
 	if e.unlisted != nil {
 		c.unlisted = append(c.unlisted, e.unlisted...)
+		return
+	}
+	if e.kubernetes != nil {
+		c.setKubernetes(e.place, *e.kubernetes)
 		return
 	}
 	if e.object == nil {

@@ -42,7 +42,7 @@ func (p *page) verdict(x *berthv1.Explanation) {
 	default:
 		verdict = green.of("fits %d of %s", x.GetFeasible(), count(x.GetNodes(), "node"))
 	}
-	p.line(plain.of("%s ", x.GetPod()), verdict, faint.of(" (profile %s)", x.GetProfile()), plain.of(":"))
+	p.line(plain.of("%s ", x.GetPod()), verdict, faint.of("%s", basis(x.GetKubernetesVersion(), x.GetProfile())), plain.of(":"))
 	p.line(bold.of("%s.", x.GetHeadline()))
 	for _, wait := range x.GetWaits() {
 		if wait.GetText() != x.GetHeadline() {

@@ -29,7 +29,7 @@ func Pending(req *berthv1.ListPendingRequest, resp *berthv1.ListPendingResponse,
 		return p.String()
 	}
 	p.line(red.of("%s pending", count(resp.GetTotalPods(), "pod")),
-		plain.of("%s, for %s.", scope(req), count(resp.GetTotalCauses(), "cause")))
+		plain.of("%s, for %s%s.", scope(req), count(resp.GetTotalCauses(), "cause"), basis(resp.GetKubernetesVersion())))
 	p.line()
 
 	causes, _ := shorten(p, resp.GetCauses(), causesShown)

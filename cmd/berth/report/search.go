@@ -99,11 +99,12 @@ func eachValueAnswer(each *berthv1.EachValue) string {
 	return "Any one can be " + verb
 }
 
-func tallyOfValues(each *berthv1.EachValue) span {
-	return plain.of("By %s: %d safe, %d blocked, %d not judged.", each.GetKey(),
+func tallyOfValues(each *berthv1.EachValue, kubernetesVersion string) span {
+	return plain.of("By %s: %d safe, %d blocked, %d not judged%s.", each.GetKey(),
 		countValues(each, berthv1.Simulation_VERDICT_FITS),
 		countValues(each, berthv1.Simulation_VERDICT_DOES_NOT_FIT),
-		countValues(each, berthv1.Simulation_VERDICT_NOT_JUDGED))
+		countValues(each, berthv1.Simulation_VERDICT_NOT_JUDGED),
+		basis(kubernetesVersion))
 }
 
 // answer writes what a search for a number has to add to the verdict.

@@ -67,16 +67,16 @@ func verdictOf(s *berthv1.Simulation) span {
 
 func tally(s *berthv1.Simulation) span {
 	if each := s.GetEachValue(); each != nil {
-		return tallyOfValues(each)
+		return tallyOfValues(each, s.GetKubernetesVersion())
 	}
 	total := s.GetPlaced() + s.GetUnplaced()
 	if blocked := len(s.GetBlockedEvictions()); total == 0 && blocked > 0 {
-		return plain.of("%s cannot be evicted.", count(blocked, "pod"))
+		return plain.of("%s cannot be evicted%s.", count(blocked, "pod"), basis(s.GetKubernetesVersion()))
 	}
 	if total == 0 {
-		return plain.of("No pod needs a node.")
+		return plain.of("No pod needs a node%s.", basis(s.GetKubernetesVersion()))
 	}
-	profiles := prose.If(len(s.GetProfiles()) > 0, " (profile "+strings.Join(s.GetProfiles(), ", ")+")")
+	profiles := basis(s.GetKubernetesVersion(), s.GetProfiles()...)
 	return plain.of("Placed %d of %s%s.", s.GetPlaced(), count(total, "pod"), profiles)
 }
 

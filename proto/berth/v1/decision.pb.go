@@ -144,9 +144,11 @@ type FilterResponse struct {
 	// The other nodes, largest group first.
 	Rejections []*Rejection `protobuf:"bytes,2,rep,name=rejections,proto3" json:"rejections,omitempty"`
 	// The line that kube-scheduler writes: "0/3 nodes are available: ...".
-	Summary       string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Summary string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,4,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *FilterResponse) Reset() {
@@ -196,6 +198,13 @@ func (x *FilterResponse) GetRejections() []*Rejection {
 func (x *FilterResponse) GetSummary() string {
 	if x != nil {
 		return x.Summary
+	}
+	return ""
+}
+
+func (x *FilterResponse) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
 	}
 	return ""
 }
@@ -370,9 +379,11 @@ type ScoreResponse struct {
 	// equal pods do not pile onto one node.
 	Scores []*NodeScore `protobuf:"bytes,1,rep,name=scores,proto3" json:"scores,omitempty"`
 	// As in FilterResponse.
-	Summary       string `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Summary string `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,3,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ScoreResponse) Reset() {
@@ -415,6 +426,13 @@ func (x *ScoreResponse) GetScores() []*NodeScore {
 func (x *ScoreResponse) GetSummary() string {
 	if x != nil {
 		return x.Summary
+	}
+	return ""
+}
+
+func (x *ScoreResponse) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
 	}
 	return ""
 }
@@ -667,11 +685,13 @@ func (x *RefusedPod) GetRejectedBy() []string {
 
 // ShouldRequeueResponse answers for each pod and group, in the request's order.
 type ShouldRequeueResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Decisions     []*RequeueDecision     `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
-	Groups        []*GroupDecision       `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Decisions []*RequeueDecision     `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	Groups    []*GroupDecision       `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,3,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ShouldRequeueResponse) Reset() {
@@ -716,6 +736,13 @@ func (x *ShouldRequeueResponse) GetGroups() []*GroupDecision {
 		return x.Groups
 	}
 	return nil
+}
+
+func (x *ShouldRequeueResponse) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
+	}
+	return ""
 }
 
 // GroupDecision says whether to try each pod of a group again.
@@ -834,13 +861,14 @@ const file_berth_v1_decision_proto_rawDesc = "" +
 	"\rFilterRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x18\n" +
-	"\aprofile\x18\x03 \x01(\tR\aprofile\"{\n" +
+	"\aprofile\x18\x03 \x01(\tR\aprofile\"\xaa\x01\n" +
 	"\x0eFilterResponse\x12\x1a\n" +
 	"\bfeasible\x18\x01 \x03(\tR\bfeasible\x123\n" +
 	"\n" +
 	"rejections\x18\x02 \x03(\v2\x13.berth.v1.RejectionR\n" +
 	"rejections\x12\x18\n" +
-	"\asummary\x18\x03 \x01(\tR\asummary\"\x89\x01\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\x12-\n" +
+	"\x12kubernetes_version\x18\x04 \x01(\tR\x11kubernetesVersion\"\x89\x01\n" +
 	"\tRejection\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\"\n" +
 	"\x04code\x18\x02 \x01(\x0e2\x0e.berth.v1.CodeR\x04code\x12\x18\n" +
@@ -852,10 +880,11 @@ const file_berth_v1_decision_proto_rawDesc = "" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x18\n" +
 	"\aprofile\x18\x03 \x01(\tR\aprofile\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x05R\x05limit\x12\x1c\n" +
-	"\tbreakdown\x18\x05 \x01(\bR\tbreakdown\"V\n" +
+	"\tbreakdown\x18\x05 \x01(\bR\tbreakdown\"\x85\x01\n" +
 	"\rScoreResponse\x12+\n" +
 	"\x06scores\x18\x01 \x03(\v2\x13.berth.v1.NodeScoreR\x06scores\x12\x18\n" +
-	"\asummary\x18\x02 \x01(\tR\asummary\"\xa5\x01\n" +
+	"\asummary\x18\x02 \x01(\tR\asummary\x12-\n" +
+	"\x12kubernetes_version\x18\x03 \x01(\tR\x11kubernetesVersion\"\xa5\x01\n" +
 	"\tNodeScore\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x124\n" +
@@ -877,10 +906,11 @@ const file_berth_v1_decision_proto_rawDesc = "" +
 	"RefusedPod\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x1f\n" +
 	"\vrejected_by\x18\x02 \x03(\tR\n" +
-	"rejectedBy\"\x81\x01\n" +
+	"rejectedBy\"\xb0\x01\n" +
 	"\x15ShouldRequeueResponse\x127\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x19.berth.v1.RequeueDecisionR\tdecisions\x12/\n" +
-	"\x06groups\x18\x02 \x03(\v2\x17.berth.v1.GroupDecisionR\x06groups\")\n" +
+	"\x06groups\x18\x02 \x03(\v2\x17.berth.v1.GroupDecisionR\x06groups\x12-\n" +
+	"\x12kubernetes_version\x18\x03 \x01(\tR\x11kubernetesVersion\")\n" +
 	"\rGroupDecision\x12\x18\n" +
 	"\arequeue\x18\x01 \x03(\bR\arequeue\"W\n" +
 	"\x0fRequeueDecision\x12\x18\n" +

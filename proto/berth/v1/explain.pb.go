@@ -259,9 +259,11 @@ type Explanation struct {
 	// terminate. No finding then suggests moving a pod.
 	Preemption *ExpectedPreemption `protobuf:"bytes,12,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	// Unset if nothing keeps the pod from starting.
-	Diagnosis     *Diagnosis `protobuf:"bytes,13,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Diagnosis *Diagnosis `protobuf:"bytes,13,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,20,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Explanation) Reset() {
@@ -383,6 +385,13 @@ func (x *Explanation) GetDiagnosis() *Diagnosis {
 		return x.Diagnosis
 	}
 	return nil
+}
+
+func (x *Explanation) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
+	}
+	return ""
 }
 
 // Diagnosis is the headline as data, and what to do about it. Pods that are
@@ -1169,7 +1178,7 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\fignore_kinds\x18\x03 \x03(\tR\vignoreKinds\"f\n" +
 	"\x0fExplainResponse\x127\n" +
 	"\vexplanation\x18\x01 \x01(\v2\x15.berth.v1.ExplanationR\vexplanation\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xcf\x03\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xfe\x03\n" +
 	"\vExplanation\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x18\n" +
 	"\aprofile\x18\x02 \x01(\tR\aprofile\x12\x1a\n" +
@@ -1186,7 +1195,8 @@ const file_berth_v1_explain_proto_rawDesc = "" +
 	"\n" +
 	"preemption\x18\f \x01(\v2\x1c.berth.v1.ExpectedPreemptionR\n" +
 	"preemption\x121\n" +
-	"\tdiagnosis\x18\r \x01(\v2\x13.berth.v1.DiagnosisR\tdiagnosis\"\xaa\x01\n" +
+	"\tdiagnosis\x18\r \x01(\v2\x13.berth.v1.DiagnosisR\tdiagnosis\x12-\n" +
+	"\x12kubernetes_version\x18\x14 \x01(\tR\x11kubernetesVersion\"\xaa\x01\n" +
 	"\tDiagnosis\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +

@@ -112,11 +112,13 @@ type ListPendingResponse struct {
 	// The most widespread first, then the oldest.
 	Causes []*Cause `protobuf:"bytes,1,rep,name=causes,proto3" json:"causes,omitempty"`
 	// These count what limit left out too. The pods include the uncreated ones.
-	TotalPods     int32    `protobuf:"varint,2,opt,name=total_pods,json=totalPods,proto3" json:"total_pods,omitempty"`
-	TotalCauses   int32    `protobuf:"varint,3,opt,name=total_causes,json=totalCauses,proto3" json:"total_causes,omitempty"`
-	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TotalPods   int32    `protobuf:"varint,2,opt,name=total_pods,json=totalPods,proto3" json:"total_pods,omitempty"`
+	TotalCauses int32    `protobuf:"varint,3,opt,name=total_causes,json=totalCauses,proto3" json:"total_causes,omitempty"`
+	Warnings    []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,10,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ListPendingResponse) Reset() {
@@ -175,6 +177,13 @@ func (x *ListPendingResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *ListPendingResponse) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
+	}
+	return ""
 }
 
 // Cause is what keeps some pods from running. Its sentences are for people, and may change.
@@ -402,13 +411,15 @@ const file_berth_v1_pending_proto_rawDesc = "" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\x12\x1a\n" +
 	"\bworkload\x18\x03 \x01(\tR\bworkload\x12\x18\n" +
 	"\aprofile\x18\x04 \x01(\tR\aprofile\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\x05R\x05limit\"\x9c\x01\n" +
+	"\x05limit\x18\x05 \x01(\x05R\x05limit\"\xcb\x01\n" +
 	"\x13ListPendingResponse\x12'\n" +
 	"\x06causes\x18\x01 \x03(\v2\x0f.berth.v1.CauseR\x06causes\x12\x1d\n" +
 	"\n" +
 	"total_pods\x18\x02 \x01(\x05R\ttotalPods\x12!\n" +
 	"\ftotal_causes\x18\x03 \x01(\x05R\vtotalCauses\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\xfe\x02\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12-\n" +
+	"\x12kubernetes_version\x18\n" +
+	" \x01(\tR\x11kubernetesVersion\"\xfe\x02\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +

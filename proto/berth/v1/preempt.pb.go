@@ -95,9 +95,11 @@ type PreemptResponse struct {
 	// How many of them violate a PodDisruptionBudget.
 	BudgetViolations int32 `protobuf:"varint,3,opt,name=budget_violations,json=budgetViolations,proto3" json:"budget_violations,omitempty"`
 	// The "preemption: ..." part of the line that kube-scheduler writes.
-	Summary       string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,5,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PreemptResponse) Reset() {
@@ -154,6 +156,13 @@ func (x *PreemptResponse) GetBudgetViolations() int32 {
 func (x *PreemptResponse) GetSummary() string {
 	if x != nil {
 		return x.Summary
+	}
+	return ""
+}
+
+func (x *PreemptResponse) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
 	}
 	return ""
 }
@@ -219,12 +228,13 @@ const file_berth_v1_preempt_proto_rawDesc = "" +
 	"\x0ePreemptRequest\x12\x1f\n" +
 	"\x03pod\x18\x01 \x01(\v2\r.berth.v1.PodR\x03pod\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x18\n" +
-	"\aprofile\x18\x03 \x01(\tR\aprofile\"\x9f\x01\n" +
+	"\aprofile\x18\x03 \x01(\tR\aprofile\"\xce\x01\n" +
 	"\x0fPreemptResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x121\n" +
 	"\avictims\x18\x02 \x03(\v2\x17.berth.v1.PreemptVictimR\avictims\x12+\n" +
 	"\x11budget_violations\x18\x03 \x01(\x05R\x10budgetViolations\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\"A\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12-\n" +
+	"\x12kubernetes_version\x18\x05 \x01(\tR\x11kubernetesVersion\"A\n" +
 	"\rPreemptVictim\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04nameB5Z3github.com/berth-sched/berth/proto/berth/v1;berthv1b\x06proto3"

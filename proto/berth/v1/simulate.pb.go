@@ -630,9 +630,11 @@ type Simulation struct {
 	// For drain_each and remove_each. The verdict is the worst of theirs, and no pod or node is listed above.
 	EachValue *EachValue `protobuf:"bytes,16,opt,name=each_value,json=eachValue,proto3" json:"each_value,omitempty"`
 	// The nodes as the simulation leaves them. With each_value there is none.
-	Map           *MapNodesResponse `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Map *MapNodesResponse `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
+	// The minor version of kube-scheduler that the answer matches, such as "1.35".
+	KubernetesVersion string `protobuf:"bytes,25,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Simulation) Reset() {
@@ -782,6 +784,13 @@ func (x *Simulation) GetMap() *MapNodesResponse {
 		return x.Map
 	}
 	return nil
+}
+
+func (x *Simulation) GetKubernetesVersion() string {
+	if x != nil {
+		return x.KubernetesVersion
+	}
+	return ""
 }
 
 // FewestNodes is the answer to auto in copies.
@@ -1838,7 +1847,7 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x05R\x05total\x12\x16\n" +
 	"\x06trials\x18\x03 \x01(\x05R\x06trials\x12!\n" +
-	"\ftotal_trials\x18\x04 \x01(\x05R\vtotalTrials\"\xdf\x06\n" +
+	"\ftotal_trials\x18\x04 \x01(\x05R\vtotalTrials\"\x8e\a\n" +
 	"\n" +
 	"Simulation\x12\x16\n" +
 	"\x06placed\x18\x01 \x01(\x05R\x06placed\x12\x1a\n" +
@@ -1860,7 +1869,8 @@ const file_berth_v1_simulate_proto_rawDesc = "" +
 	"\fmax_replicas\x18\x0f \x01(\v2\x15.berth.v1.MaxReplicasR\vmaxReplicas\x122\n" +
 	"\n" +
 	"each_value\x18\x10 \x01(\v2\x13.berth.v1.EachValueR\teachValue\x12,\n" +
-	"\x03map\x18\x14 \x01(\v2\x1a.berth.v1.MapNodesResponseR\x03map\"f\n" +
+	"\x03map\x18\x14 \x01(\v2\x1a.berth.v1.MapNodesResponseR\x03map\x12-\n" +
+	"\x12kubernetes_version\x18\x19 \x01(\tR\x11kubernetesVersion\"f\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_FITS\x10\x01\x12\x18\n" +

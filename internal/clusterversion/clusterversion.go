@@ -1,4 +1,5 @@
-package watch
+// Package clusterversion asks an API server which version of Kubernetes it is.
+package clusterversion
 
 import (
 	"context"
@@ -12,10 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Version returns the API server's minor version, such as "1.37". The discovery
-// client would do, but links every API group in.
-func Version(ctx context.Context, config *rest.Config) (string, error) {
+// Read returns the API server's minor version, such as "1.37", or the one that it
+// emulates. The discovery client would do, but links every API group in.
+func Read(ctx context.Context, config *rest.Config) (string, error) {
 	config = rest.CopyConfig(config)
+	config.AcceptContentTypes = runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
@@ -29,8 +31,12 @@ func Version(ctx context.Context, config *rest.Config) (string, error) {
 	if err := json.Unmarshal(body, &info); err != nil {
 		return "", err
 	}
+	minor := info.Major + "." + info.Minor
+	if info.EmulationMinor != "" {
+		minor = info.EmulationMajor + "." + info.EmulationMinor
+	}
 	// Providers append to the minor, as in "37+".
-	parsed, err := utilversion.ParseGeneric(info.Major + "." + info.Minor)
+	parsed, err := utilversion.ParseGeneric(minor)
 	if err != nil {
 		return "", err
 	}
