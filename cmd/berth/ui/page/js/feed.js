@@ -1,9 +1,12 @@
-import {forget, noteAnswer, noteOutage} from './connection.js';
+import {forget, noteAnswer, noteDelay, noteOutage} from './connection.js';
 
 const minInterval = 2000;
 const maxInterval = 60_000;
 // A feed waits this many times as long as its last answer took, so that a page left open costs little.
 const restFactor = 10;
+
+// After this long without an answer, the page stops claiming to be current.
+const patience = 4000;
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -50,7 +53,9 @@ export class Feed {
     let shown;
     while (!signal.aborted) {
       const start = performance.now();
+      const overdue = setTimeout(() => signal.aborted || this.#options.once || noteDelay(this), patience);
       const state = await this.#options.load(request, signal).then((data) => ({data}), (error) => ({error}));
+      clearTimeout(overdue);
       const took = performance.now() - start;
       if (signal.aborted) {
         return;
