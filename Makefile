@@ -41,11 +41,12 @@ demo: build ## Schedule an example workload on a real control plane
 	@$(call progress,go -C test build -v -ldflags '-s -w' -o $(BIN)/demo ./demo)
 	@$(BIN)/demo --bin $(BIN) $(DEMO_FLAGS)
 
-demo-stay: ## The same, then stay up for kubectl and grpcurl
+demo-stay: ## The same, then stay up for berth ui's page, kubectl and grpcurl
 	@$(MAKE) --no-print-directory demo DEMO_FLAGS=--stay
 
 test: test-quick test-shim test-race build tools ## Run every test, of all three modules
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -p 1 -timeout 30m ./...
+	$(report_skipped_page)
 
 test-quick: ## Test the engine, the service and the command line
 	go test ./...
@@ -109,4 +110,4 @@ $(TOOLS)/%:
 clean: ## Remove what was built
 	rm -rf bin dist
 
-include deploy/release.mk
+include deploy/release.mk test/ui/chromium.mk

@@ -8,7 +8,11 @@ require (
 	k8s.io/kubernetes v1.37.2
 )
 
-require github.com/grpc-ecosystem/go-grpc-middleware/v2 v2.3.3 // indirect
+require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
+	github.com/grpc-ecosystem/go-grpc-middleware/v2 v2.3.3 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

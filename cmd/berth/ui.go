@@ -116,5 +116,5 @@ func (f *uiFlags) source(cmd *cobra.Command) ui.Source {
 // contextName names the cluster for a person. A kubeconfig that cannot be read has been reported already.
 func (f *stateFlags) contextName() string {
 	config, _ := f.kubeClientConfig().RawConfig()
-	return cmp.Or(f.context, config.CurrentContext, "this pod's")
+	return cmp.Or(f.overrides.Context.Cluster, f.context, config.CurrentContext, "this pod's")
 }

@@ -93,8 +93,7 @@ export class Board {
     const node = names.includes(text) ? text : names.find((name) => name.includes(text));
     if (node) {
       go(here({node}));
-      this.#map.select(node);
-      this.#map.focus();
+      this.#map.focus(node);
     } else {
       this.#find.setCustomValidity('No node has that in its name.');
       this.#find.reportValidity();

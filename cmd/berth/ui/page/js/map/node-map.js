@@ -10,6 +10,10 @@ import {addTooltip} from './tooltip.js';
 const groupsPerPage = 100;
 const minGroupWidth = 290;
 
+// What a simulation changes must not be lost among thousands. Sorting is stable, so the rest stays by name.
+const changedFirst = (a, b) => Boolean(b.look.changed) - Boolean(a.look.changed);
+const byRank = (a, b) => changedFirst(a, b) || b.look.rank - a.look.rank;
+
 // NodeMap draws a tile for each node. Thousands are quick because a tile is one element, which lasts
 // from one drawing to the next and is touched only if its look changes.
 export class NodeMap {
@@ -46,7 +50,7 @@ export class NodeMap {
     const size = sizeFor(groups.reduce((sum, group) => sum + group.nodes.length, 0));
     const shown = groups.slice(0, this.#shownGroups).map((group) => {
       const nodes = group.nodes.map((node) => ({name: node.name, look: paint.lookOf(node)}));
-      return {...group, nodes: sorted ? nodes.sort((a, b) => b.look.rank - a.look.rank) : nodes};
+      return {...group, nodes: nodes.sort(sorted ? byRank : changedFirst)};
     });
     this.#layOut(shown, size);
     for (const [i, group] of shown.entries()) {
@@ -57,16 +61,22 @@ export class NodeMap {
   }
 
   select(name) {
+    if (this.#tiles.get(name) === this.#selected) {
+      return;
+    }
     this.#selected?.removeAttribute('aria-selected');
     this.#selected = this.#tiles.get(name);
     this.#selected?.setAttribute('aria-selected', 'true');
     if (this.#selected) {
       this.#setTabStop(this.#selected);
+      // The panel that opens with it makes the map narrower first.
+      requestAnimationFrame(() => this.#selected?.scrollIntoView({block: 'nearest'}));
     }
   }
 
-  focus() {
-    this.#tabStop?.focus();
+  // focus goes to the named node, or else to where it last was.
+  focus(name) {
+    (this.#tiles.get(name) ?? this.#tabStop)?.focus();
   }
 
   #setTabStop(tile) {

@@ -111,7 +111,7 @@ export function bySimulation(simulation) {
       if (!change) {
         return {...look, unchanged: changes.length > 0};
       }
-      return {...look, changed: true, mark: change.mark, caption: `${look.caption}, ${change.text}`, rank: look.rank + 2};
+      return {...look, changed: true, mark: change.mark, caption: `${look.caption}, ${change.text}`};
     },
   };
 }

@@ -25,7 +25,7 @@ function largest(room) {
   const tolerating = room.largest && room.largestTolerating;
   const more = tolerating ? `. With tolerations, ${amountWithUnit(resource, tolerating.amount)} on ${tolerating.node}` : '';
   const value = el('b', {title: whereItFits(pod) + more}, amountWithUnit(resource, pod.amount));
-  return [room.largest ? label : 'on a tainted node', value];
+  return [room.largest ? label : 'largest (tainted)', value];
 }
 
 export function roomSummary(room) {
