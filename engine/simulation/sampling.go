@@ -3,7 +3,7 @@ package simulation
 import "context"
 
 // maxFullTrials is how many trials of one sort may each be all that an ordinary simulation is.
-const maxFullTrials = 200
+const maxFullTrials = 20
 
 // sampling lets a search of very many trials spend less on each.
 type sampling struct {

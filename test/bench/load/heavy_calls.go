@@ -63,7 +63,8 @@ func heaviestCalls(cluster *workload.Cluster) ([]*heavyCall, error) {
 			return err
 		}},
 		{name: "Simulate", make: func(ctx context.Context, client berthv1.DecisionServiceClient) error {
-			return simulate(ctx, client, simulateRequest)
+			_, err := simulate(ctx, client, simulateRequest)
+			return err
 		}},
 	}, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
@@ -30,6 +31,13 @@ func TestSmallestCluster(t *testing.T) {
 
 	t.Run("each simulation places its pod", func(t *testing.T) {
 		if err := checkSecondSimulation(t.Context(), nil); err != nil {
+			t.Fatal(err)
+		}
+	})
+
+	t.Run("an ordinary run confirms each search", func(t *testing.T) {
+		err := errors.Join(checkReplicas(t.Context(), nil), checkDrainEach(t.Context(), nil), checkAddNodes(t.Context(), nil))
+		if err != nil {
 			t.Fatal(err)
 		}
 	})

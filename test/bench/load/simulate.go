@@ -42,7 +42,7 @@ func checkSecondSimulation(ctx context.Context, _ []contestant.Contestant) error
 				return err
 			}
 			start := time.Now()
-			if err := simulate(ctx, r.client, req); err != nil {
+			if _, err := simulate(ctx, r.client, req); err != nil {
 				return err
 			}
 			times[i] = time.Since(start)
@@ -69,23 +69,25 @@ func replicasRequest(replicas int) (*berthv1.SimulateRequest, error) {
 }
 
 // simulate fails unless every replica is placed.
-func simulate(ctx context.Context, client berthv1.DecisionServiceClient, req *berthv1.SimulateRequest) error {
+func simulate(
+	ctx context.Context, client berthv1.DecisionServiceClient, req *berthv1.SimulateRequest,
+) (*berthv1.Simulation, error) {
 	stream, err := client.Simulate(ctx, req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for {
 		resp, err := stream.Recv()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		result := resp.GetResult()
 		if result == nil {
 			continue
 		}
 		if result.GetPlaced() != req.GetReplicas() {
-			return fmt.Errorf("%d of %d replicas were placed", result.GetPlaced(), req.GetReplicas())
+			return nil, fmt.Errorf("%d of %d replicas were placed", result.GetPlaced(), req.GetReplicas())
 		}
-		return nil
+		return result, nil
 	}
 }

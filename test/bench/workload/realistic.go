@@ -6,10 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/yaml"
 )
@@ -28,9 +25,7 @@ func realistic(c *Cluster) {
 		full := template.DeepCopy()
 		full.Name, full.Namespace, full.UID, full.GenerateName = pod.Name, pod.Namespace, pod.UID, app+"-"
 		maps.Copy(full.Labels, pod.Labels)
-		full.OwnerReferences = []metav1.OwnerReference{
-			{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app, UID: types.UID(app), Controller: new(true)},
-		}
+		ownByReplicaSet(full)
 		full.Spec.NodeName = pod.Spec.NodeName
 		full.Spec.Containers[0].Image = appImage(app)
 		full.Spec.Containers[0].Resources.Requests = pod.Spec.Containers[0].Resources.Requests
@@ -48,11 +43,7 @@ func realistic(c *Cluster) {
 				ObjectMeta: namespaced(appName(app)),
 				Spec:       corev1.ServiceSpec{Selector: selector.MatchLabels},
 			},
-			&appsv1.ReplicaSet{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ReplicaSet"},
-				ObjectMeta: namespaced(appName(app)),
-				Spec:       appsv1.ReplicaSetSpec{Selector: selector},
-			})
+			replicaSetOf(app))
 	}
 
 	for n, node := range c.Nodes {

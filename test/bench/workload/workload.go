@@ -63,7 +63,7 @@ var Untuned = []Workload{
 // Named returns the workload of that name.
 func Named(name string) (Workload, error) {
 	var names []string
-	for _, w := range slices.Concat(Targeted, Untuned) {
+	for _, w := range slices.Concat(Targeted, Untuned, []Workload{Release}) {
 		if w.Name == name {
 			return w, nil
 		}
