@@ -41,5 +41,30 @@ func narrow(bad, good, guess int, lackAt func(int) (int, error)) (int, error) {
 	return good, nil
 }
 
+// fewestThatWork is narrow from good, which may be the answer already, down to zero.
+func fewestThatWork(good int, lackAt func(int) (int, error)) (int, error) {
+	if good == 0 {
+		return 0, nil
+	}
+	lack, err := lackAt(good - 1)
+	if err != nil || lack > 0 {
+		return good, err
+	}
+	// What the first one gains gives an estimate.
+	none, err := lackAt(0)
+	if err != nil || none == 0 {
+		return 0, err
+	}
+	one, err := lackAt(1)
+	if err != nil || one == 0 {
+		return 1, err
+	}
+	guess := good / 2
+	if one < none {
+		guess = 1 + stepsToEnd(one, none-one, 1)
+	}
+	return narrow(1, good-1, guess, lackAt)
+}
+
 // stepsToEnd is how many more steps end a lack that fell by gain in the last ones.
 func stepsToEnd(lack, gain, steps int) int { return (lack*steps + gain - 1) / gain }

@@ -272,6 +272,14 @@ func (s *nodeSearch) grow(ctx context.Context, unused sets.Set[int]) (best mix, 
 
 // improve takes away nodes, and exchanges some of one model for fewer of another, for as long as that works.
 func (s *nodeSearch) improve(ctx context.Context, counts mix) (mix, error) {
+	// Often one model is better than all others, which saves trimming them.
+	alone, err := s.firstThatFits(ctx, eachAlone(counts), exchangeBudget)
+	if err != nil {
+		return nil, err
+	}
+	if alone != nil {
+		counts = alone
+	}
 	for {
 		trimmed, err := s.trim(ctx, counts)
 		if err != nil {
@@ -289,7 +297,7 @@ func (s *nodeSearch) trim(ctx context.Context, counts mix) (mix, error) {
 	for before := -1; before != counts.total(); {
 		before = counts.total()
 		for model := len(counts) - 1; model >= 0; model-- {
-			fewest, err := narrow(-1, counts[model], counts[model]-1, func(count int) (int, error) {
+			fewest, err := fewestThatWork(counts[model], func(count int) (int, error) {
 				t, err := s.at(ctx, counts.with(model, count))
 				return t.lack, err
 			})
@@ -300,6 +308,17 @@ func (s *nodeSearch) trim(ctx context.Context, counts mix) (mix, error) {
 		}
 	}
 	return counts, nil
+}
+
+// eachAlone yields the mixes of one node fewer that have only one model.
+func eachAlone(counts mix) iter.Seq[mix] {
+	return func(yield func(mix) bool) {
+		for model := range counts {
+			if counts.total() == 0 || !yield(make(mix, len(counts)).with(model, counts.total()-1)) {
+				return
+			}
+		}
+	}
 }
 
 // exchanges yields mixes of one node fewer, in which some copies give way to those of one model:

@@ -258,11 +258,16 @@ func TestFewestNodes(t *testing.T) {
 }
 
 func TestAlikePodsTakeFewTrials(t *testing.T) {
-	trials := 0
-	req := Request{AddNodes: autoLike("n1"), SearchProgress: func(ended, _ int) { trials = ended }}
-	result := simulate(t, list{nodes(7)}, list{web.scaled(5000).yaml()}, req)
-	if len(result.AddedNodes) != 714 || trials > 4 {
-		t.Errorf("got %d nodes in %d trials, want 714 in at most 4", len(result.AddedNodes), trials)
+	for _, c := range []struct {
+		models        list
+		added, trials int
+	}{{list{"n1"}, 283, 4}, {list{"n1", "n2"}, 99, 12}} {
+		trials := 0
+		req := Request{AddNodes: autoLike(c.models...), SearchProgress: func(ended, _ int) { trials = ended }}
+		result := simulate(t, list{nodes(7, 20)}, list{web.scaled(2003).yaml()}, req)
+		if len(result.AddedNodes) != c.added || trials > c.trials {
+			t.Errorf("got %d nodes in %d trials, want %+v", len(result.AddedNodes), trials, c)
+		}
 	}
 }
 
@@ -297,7 +302,7 @@ func TestEachValueAgreesWithOrdinarySimulations(t *testing.T) {
 
 func TestEachOfManyNodes(t *testing.T) {
 	var state, hosts list
-	for i := range maxFullTrials + 1 {
+	for i := range 2 * maxFullTrials {
 		hosts = append(hosts, fmt.Sprint("n", i))
 		state = append(state, node(hosts[i], "z", 4))
 	}
