@@ -24,8 +24,8 @@ type Shrink struct {
 type KeptNode struct{ Node, Reason string }
 
 const (
-	// shrinkBudget is where the search stops trying more nodes, which only the largest clusters reach.
-	shrinkBudget = 1_500_000
+	// shrinkBudget is where the search stops trying more nodes, which takes a few hundred nodes to reach.
+	shrinkBudget = 500_000
 
 	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
