@@ -251,8 +251,11 @@ func (p *pod) groupIsExplained() bool {
 }
 
 // explainPending is Engine.Explain. For a member it adds the run's pending ones, which the engine does not have.
-func (r *run) explainPending(ctx context.Context, p *pod, query engine.Query) (engine.Explanation, error) {
+func (r *run) explainPending(ctx context.Context, p *pod, query engine.Query, advise bool) (engine.Explanation, error) {
 	if p.podGroup == nil {
+		if !advise {
+			return r.engine.Describe(ctx, query, explainedNodes)
+		}
 		return r.engine.Explain(ctx, query, explainedNodes)
 	}
 	p.podGroup.explained = p

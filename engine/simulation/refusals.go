@@ -88,7 +88,7 @@ func (r *run) explain(ctx context.Context, p *pod, refusal *Refusal, inFull bool
 	if !p.isDaemon() {
 		query.Nodes = r.remainingNodes()
 	}
-	x, err := r.explainPending(ctx, p, query)
+	x, err := r.explainPending(ctx, p, query, inFull)
 	if err != nil {
 		return ctx.Err() // any other error is the one that the summary has
 	}

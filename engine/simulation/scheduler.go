@@ -259,7 +259,7 @@ func (r *run) checkStart(ctx context.Context, p *pod, query engine.Query, node s
 	}
 	r.tiesChecked++
 	query.Nodes = r.remainingNodes()
-	explanation, err := r.engine.Explain(ctx, query, 1)
+	explanation, err := r.engine.Describe(ctx, query, 1)
 	for _, wait := range explanation.Waits {
 		if wait.Reason == engine.WaitNeverStarts {
 			r.warn("pod %s: %s", p.key(), wait.Text)

@@ -451,7 +451,7 @@ func (r *run) whyUnused(ctx context.Context, m *model) (string, error) {
 		return "", err
 	}
 	query.Nodes = []string{node}
-	x, err := r.engine.Explain(ctx, query, 1)
+	x, err := r.engine.Describe(ctx, query, 1)
 	if err != nil || x.Feasible > 0 {
 		return "", ctx.Err() // the search's own reason has any other error
 	}
