@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,6 +136,20 @@ func TestGangsAreAllOrNothing(t *testing.T) {
 	}
 }
 
+func TestAdviceMovesNoMember(t *testing.T) {
+	for group, moves := range map[string]bool{"": true, inTrain: false} {
+		live, _ := prepare(t, []string{
+			node("n1", "a", 1), node("n2", "b", 1), gang(1, inOneZone), ownedPod("blocker", "StatefulSet", group+"nodeName: n1"),
+			ownedPod("a", "ReplicaSet", "nodeSelector: {kubernetes.io/hostname: n1}"),
+		}, nil, Request{})
+		pod := must(live.PendingPod(cluster.Key{Namespace: "default", Name: "a"}, ""))
+		fixes := must(live.Explain(t.Context(), engine.Query{Pod: pod}, 1)).Diagnosis.Fixes
+		if slices.ContainsFunc(fixes, func(fix engine.Change) bool { return fix.Moves }) != moves {
+			t.Errorf("With a blocker that has %q the fixes are %v", group, fixes)
+		}
+	}
+}
+
 func TestExplainingAMemberTriesItsGang(t *testing.T) {
 	member := func(name, more string) string { return ownedPod(name, "ReplicaSet", inTrain+more) }
 	both := []string{member("a", ""), member("b", "")}
@@ -151,7 +166,8 @@ func TestExplainingAMemberTriesItsGang(t *testing.T) {
 		},
 		"another member stops it": {
 			state: append(both, member("c", ""), gang(3, "")), reason: "NodeResourcesFit",
-			headline: "2 of 3 pending members of PodGroup train fit, and the gang needs 3, so none is placed; for the next, c, n1 lacks 1 CPU",
+			headline: "2 of 3 pending members of PodGroup train fit, and the gang needs 3, so none is placed; " +
+				"for the next, c, n1 lacks 1 CPU",
 		},
 		"too few pods": {state: append(both, gang(3, "")), headline: "gang train has only 2 of the 3 pods", reason: "MinCount"},
 		"a gated member": {
@@ -163,14 +179,17 @@ func TestExplainingAMemberTriesItsGang(t *testing.T) {
 			headline: "until its PodGroup, train, exists", reason: "PodGroupMissing",
 		},
 		"it will preempt": {
-			state:    []string{member("a", urgent), member("b", urgent), gang(2, urgent), ownedPod("low", "ReplicaSet", "nodeName: n1")},
+			state: []string{
+				member("a", urgent), member("b", urgent), gang(2, urgent), ownedPod("low", "ReplicaSet", "nodeName: n1"),
+			},
 			headline: "can make room for PodGroup train by preempting", reason: "Preemption",
 		},
 		"manifests bring all their members": {
 			manifests: []string{gang(3, ""), workers(3, "")}, headline: "2 of 3 pending members", reason: "NodeResourcesFit",
 		},
 		"and so does a Job": {
-			manifests: []string{gangJob(3, "schedulingPolicy: {gang: {}}")}, headline: "2 of 3 pending members", reason: "NodeResourcesFit",
+			manifests: []string{gangJob(3, "schedulingPolicy: {gang: {}}")},
+			headline:  "2 of 3 pending members", reason: "NodeResourcesFit",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

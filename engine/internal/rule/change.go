@@ -149,6 +149,8 @@ func (c *Cycle) mayDisturb(other *object.Pod) bool {
 	switch {
 	case other.NodeName == "", other.Priority > c.Pod.Priority:
 		return false
+	case other.Group != "": // its replacement is bound by the rest of its group
+		return false
 	case c.IsSibling(other), slices.ContainsFunc(c.Cluster.AppendBudgetsOf(nil, other), spent):
 		return false
 	}
