@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"flag"
 	"log"
 	"os"
 	"strings"
@@ -33,8 +34,9 @@ type cluster struct {
 var controlPlane *testbed.Cluster
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	var err error
-	controlPlane, err = testbed.Start(context.Background(), testbed.Options{})
+	controlPlane, err = testbed.Start(context.Background(), testbed.Options{APIServer: *apiServerFlag})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -21,7 +21,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 )
 
-// startAPIServer sets the cluster's Config, Client and Kubeconfig.
+// startAPIServer runs one in this process, and connects to it.
 func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []string) error {
 	token := rand.Text()
 	flags, err := c.apiServerFlags(token)
@@ -36,6 +36,14 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 	c.controlPlane.address = opts.SecureServing.Listener.Addr().String()
 
 	c.certificate = opts.SecureServing.ServerCert.CertKey
+	if err := c.connect(token); err != nil {
+		return err
+	}
+	return c.runAPIServer(ctx, opts)
+}
+
+// connect sets the cluster's Config, Client and Kubeconfig.
+func (c *Cluster) connect(token string) error {
 	certificate, err := os.ReadFile(c.certificate.CertFile)
 	if err != nil {
 		return err
@@ -49,10 +57,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil {
-		return err
-	}
-	return c.runAPIServer(ctx, opts)
+	c.Kubeconfig, err = c.WriteKubeconfig(c.Config)
+	return err
 }
 
 // prepareAPIServer listens on address, and makes a certificate unless there is one.
@@ -75,13 +81,15 @@ func (c *Cluster) runAPIServer(ctx context.Context, opts options.CompletedOption
 	server := c.spawn(func(ctx context.Context) error { return app.Run(ctx, opts) })
 	c.controlPlane.apiServer = server
 	// Stopped while its start-up hooks run, the server exits the whole process.
-	return server.awaitReady(context.WithoutCancel(ctx), func(ctx context.Context) error {
-		if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
-			return err
-		}
-		_, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+	return server.awaitReady(context.WithoutCancel(ctx), c.apiServerReady)
+}
+
+func (c *Cluster) apiServerReady(ctx context.Context) error {
+	if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 		return err
-	})
+	}
+	_, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+	return err
 }
 
 // apiServerFlags also writes the credentials that the flags name.

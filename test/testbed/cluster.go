@@ -54,6 +54,9 @@ type Options struct {
 	NoControllers bool
 	// APIServerFlags are added to kube-apiserver's command line.
 	APIServerFlags []string
+	// APIServer is the path of a kube-apiserver to run in place of the one in this
+	// process, such as an older one. Restore does not work with it.
+	APIServer string
 	// Bin is the directory that holds berth and berth-scheduler. It defaults to
 	// $BERTH_BIN; without either, each is built when first needed.
 	Bin string
@@ -115,7 +118,12 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 		opts.APIServerFlags = append(slices.Clip(opts.APIServerFlags),
 			"--disable-admission-plugins=StorageObjectInUseProtection,TaintNodesByCondition")
 	}
-	if err := c.startAPIServer(ctx, etcd, opts.APIServerFlags); err != nil {
+	if opts.APIServer != "" {
+		err = c.execAPIServer(ctx, opts.APIServer, etcd, opts.APIServerFlags)
+	} else {
+		err = c.startAPIServer(ctx, etcd, opts.APIServerFlags)
+	}
+	if err != nil {
 		return fmt.Errorf("kube-apiserver: %w", err)
 	}
 	if c.dynamic, err = dynamic.NewForConfig(c.Config); err != nil {

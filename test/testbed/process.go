@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -34,6 +35,13 @@ func (c *Cluster) Exec(
 	if err != nil {
 		return Component{}, err
 	}
+	return c.execPath(ctx, path, args, probe)
+}
+
+func (c *Cluster) execPath(
+	ctx context.Context, path string, args []string, probe func(context.Context) error,
+) (Component, error) {
+	name := filepath.Base(path)
 	log, err := os.CreateTemp(c.Dir, name+"-*.log")
 	if err != nil {
 		return Component{}, err

@@ -40,8 +40,13 @@ func newCommand() *cobra.Command {
 		Use: "berth-scheduler",
 		Long: "berth-scheduler is kube-scheduler, but hands each scheduling cycle to a Berth service.\n" +
 			"kube-scheduler's own plugins decide whenever the service cannot.",
-		Args:              noArguments,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return stock.ComponentGlobalsRegistry.Set() },
+		Args: noArguments,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := emulateCluster(command.Context(), command.Flags(), stock); err != nil {
+				return err
+			}
+			return stock.ComponentGlobalsRegistry.Set()
+		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			// A bare --version names both programs. Its other forms are kube-scheduler's.
 			if command.Flag("version").Value.String() == string(verflag.VersionTrue) {

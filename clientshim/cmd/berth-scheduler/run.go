@@ -69,6 +69,9 @@ func run(ctx context.Context, flags *pflag.FlagSet, stock *options.Options, shim
 	if err != nil {
 		return err
 	}
+	if err := requireSuitableCluster(ctx, c.KubeConfig); err != nil {
+		return err
+	}
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	stock.ComponentGlobalsRegistry.AddMetrics()
 	err = app.Run(ctx, &c, sched)

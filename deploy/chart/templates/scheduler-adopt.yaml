@@ -2,7 +2,7 @@
 {{- if not .Values.scheduler.enabled }}
 {{- fail "scheduler.adopt.enabled needs scheduler.enabled: adopted pods would never be scheduled" }}
 {{- end -}}
-apiVersion: admissionregistration.k8s.io/v1
+apiVersion: {{ include "berth.admissionVersion" . }}
 kind: MutatingAdmissionPolicy
 metadata: {{- include "berth.clusterMetadata" (list . "adopt") | nindent 2 }}
 spec:
@@ -25,7 +25,7 @@ spec:
       jsonPatch:
         expression: {{ printf "[JSONPatch{op: 'replace', path: '/spec/schedulerName', value: %q}]" (first .Values.config.profiles).schedulerName | quote }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
+apiVersion: {{ include "berth.admissionVersion" . }}
 kind: MutatingAdmissionPolicyBinding
 metadata: {{- include "berth.clusterMetadata" (list . "adopt") | nindent 2 }}
 spec:

@@ -9,6 +9,9 @@ args:
   - --secure-port=10259
   # Accepting client certificates on that port would take a role in kube-system.
   - --authentication-skip-lookup
+  {{- with include "berth.emulatedVersion" . }}
+  - --emulated-version={{ . }}
+  {{- end }}
   {{- range .Values.scheduler.extraArgs }}
   - {{ quote . }}
   {{- end }}
