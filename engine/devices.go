@@ -52,7 +52,7 @@ func failedCycle(failure error) error {
 
 // checkDevicesListed fails if the answer could depend on a kind that could not be listed.
 func (c *cycle) checkDevicesListed() error {
-	if len(c.Cluster.Unlisted()) == 0 || !c.Pod.MayUseDevices() {
+	if len(c.Cluster.Unlisted()) == 0 || !c.Pod.MayUseDevices() || c.profile.LeavesOut(deviceRule[0]) {
 		return nil
 	}
 	hasClaims := len(c.Pod.Object.Spec.ResourceClaims) > 0

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -112,10 +111,7 @@ func anyPod(*cluster.Cluster, *PendingPod) bool { return true }
 func hasVolumes(_ *cluster.Cluster, pod *PendingPod) bool { return pod.HasVolumes() }
 
 // mayUseDevices holds for any extended resource, since a DeviceClass could back it.
-func mayUseDevices(_ *cluster.Cluster, pod *PendingPod) bool {
-	isExtended := func(request object.Amount) bool { return strings.Contains(string(request.Name), "/") }
-	return len(pod.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Requests, isExtended)
-}
+func mayUseDevices(_ *cluster.Cluster, pod *PendingPod) bool { return pod.MayUseDevices() }
 
 func usesDevices(c *cluster.Cluster, pod *PendingPod) bool {
 	isBacked := func(request object.Amount) bool { return c.BackingClass(request.Name) != nil }

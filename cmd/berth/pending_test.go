@@ -115,3 +115,16 @@ func TestASnapshotKeepsWhichPodsHaveStarted(t *testing.T) {
 	}
 	ask(t, ask(t, state, "snapshot", 0).stdout, "explain", 0, "1 pod pending", "pod/new", "the pod is bound to n1, which is not ready")
 }
+
+func TestAPrintedDumpAnswersForAPodThatMightUseDevices(t *testing.T) {
+	const dump = `{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "n1"},
+  "status": {"allocatable": {"pods": "9", "example.com/gpu": "1"}}}]}
+{"kind": "PodList", "apiVersion": "v1", "items": [{"metadata": {"name": "train"},
+  "spec": {"containers": [{"name": "c", "resources": {"limits": {"example.com/gpu": "2"}}}]}}]}
+==== START logs for container c of pod default/train ====
+==== END logs for container c of pod default/train ====
+`
+	for _, args := range []string{"explain train", "explain -A"} {
+		ask(t, dump, args, 0, "lacks 1 example.com/gpu", "no deviceclasses.resource.k8s.io at all, so DynamicResources could not be judged")
+	}
+}

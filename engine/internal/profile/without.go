@@ -16,6 +16,11 @@ func (p *Profile) Without(names []string) *Profile {
 	return &reduced
 }
 
+// LeavesOut reports whether the named rule is enabled and yet does not filter, as after Without.
+func (p *Profile) LeavesOut(name string) bool {
+	return p.Rule(name) != nil && !slices.Contains(Names(p.Filters), name)
+}
+
 func except[T rule.Rule](rules []T, names []string) []T {
 	return slices.DeleteFunc(slices.Clone(rules), func(r T) bool { return slices.Contains(names, r.Name()) })
 }
