@@ -2,8 +2,8 @@
 // loopback, and Berth's service and scheduler against it.
 //
 // A Cluster is etcd, kube-apiserver with RBAC and its default admission plugins,
-// and the controllers for service accounts, PersistentVolumes and storage
-// protection. Three stand-ins complete it: one provisions volumes, one lifts the
+// and the controllers for service accounts, PersistentVolumes, storage protection and
+// ResourceClaims. Three stand-ins complete it: one provisions volumes, one lifts the
 // not-ready taint, and one finishes deleting pods. No other controller runs and no
 // container starts.
 //

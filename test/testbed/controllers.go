@@ -94,6 +94,11 @@ func (c *Cluster) newControllers(
 		return nil, err
 	}
 
+	resourceClaims, err := c.newClaimController(ctx, factory)
+	if err != nil {
+		return nil, err
+	}
+
 	if err := c.provisioner.watch(ctx, core.PersistentVolumeClaims().Informer()); err != nil {
 		return nil, err
 	}
@@ -106,6 +111,7 @@ func (c *Cluster) newControllers(
 	return []controller{
 		runAccounts,
 		volumes.Run,
+		resourceClaims,
 		func(ctx context.Context) { pvcProtection.Run(ctx, 1) },
 		func(ctx context.Context) { pvProtection.Run(ctx, 1) },
 	}, nil
