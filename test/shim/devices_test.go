@@ -342,17 +342,3 @@ func TestBarrierCoversClaimsOnlyForPodsWithDevices(t *testing.T) {
 	}
 	r.wantDeciders(theService)
 }
-
-// gatedWriter writes only while nobody holds its gate.
-type gatedWriter struct {
-	http.ResponseWriter
-	gate *sync.RWMutex
-}
-
-func (w gatedWriter) Write(data []byte) (int, error) {
-	w.gate.RLock()
-	defer w.gate.RUnlock()
-	return w.ResponseWriter.Write(data)
-}
-
-func (w gatedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
