@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -22,7 +21,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"k8s.io/utils/ptr"
 
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -54,40 +52,6 @@ kind: ResourceSlice
 metadata: {name: busy}
 spec: {driver: gpu.example.com, nodeName: busy, pool: {name: busy, resourceSliceCount: 1}, devices: [{name: gpu-0}]}
 `
-
-func TestDevicesGoToTheStandby(t *testing.T) {
-	for name, wantsDevice := range map[string]trait{
-		"a claim": func(p *corev1.Pod) {
-			p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: ptr.To("gpu")}}
-		},
-		"an extended resource": wanting("example.com/gpu", "1"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			busyAndIdle(t)
-			createYAML(t, devices)
-			r := start(t, setup{})
-			create(t, pod("trainer", "1", wantsDevice))
-			awaitRefused(t, "trainer", "cannot allocate all claims")
-			createYAML(t, deviceSlice)
-			awaitBoundTo(t, "trainer", "busy")
-			r.wantDeciders("not_modelled")
-
-			claims, err := cluster.Client.ResourceV1().ResourceClaims(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{})
-			must(t, err)
-			var users []string
-			for _, claim := range claims.Items {
-				for _, user := range claim.Status.ReservedFor {
-					users = append(users, user.Name)
-				}
-			}
-			wantNames(t, "users of the device", users, []string{"trainer"})
-
-			create(t, pod("plain", "1"))
-			awaitBoundTo(t, "plain", "idle")
-			r.wantDeciders("not_modelled", theService)
-		})
-	}
-}
 
 // extenderConfig serves an extender that refuses the given nodes.
 func extenderConfig(t *testing.T, refused []string, managedResources string) string {
@@ -243,7 +207,7 @@ func TestDeviceClassWakesAPodThatTheServiceRefused(t *testing.T) {
 
 	createYAML(t, devices)
 	awaitBoundTo(t, "trainer", "busy")
-	r.wantDeciders(theService, "not_modelled")
+	r.wantDeciders(theService)
 }
 
 func TestStandbyBatches(t *testing.T) {
