@@ -64,6 +64,7 @@ func (w *world) addCopy(m *model, name string) {
 		meta := metav1.ObjectMeta{Name: name, Annotations: m.csiNode.Annotations}
 		w.put(&storagev1.CSINode{ObjectMeta: meta, Spec: m.csiNode.Spec})
 	}
+	w.copyPools(m.pools, name)
 	topology := &metav1.LabelSelector{MatchLabels: own}
 	for _, capacity := range m.capacities {
 		copied := *capacity

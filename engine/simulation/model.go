@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,6 +31,8 @@ type model struct {
 	capacities []*storagev1.CSIStorageCapacity
 	// disks are the volumes that the node came with, bound or not.
 	disks []*corev1.PersistentVolume
+	// pools hold its devices.
+	pools [][]*resourcev1.ResourceSlice
 }
 
 type modelKey struct {
@@ -80,6 +83,7 @@ func (w *world) readModel(source *world, node *corev1.Node) *model {
 		m.identity = append(m.identity, corev1.LabelHostname) // every kubelet sets it
 	}
 	m.csiNode = lookup[*storagev1.CSINode](source, kinds.CSINode, "", node.Name)
+	m.pools = localPools(source.engine, node.Name)
 
 	provisioned := map[string]int64{}
 	for _, volume := range m.localVolumes(source) {

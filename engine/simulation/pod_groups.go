@@ -125,6 +125,7 @@ func (r *run) groupQueryFor(members []*pod) (engine.GroupQuery, error) {
 		if p.candidate == nil {
 			r.parse(p)
 		}
+		r.generateClaims(p)
 		group.Members = append(group.Members, p.candidate)
 	}
 	for _, p := range members {

@@ -58,6 +58,9 @@ type pod struct {
 	summary string
 	// neverStarts says why the pod cannot start on the node that it got.
 	neverStarts string
+	// resourceClaims names those that the run made or reserved for the pod, and lacksClaim says why it could not make one.
+	resourceClaims []string
+	lacksClaim     string
 	// healthyIn are the budgets that count the pod as healthy while it is ready.
 	healthyIn []*budget
 }
@@ -173,11 +176,12 @@ func (r *run) remove(p *pod) {
 	r.advance(p, gone)
 }
 
-// free gives back the room, the volumes and the quota of a pod that has stopped.
+// free gives back the room, volumes, devices and quota of a pod that has stopped.
 func (r *run) free(p *pod) {
 	r.withdraw(p)
 	if p.parsed != nil {
 		r.deleteEphemeralClaims(p)
+		r.releaseClaimsOf(p)
 	}
 	if r.quotas.HasQuota(p.group.Namespace) {
 		r.quotas.Release(p.object())

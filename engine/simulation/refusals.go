@@ -51,6 +51,8 @@ func (r *run) refusalOf(ctx context.Context, p *pod, headline, inFull bool) (ref
 	switch {
 	case p.neverStarts != "":
 		refusal.Reason = p.neverStarts
+	case p.lacksClaim != "":
+		refusal.Reason = p.lacksClaim
 	case len(r.drained) > 0 && len(r.remainingNodes()) == 0:
 		refusal.Reason = allDrained
 	case headline && (inFull || !p.groupIsExplained()):

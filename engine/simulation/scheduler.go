@@ -77,6 +77,7 @@ func (r *run) scheduleNext(ctx context.Context) error {
 	if p.candidate == nil {
 		r.parse(p)
 	}
+	r.generateClaims(p)
 	r.work += r.nodeCount + cycleCost
 	err := r.schedule(ctx, p)
 	if err != nil && ctx.Err() == nil {
@@ -127,6 +128,9 @@ func (r *run) schedule(ctx context.Context, p *pod) error {
 	if result.Preemption.InvolvesGroups {
 		return errMemberVictims
 	}
+	if result.Node == "" && r.deallocateUnused(p, result.Rejections) {
+		return r.schedule(ctx, p)
+	}
 	if result.Node == "" {
 		r.park(p, result.Summary)
 		return nil
@@ -140,6 +144,7 @@ func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result eng
 		return err
 	}
 	r.bindVolumes(result.Node, p.group.Namespace, result.Volumes)
+	r.reserveClaims(p, result.Devices)
 	r.engine.Assume(assumer, p.candidate, result.Node, nil)
 	p.node = result.Node
 	p.placed = true
@@ -201,7 +206,7 @@ func (r *run) place(ctx context.Context, query engine.Query) (engine.ScheduleRes
 		best = slices.DeleteFunc(best, func(score engine.NodeScore) bool { return score.Total < top })
 	}
 	node := best[r.order.pick(len(best))].Node
-	if !query.Pod.HasVolumes() {
+	if !query.Pod.HasVolumes() && !query.Pod.MayUseDevices() {
 		return engine.ScheduleResult{Node: node}, nil
 	}
 	query.Nodes = []string{node}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine"
@@ -65,6 +66,8 @@ func (w *world) applyObjects(ctx context.Context, req *Request) error {
 			if !w.has(kinds.PersistentVolume, kinds.KeyOf(o)) { // applying it again would not unbind it
 				w.put(o)
 			}
+		case *resourcev1.ResourceClaim:
+			w.applyResourceClaim(o)
 		case *corev1.Node:
 			if !w.has(kinds.Node, kinds.KeyOf(o)) {
 				w.added = append(w.added, addedNode{Node: o})
@@ -102,6 +105,7 @@ func (w *world) deletePod(key cluster.Key) {
 	}
 	w.engine.Forget(pod.UID)
 	w.delete(kinds.Pod, key)
+	w.releaseClaims(pod, resourceClaimNames(decode(pod)), w.admission)
 	if w.admission.HasQuota(key.Namespace) {
 		w.admission.Release(decode(pod))
 	}

@@ -88,6 +88,8 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 		switch kinds.Kind(gap.Object.Kind) {
 		case kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass:
 			return p.candidate.HasVolumes()
+		case kinds.ResourceClaimTemplate:
+			return p.lacksClaim != ""
 		case kinds.PriorityClass:
 			return p.candidate.Object.Spec.Priority == nil // it might preempt
 		case kinds.RuntimeClass:
@@ -105,8 +107,8 @@ func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, e
 		return nil, nil
 	}
 	uniform := r.isUniform() && len(r.shortfalls) == 0
-	// Even alike pods can take a volume that suited only the next, or go where theirs cannot attach.
-	settled := uniform && (r.work > workBudget || !slices.ContainsFunc(r.groups[0].pods, hasVolumes))
+	// Even alike pods can take a volume or device that suited only the next, or go where theirs cannot attach.
+	settled := uniform && (r.work > workBudget || !slices.ContainsFunc(r.groups[0].pods, hasClaims))
 	uneventful := r.arrivals == 0 && r.deletions == 0 && r.order.guesses == 0
 	if uneventful || settled && len(r.pods.pending) == 0 {
 		return nil, nil
@@ -151,7 +153,9 @@ func (r *run) tryOtherOrders(ctx context.Context, failure *group) ([]Unjudged, e
 	return nil, nil
 }
 
-func hasVolumes(p *pod) bool { return p.parsed != nil && p.parsed.HasVolumes() }
+func hasClaims(p *pod) bool {
+	return p.parsed != nil && p.parsed.HasVolumes() || len(p.resourceClaims) > 0
+}
 
 // blame says why a run in this order came out unlike the usual one. One of the failures is nil.
 func (o *order) blame(usual, other *group) []Unjudged {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
@@ -19,6 +20,8 @@ func usageOf(obj kinds.Object) corev1.ResourceList {
 	case *corev1.Pod:
 		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
 		usage = computeUsage(resourcehelper.PodRequests(o, options), resourcehelper.PodLimits(o, options))
+	case *resourcev1.ResourceClaim:
+		usage = deviceUsage(o)
 	case *corev1.PersistentVolumeClaim:
 		size := o.Spec.Resources.Requests.Storage().DeepCopy()
 		size.RoundUp(0)
