@@ -61,7 +61,7 @@ groups:
 
       - alert: BerthStandbyDeciding
         expr: |
-          sum by (reason) (rate(berth_shim_cycles_total{decider="standby", reason!~"shadow|not_modelled|group_preemption|extender|third_party_plugins"}[10m]))
+          sum by (reason) (rate(berth_shim_cycles_total{decider="standby", reason!~"shadow|not_modelled|deallocation|group_preemption|extender|third_party_plugins"}[10m]))
             > 0.05 * scalar(sum(rate(berth_shim_cycles_total[10m])))
         for: 15m
         labels: {severity: warning}
