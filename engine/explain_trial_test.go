@@ -15,8 +15,10 @@ import (
 func replicaWithCPU(name, set, node, cpu string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "default", Name: name, UID: types.UID(name),
-		Labels:          map[string]string{"app": set, "pod-template-hash": "1"},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: set + "-1", Controller: new(true)}},
+		Labels: map[string]string{"app": set, "pod-template-hash": "1"},
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: set + "-1", Controller: new(true)},
+		},
 	}}
 	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
 	pod.Spec = corev1.PodSpec{

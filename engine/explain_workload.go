@@ -114,7 +114,7 @@ func (w owningWorkload) retarget(change Change, at int) Change {
 	now := change.Edits[at].New.(*corev1.Pod)
 	rest := slices.Delete(slices.Clone(change.Edits), at, at+1)
 	if w.Kind == kinds.Pod {
-		change.Edits = append(rest, editOfBarePod(was, now))
+		change.Edits = slices.Insert(rest, at, editOfBarePod(was, now))
 		return change
 	}
 	subject := string(w.Kind) + " " + w.Name
@@ -128,7 +128,7 @@ func (w owningWorkload) retarget(change Change, at int) Change {
 		change.Text += " (in " + subject + ")"
 		return change
 	}
-	change.Edits = append(rest, Edit{Old: w.with(before), New: w.with(after), Recreate: w.Kind == kinds.Job})
+	change.Edits = slices.Insert(rest, at, Edit{Old: w.with(before), New: w.with(after), Recreate: w.Kind == kinds.Job})
 	switch {
 	case w.Kind == kinds.Job:
 		change.Text += " (in " + subject + ", which must be created again)"

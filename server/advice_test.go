@@ -88,7 +88,8 @@ func tell(t *testing.T, stories map[string]story) {
 				t.Errorf("the trials left a trace: got %v, and then %v", x, again)
 			}
 			if x.GetDiagnosis().GetCause() != s.cause {
-				t.Fatalf("got the cause %q, want %q: %s\n%s", x.GetDiagnosis().GetCause(), s.cause, x.GetHeadline(), allChanges(x))
+				t.Fatalf("got the cause %q, want %q: %s\n%s", x.GetDiagnosis().GetCause(), s.cause,
+					x.GetHeadline(), allChanges(x))
 			}
 			said := x.GetHeadline()
 			for _, finding := range append(x.GetMisses(), nil)[0].GetFindings() {
@@ -122,7 +123,8 @@ func TestAdviceSeesRollouts(t *testing.T) {
 		"anti-affinity fills every node": {
 			objects: objects(aNode("a"), aNode("b"), aPod("old-a", "a", ofShop("r1"), apart),
 				aPod("old-b", "b", ofShop("r1"), apart), aPod("stuck", "", ofShop("r2"), apart)),
-			cause: "OldRevision", says: "rollout of Deployment shop is deadlocked", fix: "maxUnavailable: 1", never: "move pod",
+			cause: "OldRevision", says: "rollout of Deployment shop is deadlocked", fix: "maxUnavailable: 1",
+			never: "move pod",
 			edits: `^Deployment/shop {"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}$`,
 		},
 		"anti-affinity fills every zone, and a percentage rounds to none": {
@@ -169,12 +171,14 @@ func TestAdviceSeesRollouts(t *testing.T) {
 		},
 		"a profile without VolumeSafety would choose a node that cannot attach the old pod's disk": {
 			objects: objects(aNode("a"), aNode("b"), boundClaim("db"), diskOf("db"),
-				aPod("old", "a", ofShop("r1"), mounts("db"), cpu("3")), aPod("stuck", "", ofShop("r2"), mounts("db"), cpu("3"))),
+				aPod("old", "a", ofShop("r1"), mounts("db"), cpu("3")),
+				aPod("stuck", "", ofShop("r2"), mounts("db"), cpu("3"))),
 			config: "{profiles: [{plugins: {multiPoint: {disabled: [{name: VolumeSafety}]}}}]}",
 			cause:  "NeverStarts", fix: "Recreate", unchecked: true,
 		},
 		"another Deployment has the port": {
-			objects: objects(aNode("a"), aPod("other", "a", labelled("pod-template-hash: r1"), replicaOf("cart-r1"), hostPort),
+			objects: objects(aNode("a"),
+				aPod("other", "a", labelled("pod-template-hash: r1"), replicaOf("cart-r1"), hostPort),
 				aPod("stuck", "", ofShop("r2"), hostPort)),
 			cause: "HostPortTaken", fix: "add a node like a", never: "move pod|maxUnavailable",
 		},
@@ -202,7 +206,8 @@ func TestAdviceSeesJobsThatHoldEachOthersDevices(t *testing.T) {
 		"two jobs": {
 			objects: objects(aNode("a", gpus), aNode("b", gpus), worker("fit", "fit-0", "a"), worker("fit", "stuck", ""),
 				worker("tune", "tune-0", "b"), worker("tune", "tune-1", "")),
-			cause: "JobsDeadlocked", says: "Job fit and Job tune each hold", fix: "stop Job tune until Job fit", never: "move pod",
+			cause: "JobsDeadlocked", says: "Job fit and Job tune each hold", fix: "stop Job tune until Job fit",
+			never: "move pod",
 			edits: `^Job/tune {"spec":{"suspend":true}}$`,
 		},
 		"the other job's pod gets the same answer": {
@@ -230,7 +235,8 @@ func TestAdviceSeesWhatNeedsOnlyTime(t *testing.T) {
 	tell(t, map[string]story{
 		"the only companion is terminating": {
 			objects: objects(aNode("a", spec("unschedulable: true")), aNode("b"),
-				aPod("last", "a", labelled("app: shop"), together, terminating), aPod("stuck", "", labelled("app: shop"), together)),
+				aPod("last", "a", labelled("app: shop"), together, terminating),
+				aPod("stuck", "", labelled("app: shop"), together)),
 			cause: "BlockerTerminating", fix: "wait for pod last to terminate; the pod then fits b", edits: "^$",
 		},
 		"only one of two terminating pods matters": {
@@ -256,12 +262,14 @@ func TestAdviceSeesWhatNeedsOnlyTime(t *testing.T) {
 		},
 		"the detaching node is not the nearest": {
 			objects: objects(aNode("a"), aPod("filler", "a", cpu("3")), aNode("b"), slots("b", "1"), boundClaim("logs"),
-				diskOf("logs"), attached("logs", "b"), boundClaim("db"), diskOf("db"), aPod("stuck", "", mounts("db"), cpu("2"))),
+				diskOf("logs"), attached("logs", "b"), boundClaim("db"), diskOf("db"),
+				aPod("stuck", "", mounts("db"), cpu("2"))),
 			cause: "VolumeDetaching", fix: "then fits b",
 		},
 		"a terminating pod's volume is still attached": {
 			objects: objects(aNode("a"), slots("a", "1"), boundClaim("logs"), diskOf("logs"), attached("logs", "a"),
-				aPod("logger", "a", mounts("logs"), terminating), boundClaim("db"), diskOf("db"), aPod("stuck", "", mounts("db"))),
+				aPod("logger", "a", mounts("logs"), terminating), boundClaim("db"), diskOf("db"),
+				aPod("stuck", "", mounts("db"))),
 			cause: "BlockerTerminating", fix: "pod logger to terminate and VolumeAttachment logs-on-a",
 		},
 		"the pod's own attachment": {
@@ -272,7 +280,8 @@ func TestAdviceSeesWhatNeedsOnlyTime(t *testing.T) {
 		"the scheduler will preempt": {
 			objects: objects(aNode("a"), aNode("b", offers("cpu: 2")), aPod("dns", "a", cpu("1"), spec("priority: 100")),
 				aPod("cron", "a", cpu("2"), replicaOf("cron")), aPod("stuck", "", cpu("3"), spec("priority: 10"))),
-			cause: "Preemption", says: "preempting pod cron", fix: "nothing need be done", never: "move pod", unchecked: true,
+			cause: "Preemption", says: "preempting pod cron", fix: "nothing need be done", never: "move pod",
+			unchecked: true,
 		},
 	})
 }
@@ -288,13 +297,15 @@ func TestAdviceNamesWhatIsBehindARequest(t *testing.T) {
 	tell(t, map[string]story{
 		"an init container": {
 			objects: objects(aNode("a"), aPod("filler", "a", cpu("1")),
-				aPod("stuck", "", cpu("1"), spec("initContainers: [{name: migrate, image: i, resources: {requests: {cpu: 4}}}]"))),
+				aPod("stuck", "", cpu("1"),
+					spec("initContainers: [{name: migrate, image: i, resources: {requests: {cpu: 4}}}]"))),
 			cause: "InsufficientResource", says: "4 from init container migrate", edits: `"initContainers":\[{"name":"migrate"`,
 		},
 		"a sidecar and overhead": {
 			objects: objects(aNode("a"), aPod("stuck", "", cpu("1"), spec(`runtimeClassName: vm, overhead: {cpu: 1500m},
 				initContainers: [{name: proxy, image: i, restartPolicy: Always, resources: {requests: {cpu: 2}}}]`))),
-			cause: "RequestTooLarge", says: "2 from container proxy and 1 from container main, plus 1500m overhead of RuntimeClass vm",
+			cause: "RequestTooLarge",
+			says:  "2 from container proxy and 1 from container main, plus 1500m overhead of RuntimeClass vm",
 		},
 		"far more than any node has": {
 			objects: objects(aNode("a"), aPod("agent", "a", cpu("1"), ownedBy("apps/v1", "DaemonSet", "agent")),
@@ -302,15 +313,19 @@ func TestAdviceNamesWhatIsBehindARequest(t *testing.T) {
 			cause: "RequestTooLarge", fix: "add a node with at least 17 CPU",
 		},
 		"a deferred resize": {
-			objects: objects(aNode("a"), aPod("growing", "a", cpu("5"), status("2", deferred)), aPod("stuck", "", cpu("1"))),
-			cause:   "DeferredResize", says: "deferred resize of pod growing counts for 3 CPU more", fix: "take back the resize",
+			objects: objects(aNode("a"), aPod("growing", "a", cpu("5"), status("2", deferred)),
+				aPod("stuck", "", cpu("1"))),
+			cause: "DeferredResize", says: "deferred resize of pod growing counts for 3 CPU more",
+			fix: "take back the resize",
 		},
 		"a deferred resize is only a part of it": {
-			objects: objects(aNode("a"), aPod("growing", "a", cpu("4"), status("3", deferred)), aPod("stuck", "", cpu("2"))),
-			cause:   "InsufficientResource", says: `\(.*deferred resize of pod growing`, never: "take back",
+			objects: objects(aNode("a"), aPod("growing", "a", cpu("4"), status("3", deferred)),
+				aPod("stuck", "", cpu("2"))),
+			cause: "InsufficientResource", says: `\(.*deferred resize of pod growing`, never: "take back",
 		},
 		"overhead counted twice": {
-			objects: objects(aNode("a"), aPod("vm", "a", cpu("2"), spec("overhead: {cpu: 500m}"), status("2", withOverhead)),
+			objects: objects(aNode("a"), aPod("vm", "a", cpu("2"),
+				spec("overhead: {cpu: 500m}"), status("2", withOverhead)),
 				aPod("stuck", "", cpu("1500m"))),
 			cause: "OverheadCountedTwice", says: "overhead of pod vm twice, which adds 500m CPU",
 		},
@@ -319,8 +334,9 @@ func TestAdviceNamesWhatIsBehindARequest(t *testing.T) {
 			cause:   "PodLimit", fix: "raise maxPods .* to at least 2", never: "move pod",
 		},
 		"nodes offer another resource of the vendor": {
-			objects: objects(aNode("a", offers("nvidia.com/mig-1g.5gb: 7")), aPod("stuck", "", limited("nvidia.com/gpu: 1"))),
-			cause:   "ResourceNotAdvertised", says: "only nvidia.com/mig-1g.5gb", unchecked: true,
+			objects: objects(aNode("a", offers("nvidia.com/mig-1g.5gb: 7")),
+				aPod("stuck", "", limited("nvidia.com/gpu: 1"))),
+			cause: "ResourceNotAdvertised", says: "only nvidia.com/mig-1g.5gb", unchecked: true,
 		},
 		"a device plugin has stopped": {
 			objects: objects(aNode("a"), aNode("b", offers("amd.com/gpu: 0"), "{status: {capacity: {amd.com/gpu: 2}}}"),
@@ -371,20 +387,23 @@ func TestAdviceNamesNearMatches(t *testing.T) {
 			cause: "RenamedLabel", fix: "label b " + oldZone + "=x",
 		},
 		"a value in another case": {
-			objects: objects(aNode("a"), aNode("b", labelled("disk: SSD")), aPod("stuck", "", spec("nodeSelector: {disk: ssd}"))),
-			cause:   "MistypedLabel", fix: "select disk=SSD",
+			objects: objects(aNode("a"), aNode("b", labelled("disk: SSD")), aPod("stuck", "",
+				spec("nodeSelector: {disk: ssd}"))),
+			cause: "MistypedLabel", fix: "select disk=SSD",
 		},
 		"a key with a slip": {
-			objects: objects(aNode("a", labelled("workload: web")), aPod("stuck", "", spec("nodeSelector: {worklaod: web}"))),
-			cause:   "MistypedLabel", fix: "select workload=web",
+			objects: objects(aNode("a", labelled("workload: web")), aPod("stuck", "",
+				spec("nodeSelector: {worklaod: web}"))),
+			cause: "MistypedLabel", fix: "select workload=web",
 		},
 		"another pool is no slip": {
 			objects: objects(aNode("a", labelled("pool: web-a")), aPod("stuck", "", spec("nodeSelector: {pool: web-b}"))),
 			cause:   "NodeSelectorUnmet", fix: "add a node with pool=web-b", never: "select pool", unchecked: true,
 		},
 		"the companion is in another namespace": {
-			objects: objects(aNode("a"), aPod("cache", "a", labelled("app: cache"), elsewhere), aPod("stuck", "", nearCache(""))),
-			cause:   "NamespaceLeftOut", says: "pod data/cache has the labels", edits: `"namespaces":\["default","data"\]`,
+			objects: objects(aNode("a"), aPod("cache", "a", labelled("app: cache"), elsewhere),
+				aPod("stuck", "", nearCache(""))),
+			cause: "NamespaceLeftOut", says: "pod data/cache has the labels", edits: `"namespaces":\["default","data"\]`,
 		},
 		"a namespace selector leaves it out": {
 			objects: objects(aNode("a"), aPod("cache", "a", labelled("app: cache"), elsewhere),
@@ -420,20 +439,23 @@ func TestAdviceAboutVolumes(t *testing.T) {
 			cause: "ClaimListedTwice", fix: "list claim db once", never: "add a",
 		},
 		"a smaller claim takes the only match": {
-			objects: objects(aNode("a"), staticClass(late), aVolume("nvme", "4Gi", labelled("speed: high")), aVolume("hdd", "9Gi"),
+			objects: objects(aNode("a"), staticClass(late), aVolume("nvme", "4Gi", labelled("speed: high")),
+				aVolume("hdd", "9Gi"),
 				aClaim("logs", "1Gi"), aClaim("db", "2Gi", spec("selector: {matchLabels: {speed: high}}")),
 				aPod("stuck", "", mounts("db", "logs"))),
 			cause: "VolumeTakenByOtherClaim", says: "claim logs chooses first and takes volume nvme", never: "add a",
 			edits: `PersistentVolume/nvme .*"claimRef":{"name":"db"`,
 		},
 		"two claims and one volume": {
-			objects: objects(aNode("a"), staticClass(late), aVolume("disk", "4Gi"), aClaim("logs", "1Gi"), aClaim("db", "2Gi"),
+			objects: objects(aNode("a"), staticClass(late), aVolume("disk", "4Gi"), aClaim("logs", "1Gi"),
+				aClaim("db", "2Gi"),
 				aPod("stuck", "", mounts("db", "logs"))),
 			cause: "NoFreeVolume", fix: "add a 2Gi volume",
 		},
 		"the claim's earlier volume is Released": {
 			objects: objects(aNode("a"), aNode("b"), staticClass("Immediate"), aClaim("db", "1Gi"),
-				aVolume("another", "1Gi", releasedBy("logs")), aVolume("disk", "1Gi", releasedBy("db"), within(hostname, "b")),
+				aVolume("another", "1Gi", releasedBy("logs")),
+				aVolume("disk", "1Gi", releasedBy("db"), within(hostname, "b")),
 				aPod("stuck", "", mounts("db"))),
 			cause: "VolumeReleased", says: "volume disk would suit it, but is Released", edits: `{"claimRef":{"uid":null}}`,
 		},
@@ -443,7 +465,8 @@ func TestAdviceAboutVolumes(t *testing.T) {
 			cause: "VolumeReleased", says: "b, has no free volume.*volume disk", never: "PersistentVolume/disk",
 		},
 		"a Released volume is too small": {
-			objects: objects(aNode("a"), staticClass("Immediate"), aClaim("db", "2Gi"), aVolume("disk", "1Gi", releasedBy("db")),
+			objects: objects(aNode("a"), staticClass("Immediate"), aClaim("db", "2Gi"),
+				aVolume("disk", "1Gi", releasedBy("db")),
 				aPod("stuck", "", mounts("db"))),
 			cause: "ClaimUnbound", never: "claimRef", unchecked: true,
 		},
@@ -463,8 +486,9 @@ func TestAdviceAboutVolumes(t *testing.T) {
 			cause: "NoNodeForVolume", fix: "add a node in zone x", never: losesData,
 		},
 		"a local volume's node is gone": {
-			objects: objects(aNode("a"), boundClaim("db"), diskOf("db", within(hostname, "gone")), aPod("stuck", "", mounts("db"))),
-			cause:   "NoNodeForVolume", fix: "bring back node gone", never: losesData + "|add a node", unchecked: true,
+			objects: objects(aNode("a"), boundClaim("db"), diskOf("db", within(hostname, "gone")),
+				aPod("stuck", "", mounts("db"))),
+			cause: "NoNodeForVolume", fix: "bring back node gone", never: losesData + "|add a node", unchecked: true,
 		},
 		"the volume is gone": {
 			objects: objects(aNode("a"), boundClaim("db"), aPod("stuck", "", mounts("db"))),
@@ -525,8 +549,9 @@ func TestAdviceLeavesTaintsAndPlatformsAlone(t *testing.T) {
 	}
 	for _, key := range []string{corev1.LabelArchStable, corev1.LabelOSStable} {
 		stories[key] = story{
-			objects: objects(aNode("a"), aNode("b", labelled(key+": this")), aPod("stuck", "", spec("nodeSelector: {"+key+": other}"))),
-			cause:   "NodeSelectorUnmet", fix: "add a node with " + key + "=other", never: "remove|label", unchecked: true,
+			objects: objects(aNode("a"), aNode("b", labelled(key+": this")), aPod("stuck", "",
+				spec("nodeSelector: {"+key+": other}"))),
+			cause: "NodeSelectorUnmet", fix: "add a node with " + key + "=other", never: "remove|label", unchecked: true,
 		}
 	}
 	tell(t, stories)
@@ -564,7 +589,8 @@ func TestAdvicePatchesTheOwningWorkload(t *testing.T) {
 	const toleration = `{"spec":{"template":{"spec":{"tolerations":\[{"effect":"NoSchedule","key":"team","operator":"Equal"}\]}}}}`
 	admitted := spec("tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]")
 	owned := func(edits string, parts ...string) story {
-		return story{objects: objects(node, merged(aPod("stuck", "", admitted), parts...)), cause: "UntoleratedTaint", edits: edits}
+		return story{objects: objects(node, merged(aPod("stuck", "", admitted), parts...)), cause: "UntoleratedTaint",
+			edits: edits}
 	}
 	nightly := owned(`^CronJob/nightly {"spec":{"jobTemplate":`+toleration, ownedBy("batch/v1", "Job", "nightly-1"))
 	nightly.objects = append(nightly.objects,
@@ -583,8 +609,9 @@ func TestAdvicePatchesTheOwningWorkload(t *testing.T) {
 		"a namesake of Job": owned("^$", ownedBy("batch.example.org/v1", "Job", "once")),
 		"no controller":     owned(`^Pod/stuck .*not-ready.*"team".*}$`),
 		"an injected container": {
-			objects: objects(aNode("a"), shopDeployment(1, "0", aPod("", "", cpu("1"))), aPod("stuck", "", ofShop("r1"), cpu("1"),
-				spec("containers: [{name: mesh, image: i, resources: {requests: {cpu: 3500m}}}]"))),
+			objects: objects(aNode("a"), shopDeployment(1, "0", aPod("", "", cpu("1"))),
+				aPod("stuck", "", ofShop("r1"), cpu("1"),
+					spec("containers: [{name: mesh, image: i, resources: {requests: {cpu: 3500m}}}]"))),
 			cause: "RequestTooLarge", fix: "template of Deployment shop differs", edits: "^$",
 		},
 		"what the API server merged into a selector": {

@@ -118,7 +118,8 @@ func (c *controlPlane) provoke(ctx context.Context, in *incident) error {
 		return err
 	}
 	patch := `{"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "` + newImage + `"}]}}}}`
-	_, err = c.resourceOf(in.kind, in.name).Patch(ctx, "web", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err = c.resourceOf(in.kind, in.name).Patch(ctx, "web",
+		types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
 	return err
 }
 
@@ -159,7 +160,8 @@ func (in *incident) advice(ctx context.Context, all []kinds.Object) (*berthv1.Su
 		return len(fix.GetEdits()) == 0
 	})
 	if err != nil || diagnosis.GetCause() != in.cause || len(fixes) != in.fixes || !fixes[in.fix].GetChecked() {
-		return nil, errors.Join(err, fmt.Errorf("%s: want %s and %d checked fixes, got %v", in.name, in.cause, in.fixes, diagnosis))
+		return nil, errors.Join(err, fmt.Errorf("%s: want %s and %d checked fixes, got %v", in.name, in.cause,
+			in.fixes, diagnosis))
 	}
 	return fixes[in.fix], nil
 }
@@ -180,7 +182,8 @@ func (c *controlPlane) applyEdit(ctx context.Context, in *incident, edit *berthv
 	if edit.GetRecreate() {
 		pod := &corev1.Pod{}
 		manifest := must(strategicpatch.StrategicMergePatch(must(json.Marshal(in.workload())), patch, pod))
-		if err := errors.Join(json.Unmarshal(manifest, pod), client.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))); err != nil {
+		if err := errors.Join(json.Unmarshal(manifest, pod),
+			client.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))); err != nil {
 			return err
 		}
 		return c.Create(ctx, pod)

@@ -83,7 +83,8 @@ func whyUnusable(c *rule.Cycle, use object.PVCRef) rule.Finding {
 	case claim.DeletionTimestamp != nil:
 		return because(claimUnusable, rejection, "create claim "+use.Name+" again once it is gone")
 	default:
-		return because(claimUnusable, rejection, "rename the pod or its ephemeral volume, since claim "+use.Name+" is another's")
+		return because(claimUnusable, rejection,
+			"rename the pod or its ephemeral volume, since claim "+use.Name+" is another's")
 	}
 }
 

@@ -79,7 +79,9 @@ func nameNamespace(c *rule.Cycle, finding *rule.Finding, at int, match *object.P
 func withOneLabelOff(c *rule.Cycle, term corev1.PodAffinityTerm) (*object.Pod, string) {
 	all := slices.Clone(term.LabelSelector.MatchExpressions)
 	for key, value := range term.LabelSelector.MatchLabels {
-		all = append(all, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+		all = append(all, metav1.LabelSelectorRequirement{
+			Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value},
+		})
 	}
 	if len(all) > maxNearMatchParts {
 		return nil, ""

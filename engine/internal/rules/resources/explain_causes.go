@@ -75,7 +75,8 @@ func explainUnadvertised(c *rule.Cycle, name corev1.ResourceName) rule.Finding {
 		switch {
 		case len(having) > 0:
 			first := slices.MinFunc(having, func(a, b *cluster.Node) int { return cmp.Compare(a.Name, b.Name) })
-			finding.Text += fmt.Sprintf("; %s has capacity %d, but allocatable 0", first.Name, withheld(first, demand{name: name}))
+			finding.Text += fmt.Sprintf("; %s has capacity %d, but allocatable 0",
+				first.Name, withheld(first, demand{name: name}))
 			finding.Objects = []rule.Ref{rule.RefTo(first.Node)}
 			finding.Changes = rule.Advise("look at the device plugin of %s on %s", name, first.Name)
 		case strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):

@@ -90,7 +90,8 @@ func (Rule) Explain(c *rule.Cycle, node *cluster.Node) (findings []rule.Finding)
 		case leaving:
 			finding.Changes = rule.Advise("wait for a node to replace %s, which is being removed", node.Name)
 		case reserved:
-			finding.Changes = rule.Advise("add a node for the pod, since %s is kept for %s", node.Name, purposeOf(node, taints[0]))
+			finding.Changes = rule.Advise("add a node for the pod, since %s is kept for %s",
+				node.Name, purposeOf(node, taints[0]))
 		default:
 			finding.Changes = tolerateOrRemove(c, node, taints)
 		}
