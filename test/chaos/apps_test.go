@@ -27,6 +27,8 @@ type app struct {
 	avoids, within string
 	spreads        bool
 	claims         int
+	// devices counts those in each pod's ResourceClaim.
+	devices int
 	// most is a few more pods than there is room for.
 	most int
 }
@@ -42,11 +44,14 @@ var (
 	db      = app{name: "db", cpu: "250m", memory: "1Gi", claims: 1, most: 12}
 	mirror  = app{name: "mirror", cpu: "250m", memory: "1Gi", claims: 2, avoids: "mirror", within: corev1.LabelHostname, most: 5}
 
-	apps = []app{batch, heavy, ingress, store, noisy, quorum, web, db, mirror}
+	inference = app{name: "inference", cpu: "250m", memory: "512Mi", devices: 1, most: 14}
+	training  = app{name: "training", cpu: "250m", memory: "512Mi", devices: 2, most: 7}
+
+	apps = []app{batch, heavy, ingress, store, noisy, quorum, web, db, mirror, inference, training}
 )
 
 // Urgent pods preempt those without a class. Pods with claims are steady: they neither
-// preempt nor are preempted, since the checker cannot tell which volumes were free when.
+// preempt nor are preempted, since the checker cannot tell which volumes or devices were free when.
 var (
 	urgent = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 100}
 	steady = &schedulingv1.PriorityClass{
@@ -84,6 +89,9 @@ func (a app) pod(serial int) *corev1.Pod {
 	container := &pod.Spec.Containers[0]
 	container.Resources.Requests = corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse(a.cpu), corev1.ResourceMemory: resource.MustParse(a.memory),
+	}
+	if a.devices > 0 {
+		testbed.ClaimFrom(pod, a.name)
 	}
 	if a.hostPort != 0 {
 		container.Ports = []corev1.ContainerPort{{ContainerPort: a.hostPort, HostPort: a.hostPort}}

@@ -23,7 +23,7 @@ import (
 )
 
 // bindProxy stands between the schedulers and the API server. It slows and fails
-// their bindings of pods and volumes, and records each attempt to bind a pod and each eviction.
+// their bindings of pods, volumes and devices, and records each attempt to bind a pod and each eviction.
 type bindProxy struct {
 	recorder *recorder
 
@@ -37,11 +37,11 @@ type bindProxy struct {
 	failures int
 }
 
-// write is a request to bind a pod or a volume.
+// write is a request to bind a pod, a volume or devices.
 type write struct {
 	// scheduler counts from zero, in the order that schedulers started.
 	scheduler int
-	// namespace and pod are empty for a volume.
+	// namespace and pod are empty but for a pod.
 	namespace, pod string
 }
 
@@ -127,6 +127,9 @@ func (p *bindProxy) intercept(scheduler int, apiServer http.Handler) http.Handle
 			defer p.note(bind, binding.Target.Name)()
 			p.serve(bind, apiServer, w, r)
 		case r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/persistentvolumes/"):
+			p.serve(write{scheduler: scheduler}, apiServer, w, r)
+		case writesClaimStatus(r):
+			defer p.noteClaimWrite(scheduler, r)()
 			p.serve(write{scheduler: scheduler}, apiServer, w, r)
 		case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/namespaces/default/events"):
 			p.noteEviction(scheduler, r)

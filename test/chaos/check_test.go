@@ -44,9 +44,9 @@ func (h history) violations() (found []violation) {
 		}
 		known := h.surelyKnown(p)
 		clashes := h.clashes(p.object, p.object.Spec.NodeName, known)
-		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object))
+		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object), h.strayDevices(p))
 	}
-	return slices.Concat(found, h.reusedVolumes(), h.wrongEvictions())
+	return slices.Concat(found, h.reusedVolumes(), h.reusedDevices(), h.wrongEvictions())
 }
 
 // surelyKnown lists the pods that were in place when p was bound and cannot have

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -123,6 +124,10 @@ type history struct {
 	// promised lists, by volume, every claim that it was reserved for since it was last free.
 	promised map[string][]string
 
+	resourceClaims lives[*resourcev1.ResourceClaim]
+	allocations    []allocation
+	claimWrites    []claimWrite
+
 	attempts     []attempt
 	evictions    []eviction
 	leaderDeaths []time.Time
@@ -136,6 +141,8 @@ func newHistory() history {
 		volumes: lives[*corev1.PersistentVolume]{}, claims: lives[*corev1.PersistentVolumeClaim]{},
 		promised: map[string][]string{},
 		deposed:  map[int]time.Time{},
+
+		resourceClaims: lives[*resourcev1.ResourceClaim]{},
 	}
 }
 
@@ -147,7 +154,10 @@ func (h history) clone() history {
 	h.claims = maps.Clone(h.claims)
 	h.promised = maps.Clone(h.promised)
 	h.deposed = maps.Clone(h.deposed)
-	// The slices only grow.
+	h.resourceClaims = maps.Clone(h.resourceClaims)
+	h.allocations = slices.Clone(h.allocations)
+	// These slices only grow.
+	h.claimWrites = slices.Clip(h.claimWrites)
 	h.attempts = slices.Clip(h.attempts)
 	h.evictions = slices.Clip(h.evictions)
 	h.leaderDeaths = slices.Clip(h.leaderDeaths)
@@ -179,6 +189,9 @@ func (h history) String() string {
 	for _, a := range h.attempts {
 		fmt.Fprintf(&text, "%s to %s: scheduler %d asked to bind %s to %s\n",
 			a.start.Format(clock), a.end.Format(clock), a.scheduler, a.pod, a.node)
+	}
+	for _, a := range h.allocations {
+		fmt.Fprintf(&text, "%s held %s of %s from %v until %v\n", a.claim, a.device, a.node, a.from, a.until)
 	}
 	for _, e := range h.evictions {
 		fmt.Fprintf(&text, "scheduler %d evicted %s from %s for %s\n", e.scheduler, e.victim, e.node, e.preemptor)

@@ -40,6 +40,7 @@ func (r *recorder) start(ctx context.Context, past history) error {
 		record(r, core.Nodes().Informer(), r.history.nodes.see),
 		record(r, core.PersistentVolumes().Informer(), r.history.seeVolume),
 		record(r, core.PersistentVolumeClaims().Informer(), r.history.claims.see),
+		record(r, factory.Resource().V1().ResourceClaims().Informer(), r.history.seeResourceClaim),
 	)
 	ctx, cancel := context.WithCancel(ctx)
 	r.stop = func() {
@@ -92,6 +93,7 @@ func (r *recorder) complete(ctx context.Context) (history, error) {
 		h.nodes.matches(core.Nodes().List(ctx, all)),
 		h.volumes.matches(core.PersistentVolumes().List(ctx, all)),
 		h.claims.matches(core.PersistentVolumeClaims(metav1.NamespaceDefault).List(ctx, all)),
+		h.resourceClaims.matches(r.client.ResourceV1().ResourceClaims(metav1.NamespaceDefault).List(ctx, all)),
 	)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -162,6 +162,9 @@ func (r *rig) atRest(ctx context.Context) (history, error) {
 	if err := h.stranded(); err != nil {
 		return h, err
 	}
+	if orphans := h.orphanedClaims(); len(orphans) > 0 {
+		return h, errors.New("the pod of a ResourceClaim is gone: " + orphans[0].Name)
+	}
 	if writing, _ := r.binds.counts(); writing > 0 {
 		return h, errors.New("a binding is in progress")
 	}

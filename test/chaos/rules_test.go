@@ -149,7 +149,7 @@ func (h history) roomFor(pod *corev1.Pod) (nodes []string) {
 			counts := h.census(constraint, placed)
 			return counts[node.Labels[constraint.TopologyKey]]+1-fewest(counts) > constraint.MaxSkew
 		})
-		if !skewed && len(h.clashes(pod, node.Name, placed)) == 0 && h.hasVolumes(pod, node.Name) {
+		if !skewed && len(h.clashes(pod, node.Name, placed)) == 0 && h.hasVolumes(pod, node.Name) && h.hasDevices(pod, node.Name) {
 			nodes = append(nodes, node.Name)
 		}
 	}

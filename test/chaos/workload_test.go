@@ -60,7 +60,7 @@ func (w *workload) build(ctx context.Context) error {
 			err = errors.Join(err, w.addVolume(ctx, node.Name))
 		}
 	}
-	return err
+	return errors.Join(err, addDevices(ctx))
 }
 
 func (w *workload) addVolume(ctx context.Context, node string) error {
@@ -154,7 +154,7 @@ func (w *workload) grow(ctx context.Context, h history, a app, count int) error 
 func (w *workload) addRun(ctx context.Context, a app, count int) error {
 	var class string
 	switch {
-	case a.claims > 0:
+	case a.claims > 0 || a.devices > 0:
 		class = steady.Name
 	case w.random.IntN(urgentOneIn) == 0:
 		class = urgent.Name
@@ -235,8 +235,9 @@ func (w *workload) turnSpotNode(ctx context.Context, h history) error {
 }
 
 // tidy does the work of controllers that the testbed lacks. It deletes the pods
-// of nodes that are gone, and replaces the volumes of claims that are.
-func (w *workload) tidy(ctx context.Context, h history) (err error) {
+// of nodes that are gone and the ResourceClaims of pods that are, and replaces released volumes.
+func (w *workload) tidy(ctx context.Context, h history) error {
+	err := collectClaims(ctx, h)
 	for _, pod := range h.placed() {
 		if node, known := h.nodes[pod.Spec.NodeName]; known && node.left != never {
 			err = errors.Join(err, deletePod(ctx, pod))
