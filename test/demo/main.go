@@ -26,7 +26,7 @@ func main() {
 	flags := pflag.NewFlagSet("demo", pflag.ExitOnError)
 	flags.StringVar(&opts.bin, "bin", "bin", "Directory that holds berth and berth-scheduler.")
 	flags.StringVar(&opts.examples, "examples", "examples/demo",
-		"Directory that holds cluster.yaml, workload.yaml, new-node.yaml and backup.yaml.")
+		"Directory that holds the demo's manifests: cluster.yaml, workload.yaml and the rest.")
 	flags.BoolVar(&opts.stay, "stay", false, "Keep running for kubectl and grpcurl, until Ctrl-C.")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	if flags.NArg() > 0 {

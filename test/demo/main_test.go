@@ -24,6 +24,9 @@ func TestDemo(t *testing.T) {
 		`service decided [1-9]\d* scheduling cycles, and the standby 0`,
 		`claim db-3 pins the pod to n4, which lacks 500m CPU`,
 		`request to 3 CPU\n`, // db-3 is pinned too, so moving it is no answer
+		`inference-b has a GPU of n2`,
+		`trainer stays pending. 0/4 nodes are available:\s+4 cannot allocate all claims`,
+		`(?s)berth explain trainer.*inference-a`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("the output lacks %q:\n%s", want, &out)

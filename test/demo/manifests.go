@@ -7,22 +7,21 @@ import (
 
 // manifests are the demo's YAML files, read first so that a wrong path fails at once.
 type manifests struct {
-	cluster, workload, newNode, backup []byte
+	cluster, workload, newNode, backup, gpus, trainer []byte
 }
 
 func readManifests(dir string) (m manifests, err error) {
-	m.cluster, err = os.ReadFile(filepath.Join(dir, "cluster.yaml"))
-	if err != nil {
-		return m, err
+	read := func(name string) (data []byte) {
+		if err == nil {
+			data, err = os.ReadFile(filepath.Join(dir, name))
+		}
+		return data
 	}
-	m.workload, err = os.ReadFile(filepath.Join(dir, "workload.yaml"))
-	if err != nil {
-		return m, err
-	}
-	m.newNode, err = os.ReadFile(filepath.Join(dir, "new-node.yaml"))
-	if err != nil {
-		return m, err
-	}
-	m.backup, err = os.ReadFile(filepath.Join(dir, "backup.yaml"))
+	m.cluster = read("cluster.yaml")
+	m.workload = read("workload.yaml")
+	m.newNode = read("new-node.yaml")
+	m.backup = read("backup.yaml")
+	m.gpus = read("gpus.yaml")
+	m.trainer = read("trainer.yaml")
 	return m, err
 }

@@ -31,8 +31,9 @@ func (d *demo) play(ctx context.Context) error {
 		d.startBerth,
 		d.scheduleWorkload,
 		d.addNode,
-		d.showWhoDecided,
 		d.explainPending,
+		d.explainDevices,
+		d.showWhoDecided,
 	} {
 		if err := step(ctx); err != nil {
 			return err
