@@ -27,6 +27,9 @@ var speedUps = map[string]float64{
 	"preemption":         30,
 	"preemption-budgets": 100,
 	"preemption-spread":  30,
+	"gpu":                100,
+	"gpu-full":           1000,
+	"gpu-partitions":     50,
 }
 
 func targetFor(w workload.Workload) target {

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -39,8 +41,16 @@ type sizing struct {
 	Name         string          `json:"name"`
 	Labels       []string        `json:"labels,omitempty"`
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
-	Threshold    float64         `json:"threshold,omitempty"`
-	Params       map[string]int  `json:"params"`
+	// Threshold is a number, or one for each topic.
+	Threshold json.RawMessage `json:"threshold,omitempty"`
+	// Params are counts, durations, flags and pieces of templates.
+	Params map[string]json.RawMessage `json:"params"`
+}
+
+// count returns a parameter that is a number, or else zero.
+func (s sizing) count(param string) int {
+	count, _ := strconv.Atoi(string(s.Params[param]))
+	return count
 }
 
 // readDefinition returns the named test case, cut down to one size.
@@ -70,12 +80,12 @@ func readDefinition(dir, name, size string) (definition, error) {
 		return d, fmt.Errorf("%s has no size %q", name, size)
 	}
 	// Thresholds are for the Kubernetes project's machines, and the label is what its runner selects.
-	d.Workloads[0].Threshold, d.Workloads[0].Labels = 0, []string{"performance"}
+	d.Workloads[0].Threshold, d.Workloads[0].Labels = nil, []string{"performance"}
 	return d, nil
 }
 
 // pods counts those that the scheduler has to place, measured or not.
 func (d definition) pods() int {
-	params := d.Workloads[0].Params
-	return params["initPods"] + params["measurePods"]
+	size := d.Workloads[0]
+	return size.count("initPods") + size.count("measurePods")
 }

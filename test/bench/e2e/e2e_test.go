@@ -20,8 +20,10 @@ func TestKubernetesDefinesEveryCase(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if params := d.Workloads[0].Params; params["initNodes"] != 5000 || params["measurePods"] == 0 {
-			t.Errorf("%s has parameters %v, want 5,000 nodes and pods to measure", c.name, params)
+		size := d.Workloads[0]
+		fullSize := size.count("initNodes") == 5000 || size.count("nodesWithDRA") == 500
+		if !fullSize || size.count("measurePods") == 0 {
+			t.Errorf("%s has parameters %s, want 5,000 nodes, or 500 with devices, and pods to measure", c.name, size.Params)
 		}
 	}
 }

@@ -22,9 +22,9 @@ import (
 var (
 	flags          = flag.NewFlagSet("e2e", flag.ExitOnError)
 	bin            = flags.String("bin", "../bin", "`directory` that holds berth")
-	workloadList   = flags.String("workloads", "", "scheduler_perf test cases, comma-separated (default all five)")
+	workloadList   = flags.String("workloads", "", "scheduler_perf test cases, comma-separated (default all)")
 	contestantList = flags.String("contestants", "", "any of berth,no-rules,default,tuned (default: those that each target needs)")
-	size           = flags.String("size", "", "scheduler_perf's `name` for the size, such as 500Nodes (default: each case's own, of 5,000 nodes)")
+	size           = flags.String("size", "", "scheduler_perf's `name` for the size, such as 500Nodes (default: each case's own)")
 	measuredPods   = flags.Int("pods", 0, "pods to measure; 0 keeps the size's own number")
 	cpuProfile     = flags.String("cpuprofile", "", "write the last run's CPU profile, scheduler and API server, to `file`")
 	serviceProfile = flags.String("serviceprofile", "", "write the service's CPU profile of the last run to `file`")

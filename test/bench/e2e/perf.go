@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -110,7 +111,11 @@ func (r perfRun) writeDefinition(cfg *config.KubeSchedulerConfiguration) (string
 		return "", err
 	}
 	d := r.Definition
-	d.SchedulerConfigPath, d.FeatureGates = filepath.Join(r.Scratch, "scheduler.yaml"), r.Contestant.FeatureGates()
+	d.SchedulerConfigPath = filepath.Join(r.Scratch, "scheduler.yaml")
+	// scheduler_perf starts the resource claim controller only for a case that names its gate.
+	d.FeatureGates = map[string]bool{}
+	maps.Copy(d.FeatureGates, r.Definition.FeatureGates)
+	maps.Copy(d.FeatureGates, r.Contestant.FeatureGates())
 	encoded, err := yaml.Marshal([]definition{d})
 	if err != nil {
 		return "", err
@@ -154,7 +159,7 @@ func attach(shim *clientshim.Shim) perf.NodeUpdateFn {
 // profileService waits out the pods that are not measured.
 func (r perfRun) profileService(tCtx ktesting.TContext, berth *service.Process, shim *clientshim.Shim) {
 	err := wait.PollUntilContextCancel(tCtx, 50*time.Millisecond, false, func(context.Context) (bool, error) {
-		return shim.Cycles().Service >= int64(r.Definition.Workloads[0].Params["initPods"]), nil
+		return shim.Cycles().Service >= int64(r.Definition.Workloads[0].count("initPods")), nil
 	})
 	if err == nil {
 		err = berth.Profile(tCtx, r.ServiceProfile)()

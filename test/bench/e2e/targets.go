@@ -27,6 +27,7 @@ var testCases = []testCase{
 	{name: "SchedulingPodAffinity", topic: "affinity", size: "5000Nodes_5000Pods", ofStock: 6},
 	{name: "TopologySpreading", topic: "topology_spreading", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
 	{name: "SchedulingCSIPVs", topic: "volumes", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
+	{name: "SchedulingWithResourceClaimTemplate", topic: "dra", size: "5000pods_500nodes", ofStock: 2},
 }
 
 func selectCases(list string) ([]testCase, error) {

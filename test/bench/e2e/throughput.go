@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/berth-sched/berth/test/bench/child"
@@ -31,7 +32,7 @@ func throughput(ctx context.Context, c testCase, who contestant.Contestant) (flo
 		return 0, err
 	}
 	if *measuredPods > 0 {
-		run.Definition.Workloads[0].Params["measurePods"] = *measuredPods
+		run.Definition.Workloads[0].Params["measurePods"] = []byte(strconv.Itoa(*measuredPods))
 	}
 	// The run has a working directory of its own.
 	for target, path := range map[*string]string{&run.Bin: *bin, &run.CPUProfile: *cpuProfile, &run.ServiceProfile: *serviceProfile} {

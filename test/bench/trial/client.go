@@ -4,6 +4,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typedresourcev1 "k8s.io/client-go/kubernetes/typed/resource/v1"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/berth-sched/berth/test/bench/workload"
@@ -107,6 +109,28 @@ type stalledClaims struct {
 }
 
 func (stalledClaims) Update(ctx context.Context, _ *corev1.PersistentVolumeClaim, _ metav1.UpdateOptions) (*corev1.PersistentVolumeClaim, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func (c stillClient) ResourceV1() typedresourcev1.ResourceV1Interface {
+	return stillResources{c.Clientset.ResourceV1()}
+}
+
+type stillResources struct {
+	typedresourcev1.ResourceV1Interface
+}
+
+func (r stillResources) ResourceClaims(namespace string) typedresourcev1.ResourceClaimInterface {
+	return stalledResourceClaims{r.ResourceV1Interface.ResourceClaims(namespace)}
+}
+
+// stalledResourceClaims never answers the write of a finalizer, so the pod's allocation stays pending.
+type stalledResourceClaims struct {
+	typedresourcev1.ResourceClaimInterface
+}
+
+func (stalledResourceClaims) Update(ctx context.Context, _ *resourcev1.ResourceClaim, _ metav1.UpdateOptions) (*resourcev1.ResourceClaim, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }

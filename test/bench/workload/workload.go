@@ -45,6 +45,9 @@ var Targeted = []Workload{
 	standard("preemption", nearlyFull).sized(5000, 400),
 	standard("preemption-budgets", budgeted).sized(5000, 400),
 	standard("preemption-spread", budgetedAndSpread).sized(5000, 400),
+	standard("gpu", gpus),
+	standard("gpu-full", gpusAllTaken),
+	standard("gpu-partitions", gpuPartitions),
 }
 
 // Untuned are the workloads that show whether the speed carries beyond Targeted.
