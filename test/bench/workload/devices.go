@@ -24,7 +24,7 @@ func gpus(c *Cluster) {
 	for i, pod := range c.Pending {
 		app := i % pendingApps
 		memory := []int{smallGPU, largeGPU}[app/2%2]
-		c.addClaim(pod, nvidia.Request("gpu", nvidia.GPUClass, int64(1+app%2), nvidia.MemoryAtLeast(memory)))
+		c.addResourceClaim(pod, nvidia.Request("gpu", nvidia.GPUClass, int64(1+app%2), nvidia.MemoryAtLeast(memory)))
 	}
 }
 
@@ -37,7 +37,7 @@ func gpusAllTaken(c *Cluster) {
 		return 2 + n%5
 	})
 	for i, pod := range c.Pending {
-		c.addClaim(pod, nvidia.Request("gpu", nvidia.GPUClass, int64(1+i%2), nvidia.MemoryAtLeast(largeGPU)))
+		c.addResourceClaim(pod, nvidia.Request("gpu", nvidia.GPUClass, int64(1+i%2), nvidia.MemoryAtLeast(largeGPU)))
 		c.Expected[pod.Name] = Refused
 	}
 }
@@ -69,7 +69,7 @@ func gpuPartitions(c *Cluster) {
 	}
 	for i, pod := range c.Pending {
 		larger := []string{"2g.10gb", "3g.20gb"}[i%2]
-		claim := c.addClaim(pod,
+		claim := c.addResourceClaim(pod,
 			nvidia.Request("large", nvidia.MIGClass, 1, nvidia.Has("profile", larger)),
 			nvidia.Request("small", nvidia.MIGClass, 1, nvidia.Has("profile", "1g.5gb")))
 		claim.Spec.Devices.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(nvidia.ParentUUID)}}
@@ -87,8 +87,8 @@ func (c *Cluster) addDeviceObject(object kinds.Object) {
 	c.Others = append(c.Others, object)
 }
 
-// addClaim gives pod a ResourceClaim of its own, as if from a template.
-func (c *Cluster) addClaim(pod *corev1.Pod, requests ...resourcev1.DeviceRequest) *resourcev1.ResourceClaim {
+// addResourceClaim gives pod a ResourceClaim of its own, as if from a template.
+func (c *Cluster) addResourceClaim(pod *corev1.Pod, requests ...resourcev1.DeviceRequest) *resourcev1.ResourceClaim {
 	const name = "gpu"
 	claim := &resourcev1.ResourceClaim{ObjectMeta: namespaced(pod.Name + "-" + name)}
 	claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, pod.GroupVersionKind())}
@@ -102,7 +102,7 @@ func (c *Cluster) addClaim(pod *corev1.Pod, requests ...resourcev1.DeviceRequest
 // allocate gives a running pod one device of its node.
 func (c *Cluster) allocate(pod *corev1.Pod, class, device string) {
 	node := pod.Spec.NodeName
-	claim := c.addClaim(pod, nvidia.Request("gpu", class, 1))
+	claim := c.addResourceClaim(pod, nvidia.Request("gpu", class, 1))
 	claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: pod.Name, UID: pod.UID}}
 	claim.Status.Allocation = &resourcev1.AllocationResult{
 		Devices: resourcev1.DeviceAllocationResult{Results: []resourcev1.DeviceRequestAllocationResult{
