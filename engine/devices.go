@@ -34,6 +34,17 @@ func (e *Engine) readInAttempts(ctx context.Context, attempt func(context.Contex
 	return unfinished(errTooManyAttempts)
 }
 
+// prepareDevices does the CEL and the searches that a group's members need on the cluster as it is. Their
+// trial under the write lock is then left with the few states of devices that its own assumptions bring about.
+func (e *Engine) prepareDevices(ctx context.Context, q GroupQuery) {
+	for _, member := range q.Members {
+		if member.MayUseDevices() {
+			// The trial meets any error again.
+			_, _ = decide(ctx, e, Query{Pod: member, Profile: q.Profile}, func(*cycle) struct{} { return struct{}{} })
+		}
+	}
+}
+
 // unfinished wraps ErrNotModelled, so that a scheduler leaves the pod to its own plugins. It keeps nil.
 func unfinished(err error) error {
 	if err == nil {

@@ -65,6 +65,7 @@ func (g GroupResult) Admitted() []Trial {
 // PlaceGroup tries to place a pod group without preemption. It leaves the engine as it was, but
 // holds the write lock throughout, so on a busy engine use a fork.
 func (e *Engine) PlaceGroup(ctx context.Context, q GroupQuery) (result GroupResult, err error) {
+	e.prepareDevices(ctx, q)
 	e.writeAndUndo(func() { result, err = e.placeGroup(ctx, q) })
 	return result, err
 }

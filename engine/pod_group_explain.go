@@ -15,6 +15,7 @@ import (
 // the nodes and findings are those of the first member that stops the gang. It locks as PlaceGroup does.
 func (e *Engine) ExplainGroup(ctx context.Context, q GroupQuery, member, limit int) (x Explanation, err error) {
 	var crowded []string
+	e.prepareDevices(ctx, q)
 	e.writeAndUndo(func() { x, crowded, err = e.describeGroup(ctx, q, member, limit) })
 	if err != nil {
 		return x, err
@@ -27,6 +28,7 @@ func (e *Engine) ExplainGroup(ctx context.Context, q GroupQuery, member, limit i
 // describeMember is describe for a pod in a group, with the cluster's other pending members.
 func (e *Engine) describeMember(ctx context.Context, q Query, limit int) (x Explanation, crowded []string, err error) {
 	var members []*PendingPod
+	e.prepareDevices(ctx, GroupQuery{Members: []*PendingPod{q.Pod}, Profile: q.Profile})
 	e.writeAndUndo(func() {
 		members = pendingMembers(e.cluster, q.Pod)
 		group := GroupQuery{Members: members, Profile: q.Profile, Nodes: q.Nodes}

@@ -48,6 +48,7 @@ func (d *Demand) candidates(supply Supply, pools []usablePool, budget *Budget) (
 				}
 			}
 			fits := make([]fit, width*count)
+			found = slices.Grow(found, count)
 			for at := range slice.Devices {
 				c := candidate{Device: &slice.Devices[at], fits: fits[at*width:][:width]}
 				for i, a := range d.alternatives {

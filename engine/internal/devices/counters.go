@@ -2,6 +2,7 @@ package devices
 
 import (
 	"fmt"
+	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 )
@@ -26,6 +27,9 @@ type counterSet struct {
 var noCounters = &counters{}
 
 func newCounters(pool *Pool, poolSlices []*Slice) *counters {
+	if !slices.ContainsFunc(poolSlices, hasCounters) {
+		return noCounters
+	}
 	c := &counters{sets: map[string]*counterSet{}}
 	for _, slice := range poolSlices {
 		for _, set := range slice.Spec.SharedCounters {
@@ -51,6 +55,11 @@ func newCounters(pool *Pool, poolSlices []*Slice) *counters {
 		}
 	}
 	return c
+}
+
+func hasCounters(slice *Slice) bool {
+	consumes := func(d Device) bool { return len(d.ConsumesCounters) > 0 }
+	return len(slice.Spec.SharedCounters) > 0 || slices.ContainsFunc(slice.Devices, consumes)
 }
 
 // subtract takes away what a device consumes if it is allocated. In any case it names a counter that does not exist.

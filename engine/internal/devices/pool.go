@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,6 +27,9 @@ type Pool struct {
 	slices []*Slice
 	holds  map[string][]Hold // by device
 	rules  []*resourcev1.DeviceTaintRule
+
+	// whole is what check says to a node that reaches every slice, as most that reach any do.
+	whole atomic.Pointer[checked]
 
 	mu sync.Mutex
 	// counters holds what is left in each generation that a node has used whole.

@@ -80,8 +80,26 @@ func hasBindingConditions(slice *Slice) bool {
 	return slices.ContainsFunc(slice.Devices, func(d Device) bool { return len(d.BindingConditions) > 0 })
 }
 
+type checked struct {
+	pool  usablePool
+	fault *Fault
+}
+
 // check returns a pool without slices if a newer generation has left the node.
 func (r Reached) check(partitionable bool) (usablePool, *Fault) {
+	if !partitionable || len(r.Slices) < len(r.slices) {
+		return r.checkAnew(partitionable)
+	}
+	known := r.whole.Load()
+	if known == nil {
+		known = &checked{}
+		known.pool, known.fault = r.checkAnew(partitionable)
+		r.whole.Store(known)
+	}
+	return known.pool, known.fault
+}
+
+func (r Reached) checkAnew(partitionable bool) (usablePool, *Fault) {
 	local := r.Slices
 	if !partitionable {
 		local = keep(local, func(s *Slice) bool {
@@ -146,7 +164,7 @@ func keep(all []*Slice, test func(*Slice) bool) []*Slice {
 }
 
 func repeatedName(local []*Slice) string {
-	seen := sets.New[string]()
+	seen := make(sets.Set[string], len(local)*len(local[len(local)-1].Devices))
 	for _, slice := range local {
 		for i := range slice.Devices {
 			name := slice.Devices[i].Name
