@@ -120,6 +120,10 @@ var drawers = map[kinds.Kind]func(drawer) kinds.Object{
 	kinds.CSIStorageCapacity:      drawStorageCapacity,
 	kinds.VolumeAttachment:        drawAttachment,
 	kinds.DeviceClass:             drawDeviceClass,
+	kinds.DeviceTaintRule:         drawDeviceTaintRule,
+	kinds.ResourceClaim:           drawResourceClaim,
+	kinds.ResourceClaimTemplate:   drawResourceClaimTemplate,
+	kinds.ResourceSlice:           drawResourceSlice,
 	kinds.PodDisruptionBudget:     drawBudget,
 }
 

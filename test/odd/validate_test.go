@@ -105,6 +105,14 @@ func validate(object runtime.Object) field.ErrorList {
 		return policyvalidation.ValidatePodDisruptionBudget(o, policyvalidation.PodDisruptionBudgetValidationOptions{})
 	case *resource.DeviceClass:
 		return resourcevalidation.ValidateDeviceClass(o)
+	case *resource.DeviceTaintRule:
+		return resourcevalidation.ValidateDeviceTaintRule(o)
+	case *resource.ResourceClaim:
+		return resourcevalidation.ValidateResourceClaim(o)
+	case *resource.ResourceClaimTemplate:
+		return resourcevalidation.ValidateResourceClaimTemplate(o)
+	case *resource.ResourceSlice:
+		return resourcevalidation.ValidateResourceSlice(o)
 	}
 	return field.ErrorList{field.InternalError(nil, fmt.Errorf("no validation for %T", object))}
 }

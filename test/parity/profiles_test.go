@@ -60,13 +60,11 @@ func compareProfiles(ctx context.Context, cfg *configv1.KubeSchedulerConfigurati
 	listed := stock.profiles[corev1.DefaultSchedulerName].ListPlugins()
 	want := merged{
 		PreFilters: among(listed.PreFilter, decidingPreFilters),
-		Filters:    among(listed.Filter, filterRules),
+		Filters:    among(listed.Filter, append(slices.Clone(filterRules), names.DynamicResources)),
 		Weights:    map[string]int64{},
 	}
 	for _, plugin := range listed.Score.Enabled {
-		if plugin.Name != names.DynamicResources {
-			want.Weights[plugin.Name] = int64(plugin.Weight)
-		}
+		want.Weights[plugin.Name] = int64(plugin.Weight)
 	}
 	profile := profiles[corev1.DefaultSchedulerName]
 	stocks := func(rules []string) []string {
@@ -95,6 +93,7 @@ var decidingPreFilters = []string{
 	names.VolumeRestrictions,
 	names.VolumeBinding,
 	names.VolumeZone,
+	names.DynamicResources,
 }
 
 func among(set config.PluginSet, wanted []string) []string {

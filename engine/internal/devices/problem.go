@@ -125,7 +125,7 @@ func (d *Demand) search(p problem, budget *Budget) (Outcome, error) {
 		d.remember(key, solved)
 	}
 	if solved.failure != nil {
-		return Outcome{Failure: p.withRealNames(solved.failure)}, nil
+		return Outcome{Failure: p.withRealNames(solved.failure)}, nil //nolint:nilerr // It is the answer.
 	}
 	outcome := Outcome{Fits: solved.fits, picks: slices.Clone(solved.picks)}
 	for i := range outcome.picks {

@@ -111,12 +111,12 @@ func (r Reached) checkAnew(partitionable bool) (usablePool, *Fault) {
 		return usablePool{}, nil
 	}
 	declared := local[0].Spec.Pool
-	generation := keep(r.Pool.slices, func(s *Slice) bool { return s.Spec.Pool.Generation == declared.Generation })
+	generation := keep(r.slices, func(s *Slice) bool { return s.Spec.Pool.Generation == declared.Generation })
 	// The allocator looks beyond the node's own slices only if those are not the declared number.
 	selfContained := int64(len(local)) == declared.ResourceSliceCount
 	switch {
 	case selfContained:
-	case newestGeneration(r.Pool.slices) > declared.Generation:
+	case newestGeneration(r.slices) > declared.Generation:
 		return usablePool{}, nil
 	case int64(len(generation)) != declared.ResourceSliceCount:
 		detail := fmt.Sprintf("it has %d of %d slices", len(generation), declared.ResourceSliceCount)

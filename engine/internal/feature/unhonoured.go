@@ -44,7 +44,6 @@ var unhonoured = []struct {
 	{"DRADeviceCompatibilityGroups", func(g *Gates) bool { return g.DRADeviceCompatibilityGroups }, hasResourceClaims},
 	{"DRAListTypeAttributes", func(g *Gates) bool { return g.DRAListTypeAttributes }, hasResourceClaims},
 	{"DRAOptionalNodeOperations", func(g *Gates) bool { return g.DRAOptionalNodeOperations }, hasResourceClaims},
-	{"DRAWorkloadResourceClaims", func(g *Gates) bool { return g.DRAWorkloadResourceClaims }, hasResourceClaims},
 }
 
 func everyPod(*corev1.Pod) bool { return true }
