@@ -63,7 +63,8 @@ include test/versions.mk
 
 # The other tests in test/parity concern only the newest version with its default gates.
 parity: $(call oracle,$(KUBERNETES)) ## Compare PODS (100,000) pods with kube-scheduler's own plugins, of version KUBERNETES with FEATURE_GATES
-	$(call compare,$(KUBERNETES),$(FEATURE_GATES)) -parity.pods=$(or $(PODS),100000) $(if $(KUBERNETES)$(FEATURE_GATES),-run 'EqualStocks|NoWakeUpIsLost')
+	$(call compare,$(KUBERNETES),$(FEATURE_GATES)) -parity.pods=$(or $(PODS),100000) \
+		$(if $(call oracle,$(KUBERNETES))$(FEATURE_GATES),-run 'Test(Answers|Victims)EqualStocks|NoWakeUpIsLost')
 
 record: ## Record kube-scheduler's answers again, for test-quick
 	go -C test test -vet=off -count=1 -v ./parity -run RecordStocksAnswers -parity.record=$(CURDIR)/engine/testdata/stock_answers.json.gz

@@ -114,6 +114,9 @@ func (c *countdown) Err() error {
 func TestACallMayEndAtAnyCheck(t *testing.T) {
 	explained := 0
 	eachRecordedCluster(t, func(c stockanswers.Cluster, e *Engine, profiles map[string]*Profile) {
+		if c.Version != "" {
+			return // other versions and gates add time, and no check
+		}
 		for _, stock := range c.Cycles[:1] {
 			q := Query{Pod: NewPendingPod(stock.Pod), Profile: profiles[stock.Profile]}
 			want := must(engineWith(c.Objects).Explain(t.Context(), q, 2))

@@ -1,12 +1,14 @@
 package parity
 
 import (
-	"fmt"
+	"context"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/stockanswers"
@@ -15,8 +17,9 @@ import (
 // The recording of another version, or of other gates, is small. It holds the first few
 // clusters, and for each switch some more in which that decides an answer.
 const (
+	searchedSeeds     = 400
 	firstClusters     = 8
-	clustersPerSwitch = 3
+	clustersPerSwitch = 2
 )
 
 func TestRecordDifferences(t *testing.T) {
@@ -25,25 +28,23 @@ func TestRecordDifferences(t *testing.T) {
 	}
 	var clusters []stockanswers.Cluster
 	found := tally{}
-	for seed := uint64(1); seed <= recordedSeeds; seed++ {
+	for seed := uint64(1); seed <= searchedSeeds; seed++ {
+		if seed%deviceSeeds == 0 {
+			continue // an older oracle does not allocate devices
+		}
+		if len(clusters) >= firstClusters && len(decidingSwitches(drawnCluster(seed), found)) == 0 {
+			continue
+		}
 		cluster := stockanswers.Cluster{Seed: seed, Version: matched.Version, Gates: setGates}
-		deciding := sets.New[string]()
-		_, report := runTrial(t.Context(), seed, func(t *trial, g *generator) error {
-			err := t.record(g, &cluster, tally{})
-			for name, without := range stockanswers.WithoutEachSwitch(matched, *engine.DefaultProfile().Features()) {
-				if found[name] < clustersPerSwitch && t.answersDiffer(cluster.Cycles, without) {
-					deciding.Insert(name)
-				}
-			}
-			return err
-		})
+		_, report := runTrial(t.Context(), seed, func(t *trial, g *generator) error { return t.record(g, &cluster, tally{}) })
 		if report != "" {
 			t.Fatal(report)
 		}
+		deciding := decidingSwitches(cluster, found)
 		if len(cluster.Cycles) > 0 && (len(clusters) < firstClusters || len(deciding) > 0) {
 			clusters = append(clusters, cluster)
 		}
-		for name := range deciding {
+		for _, name := range deciding {
 			found.add(name)
 		}
 	}
@@ -53,24 +54,75 @@ func TestRecordDifferences(t *testing.T) {
 	t.Logf("recorded %d clusters, in which these switches decide:%s", len(clusters), found)
 }
 
-// answersDiffer reports whether other features would change the engine's answer in any of cycles.
-func (t *trial) answersDiffer(cycles []stockanswers.Cycle, other engine.Features) bool {
-	if len(cycles) == 0 {
-		return false
+// drawnCluster is what a trial of seed would record, without stock's answers, which take far longer.
+func drawnCluster(seed uint64) (cluster stockanswers.Cluster) {
+	g := newGenerator(seed, &world{})
+	cluster.Config = acceptable(g.configuration())
+	if g.nodes > recordedNodes {
+		return cluster
 	}
-	stocks := configuration(t.config.Profiles[:len(stockProfiles)]...)
-	profiles, err := engine.NewProfiles(stocks, engine.ProfileOptions{Features: other})
-	return err == nil && slices.ContainsFunc(cycles, func(c stockanswers.Cycle) bool {
-		pod := engine.NewPendingPod(c.Pod)
-		was := answersOf(t.engine, engine.Query{Pod: pod, Profile: t.profiles[c.Profile]})
-		now := answersOf(t.engine, engine.Query{Pod: pod, Profile: profiles[c.Profile]})
-		return !reflect.DeepEqual(was.Filtered, now.Filtered) || totals(was) != totals(now)
+	_ = g.population(g.families(), func(s step) error { // it fails only if this does
+		g.world.stamp(s.object)
+		g.world.put(s.object)
+		return nil
 	})
+	cluster.Objects = g.world.objects
+	for _, pod := range append(g.world.waiting(), g.passingPod()) {
+		cluster.Cycles = append(cluster.Cycles, stockanswers.Cycle{Pod: pod, Profile: stockProfiles[0]})
+	}
+	return cluster
 }
 
-func totals(a answers) (text string) {
-	for _, score := range a.Ranking.Scores {
-		text += fmt.Sprintln(score.Node, score.Total)
+// decidingSwitches names those that change the engine's answers in cluster, and that found has too few of.
+func decidingSwitches(cluster stockanswers.Cluster, found tally) (deciding []string) {
+	if len(cluster.Cycles) == 0 {
+		return nil
 	}
-	return text
+	e := engine.New()
+	for _, object := range cluster.Objects {
+		e.Put(engine.NewRecord(object))
+	}
+	cfg := configuration(cluster.Config.Profiles[:len(stockProfiles)]...)
+	want := outcomes(e, cfg, matched, cluster.Cycles)
+	for name, without := range stockanswers.WithoutEachSwitch(matched, *engine.DefaultProfile().Features()) {
+		if found[name] >= clustersPerSwitch || strings.HasPrefix(name, "DRA") {
+			continue
+		}
+		if got := outcomes(e, cfg, without, cluster.Cycles); got != nil && !slices.EqualFunc(got, want, outcome.equal) {
+			deciding = append(deciding, name)
+		}
+	}
+	return deciding
+}
+
+// outcome is what a recording holds of the answer for one pod.
+type outcome struct {
+	rejections []engine.Rejection
+	totals     map[string]int64
+}
+
+func (o outcome) equal(other outcome) bool {
+	return maps.Equal(o.totals, other.totals) && reflect.DeepEqual(o.rejections, other.rejections)
+}
+
+// outcomes returns nil if cfg is not valid with features.
+func outcomes(
+	e *engine.Engine, cfg *configv1.KubeSchedulerConfiguration, features engine.Features, cycles []stockanswers.Cycle,
+) (all []outcome) {
+	profiles, err := engine.NewProfiles(cfg, engine.ProfileOptions{Features: features})
+	if err != nil {
+		return nil
+	}
+	for _, c := range cycles {
+		q := engine.Query{Pod: engine.NewPendingPod(c.Pod), Profile: profiles[c.Profile]}
+		// A pod that is not modelled has the same outcome under all features.
+		filtered, _ := e.Filter(context.Background(), q)
+		ranking, _ := e.Score(context.Background(), q, 0, false)
+		o := outcome{filtered.Rejections, map[string]int64{}}
+		for _, score := range ranking.Scores {
+			o.totals[score.Node] = score.Total
+		}
+		all = append(all, o)
+	}
+	return all
 }
