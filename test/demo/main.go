@@ -27,7 +27,7 @@ func main() {
 	flags.StringVar(&opts.bin, "bin", "bin", "Directory that holds berth and berth-scheduler.")
 	flags.StringVar(&opts.examples, "examples", "examples/demo",
 		"Directory that holds the demo's manifests: cluster.yaml, workload.yaml and the rest.")
-	flags.BoolVar(&opts.stay, "stay", false, "Keep running for kubectl and grpcurl, until Ctrl-C.")
+	flags.BoolVar(&opts.stay, "stay", false, "Keep running for the page, kubectl and grpcurl, until Ctrl-C.")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	if flags.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "demo: unexpected argument %q\n", flags.Arg(0))
@@ -59,9 +59,11 @@ func run(ctx context.Context, opts options, out io.Writer) error {
 	}
 
 	err = d.play(ctx)
+	if err == nil && opts.stay {
+		err = d.invite(ctx)
+	}
 	switch {
 	case err == nil && opts.stay:
-		d.invite()
 		<-ctx.Done()
 		d.say("\nStopping...")
 	case err != nil && ctx.Err() != nil:

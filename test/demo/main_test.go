@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"regexp"
 	"strings"
@@ -10,8 +11,10 @@ import (
 func TestDemo(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
-	var out strings.Builder
-	if err := run(t.Context(), options{examples: "../../examples/demo"}, &out); err != nil {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	out := visitor{t: t, interrupt: interrupt}
+	if err := run(ctx, options{examples: "../../examples/demo", stay: true}, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	for _, want := range []string{

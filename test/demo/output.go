@@ -65,11 +65,20 @@ func (d *demo) showRefusal(pod *corev1.Pod) {
 	d.say("\n%s stays pending. %s", pod.Name, strings.NewReplacer(": ", ":\n  ", ", ", "\n  ").Replace(refusal))
 }
 
-func (d *demo) invite() {
+func (d *demo) invite(ctx context.Context) error {
+	page, err := d.startPage(ctx)
+	if err != nil {
+		return err
+	}
 	d.say(`
-The cluster stays up until Ctrl-C. In another terminal:
+The cluster stays up until Ctrl-C. See it in a browser:
 
-  kubectl --kubeconfig %s get pods -o wide
+  %[3]s
+
+Or, in another terminal:
+
+  kubectl --kubeconfig %[1]s get pods -o wide
   berth simulate --kubeconfig %[1]s --drain n1
-  grpcurl -plaintext %s describe berth.v1.DecisionService`, d.cluster.Kubeconfig, d.service.Address)
+  grpcurl -plaintext %[2]s describe berth.v1.DecisionService`, d.cluster.Kubeconfig, d.service.Address, page)
+	return nil
 }

@@ -28,7 +28,7 @@ func (b *tab) preferTheme(theme string) {
 	}))
 }
 
-// TestScreenshots is for a person to look at. docs/ui.png is 240-node-light.png.
+// TestScreenshots is for a person to look at. docs/ui.png is the top of 240-node-light.png.
 func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("needs -ui.screenshots")
