@@ -47,7 +47,7 @@ func refused(u simulation.Uncreated) diagnosis {
 	workload := workloadAbove(u.Controller)
 	if u.Quota == nil {
 		fix := fmt.Sprintf("change the template of %s %s, or the policy that refuses it", workload.Kind, workload.Name)
-		return diagnose(FailedCreate, workload.Key.String(), text, fix)
+		return diagnose(FailedCreate, workload.String(), text, fix)
 	}
 	var limits []string
 	for _, name := range slices.Sorted(maps.Keys(u.Needed)) {
@@ -66,7 +66,7 @@ func failsToCreate(controller kinds.Object) bool {
 }
 
 func failed(controller kinds.Object) diagnosis {
-	return diagnose(FailedCreate, workloadAbove(controller).Key.String(),
+	return diagnose(FailedCreate, workloadAbove(controller).String(),
 		"the API server refuses to create the pod, for a reason that Berth cannot see, such as a webhook or Pod Security",
 		"read the error, with "+describeCommand(controller))
 }

@@ -76,7 +76,8 @@ func (t *triage) checkWorkload() error {
 	if len(t.engine.Select(kinds.Job, func(r engine.Record) bool { return t.choosesController(r.Object()) })) > 0 {
 		return nil
 	}
-	for _, record := range t.engine.Select(kinds.Pod, func(r engine.Record) bool { return r.Namespace() == t.Workload.Namespace }) {
+	inNamespace := func(r engine.Record) bool { return r.Namespace() == t.Workload.Namespace }
+	for _, record := range t.engine.Select(kinds.Pod, inNamespace) {
 		if t.belongsToWorkload(record.Pod()) {
 			return nil
 		}

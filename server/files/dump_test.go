@@ -65,7 +65,7 @@ func TestAPrintedDumpLosesItsLogs(t *testing.T) {
 		}
 	}
 	for want, text := range map[string]string{
-		"<stdin>:3: this log has no end": asJSON[:strings.Index(asJSON, "ready")],
+		"<stdin>:3: this log has no end": strings.Split(asJSON, "ready")[0],
 		"<stdin>:13: invalid JSON":       asJSON + "error: timed out\n",
 	} {
 		if _, err := files.Load(files.Stdin, strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -51,7 +51,7 @@ func unboundClaims(c *rule.Cycle, pod *object.Pod) (findings []rule.Finding) {
 				Text:     "claim " + claim.Name + " has no volume yet",
 				WholePod: true,
 				Objects:  []rule.Ref{rule.RefTo(claim)},
-				Changes:  rule.Advise("see the events of claim %s; one that waits for a scheduler needs a pod without nodeName", claim.Name),
+				Changes:  rule.Advise("see the events of claim %s; WaitForFirstConsumer needs a pod without nodeName", claim.Name),
 			})
 		}
 	}
