@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/profile"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -27,30 +29,33 @@ type Review struct {
 // empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
 func (e *Engine) Review(ctx context.Context, q Query, node string) (Review, error) {
 	scored := len(q.Nodes) > 0
-	return decide(ctx, e, q, func(c *cycle) Review {
-		review := c.review(node, scored)
+	var notFound error
+	review, err := decide(ctx, e, q, func(c *cycle) Review {
+		chosen := c.Cluster.NodeNamed(node)
+		if chosen == nil && node != "" {
+			notFound = fmt.Errorf("node %q: %w", node, ErrNotFound)
+		}
+		review := c.review(chosen, scored)
 		stored := c.Cluster.Lookup(kinds.Pod, c.Pod.Key).Pod()
 		review.AlreadyBound = stored != nil && stored.NodeName != ""
 		return review
 	})
+	return review, cmp.Or(err, notFound)
 }
 
-func (c *cycle) review(node string, scored bool) Review {
-	if node == "" {
+func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
+	if chosen == nil {
 		if c.Feasible.Empty() {
 			return Review{}
 		}
 		node := c.rank(1, false)[0].Node
 		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", node, c.summary()), Node: node}
 	}
-	chosen := c.Cluster.NodeNamed(node)
-	if chosen == nil {
-		return Review{Objection: "there is no node " + node}
-	}
 	refusals := c.statuses.Rejections
 	if at := slices.IndexFunc(refusals, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
 		r := refusals[at]
-		return Review{Objection: fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", ")), Barred: IsOwnRule(r.Rule)}
+		objection := fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", "))
+		return Review{Objection: objection, Barred: IsOwnRule(r.Rule)}
 	}
 	// Once Berth's own rules have had a say, the two ranked different things.
 	if !scored || slices.ContainsFunc(refusals, func(r rule.Rejection) bool { return IsOwnRule(r.Rule) }) ||

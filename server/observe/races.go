@@ -96,8 +96,7 @@ func (s *race) try(ctx context.Context, e event, record engine.Record) bool {
 	}
 	e.was = s.swap(e, record)
 	s.undo = append(s.undo, e)
-	d := s.subject.decision
-	review, err := s.engine.Review(ctx, d.query, d.node)
+	review, err := s.opinionOf(ctx, s.subject.decision)
 	return err != nil || review.Objection == "" || review.Barred && !s.barred
 }
 

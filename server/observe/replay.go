@@ -102,7 +102,7 @@ func (r *replay) review(ctx context.Context, e event, lookIntoObjections bool) {
 		r.results.passOver(d)
 		return
 	}
-	review, err := r.engine.Review(ctx, d.query, d.node)
+	review, err := r.opinionOf(ctx, d)
 	var outcome Outcome
 	switch {
 	case errors.Is(err, engine.ErrNotModelled), d.node == "" && !refusalsAreModelled(d.query):
@@ -123,6 +123,15 @@ func (r *replay) review(ctx context.Context, e event, lookIntoObjections bool) {
 		outcome = Disagreed
 	}
 	r.results.reviewed(d, outcome, review.Objection, e.at)
+}
+
+// opinionOf reviews d in the engine's present state.
+func (r *replay) opinionOf(ctx context.Context, d *decision) (engine.Review, error) {
+	review, err := r.engine.Review(ctx, d.query, d.node)
+	if errors.Is(err, engine.ErrNotFound) {
+		return engine.Review{Objection: err.Error()}, nil
+	}
+	return review, err
 }
 
 // refusalsAreModelled is false if a scheduler may rightly refuse q's pod although it fits.
