@@ -122,7 +122,7 @@ func (c *cycle) overrule(ctx context.Context, node, plugin string) (scheduler.Sc
 	if slices.Contains(c.profile.check.thirdParty, plugin) {
 		return c.fallBack(ctx, thirdPartyPlugins)
 	}
-	if c.shim.devices.MayDeallocate(c.pod) { // the service has no clock for binding conditions
+	if c.shim.devices.MayDeallocate(c.pod) { // its binding conditions may have just timed out
 		return c.fallBack(ctx, deallocation)
 	}
 	shimmetrics.Overruled.WithLabelValues(plugin).Inc()

@@ -63,11 +63,12 @@ func (r *run) generateClaims(p *pod) {
 }
 
 func withClaimStatus(pod *corev1.Pod, entry, claim string) *corev1.Pod {
-	others := slices.DeleteFunc(slices.Clone(pod.Status.ResourceClaimStatuses), func(status corev1.PodResourceClaimStatus) bool {
+	statuses := slices.DeleteFunc(slices.Clone(pod.Status.ResourceClaimStatuses), func(status corev1.PodResourceClaimStatus) bool {
 		return status.Name == entry
 	})
+	statuses = append(statuses, corev1.PodResourceClaimStatus{Name: entry, ResourceClaimName: &claim})
 	copied := *pod
-	copied.Status.ResourceClaimStatuses = append(others, corev1.PodResourceClaimStatus{Name: entry, ResourceClaimName: &claim})
+	copied.Status.ResourceClaimStatuses = statuses
 	return &copied
 }
 
