@@ -207,8 +207,13 @@ func (e *Engine) runTrial(ctx context.Context, q GroupQuery, trial *Trial, neede
 		if trial.Fit+len(q.Members)-i < needed {
 			break
 		}
-		result, err := decideLocked(ctx, e, Query{Pod: member, Profile: q.Profile, Nodes: trial.Nodes}, q.placeMember)
-		if err != nil {
+		var failure error
+		query := Query{Pod: member, Profile: q.Profile, Nodes: trial.Nodes}
+		result, err := decideLocked(ctx, e, query, func(c *cycle) ScheduleResult {
+			failure = c.Failure
+			return q.placeMember(c)
+		})
+		if err := cmp.Or(err, failedCycle(failure)); err != nil {
 			return err
 		}
 		trial.Results = append(trial.Results, result)

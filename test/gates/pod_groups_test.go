@@ -12,9 +12,11 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/internal/nvidia"
 	"github.com/berth-sched/berth/test/testbed"
 )
 
@@ -218,4 +220,20 @@ func TestGangOfBothDecidersGetsItsVolumes(t *testing.T) {
 
 	wantNodes(t, members, "a", "a")
 	scheduler.wantDeciders(t, theService, "not_modelled", "volume_turn")
+}
+
+func TestServiceGivesMembersDifferentDevices(t *testing.T) {
+	class, _ := nvidia.Classes()
+	create(t, class, testbed.Node("a"), testbed.Node("b"), nvidia.WholeGPUs("a", 2, 80), nvidia.WholeGPUs("b", 1, 80))
+	createGang(t, "gpus", 3, "")
+	scheduler := startScheduler(t, podGroups)
+	members := membersOf("gpus", 3, "100m")
+	for _, member := range members {
+		member.Spec.Containers[0].Resources.Limits = corev1.ResourceList{nvidia.Resource: resource.MustParse("1")}
+	}
+	createAll(t, members)
+
+	wantNodes(t, members, "a", "a", "b")
+	scheduler.wantDeciders(t, theService)
+	scheduler.awaitNoAssumptions(t)
 }
