@@ -24,7 +24,8 @@ func (f *kubernetesFlags) addTo(cmd *cobra.Command) {
 	flags.Var(&f.version, "kubernetes-version", fmt.Sprintf(
 		"Answer as this version, from %s to %s. Defaults to the cluster's or the snapshot's, and for plain files to %[2]s.",
 		engine.OldestKubernetesVersion, engine.KubernetesVersion))
-	flags.Var(&f.gates, "feature-gates", "kube-scheduler's feature gates, where they are not its defaults. Repeatable.")
+	flags.Var(&f.gates, "feature-gates",
+		"kube-scheduler's feature gates, as NAME=true or NAME=false, where they are not its defaults. Repeatable.")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("kubernetes-version",
 		cobra.FixedCompletions(engine.KubernetesVersions(), cobra.ShellCompDirectiveNoFileComp)))
 }
@@ -55,7 +56,7 @@ func (v *versionFlag) Set(text string) error {
 // gatesFlag takes what kube-scheduler's --feature-gates does.
 type gatesFlag map[string]bool
 
-func (*gatesFlag) Type() string { return "NAME=true|false,..." }
+func (*gatesFlag) Type() string { return "mapStringBool" }
 
 func (g *gatesFlag) String() string {
 	var pairs []string

@@ -103,3 +103,11 @@ func TestTheVersionComesFromTheCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestFeatureGatesAddUp(t *testing.T) {
+	got := berth(t, "", "explain", "-A", "--from", writeFile(t, emptyNode),
+		"--feature-gates", "First=true", "--feature-gates", "Second=false")
+	if got.status != 0 || !strings.Contains(got.stderr, "First, Second") {
+		t.Errorf("got %+v, want a warning about both gates", got)
+	}
+}

@@ -33,7 +33,7 @@ type singleValue struct {
 }
 
 func (v *singleValue) Set(text string) error {
-	isMap := v.Type() == "stringToString"
+	isMap := v.Type() == "stringToString" || v.Type() == "mapStringBool"
 	entries := []string{text}
 	if isMap {
 		entries = strings.Split(text, ",")

@@ -66,6 +66,7 @@ func TestNoFlagDropsAValue(t *testing.T) {
 	values := map[string][2]string{
 		"bool": {"true", "false"}, "duration": {"1s", "2s"}, "stringToString": {"a=1", "a=2"},
 		"output": {"json", "yaml"}, "log-format": {"json", "text"}, "log-level": {"info", "debug"},
+		"version": {"1.35", "1.36"}, "mapStringBool": {"A=true", "A=false"},
 	}
 	for _, cmd := range newRootCommand().Commands() {
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
