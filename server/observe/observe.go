@@ -60,6 +60,9 @@ func New(cluster *rest.Config, options Options) (*Observer, error) {
 	options.ParkedAfter = cmp.Or(options.ParkedAfter, DefaultParkedAfter)
 	options.Log = cmp.Or(options.Log, slog.Default())
 	o := &Observer{results: newResults(options.Log), options: options, live: engine.New()}
+	for _, profile := range options.Profiles {
+		o.summary.KubernetesVersion = profile.Features().Version // the same for all
+	}
 	var err error
 	o.watcher, err = watch.New(cluster, o.live, watch.Options{Logger: options.Log, OnEvent: o.onEvent, OnList: o.onList})
 	return o, err

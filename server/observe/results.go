@@ -38,6 +38,8 @@ const (
 
 // Summary is all that an Observer has found.
 type Summary struct {
+	// KubernetesVersion is that of the kube-scheduler whose answers Berth gave.
+	KubernetesVersion string `json:"kubernetesVersion"`
 	// Seconds is for how long it has been in sync with the cluster.
 	Seconds float64 `json:"seconds"`
 	// Bindings and Refusals count the scheduler's decisions.
@@ -152,7 +154,7 @@ func (r *results) passOver(d *decision) {
 
 func (r *results) note(list *[]Finding, message string, d *decision, objection string, at time.Time) {
 	pod := d.query.Pod
-	r.log.Warn(message, "pod", pod.Key.String(), "chosenNode", d.node, "objection", objection)
+	r.log.Warn(message, "pod", pod.String(), "chosenNode", d.node, "objection", objection)
 	if len(*list) < maxFindings {
 		*list = append(*list, Finding{Namespace: pod.Namespace, Name: pod.Name, Node: d.node, Objection: objection, Time: at})
 	}

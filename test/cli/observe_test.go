@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/clientshim"
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/server/observe"
 	"github.com/berth-sched/berth/test/testbed"
 )
@@ -73,6 +74,9 @@ func TestObserveCatchesAWrongSchedulerOnABusyCluster(t *testing.T) {
 	}
 	if len(summary.Parked) != 1 || summary.Parked[0].Name != "overlooked" {
 		t.Errorf("Got the parked pods %+v", summary.Parked)
+	}
+	if summary.KubernetesVersion != engine.KubernetesVersion {
+		t.Errorf("Got the version %q", summary.KubernetesVersion)
 	}
 	var bindings int
 	for _, n := range summary.Bindings {

@@ -35,7 +35,8 @@ func Observation(s observe.Summary, options Options) string {
 		}
 	}
 	length := time.Duration(s.Seconds * float64(time.Second)).Round(time.Second)
-	p.line(bold.of("Reviewed %s and %s in %v.", count(bindings, "binding"), count(refusals, "refusal"), length))
+	p.line(bold.of("Reviewed %s and %s in %v (Kubernetes %s).",
+		count(bindings, "binding"), count(refusals, "refusal"), length, s.KubernetesVersion))
 	p.line()
 	p.table("  ", rows)
 

@@ -76,7 +76,10 @@ func run(ctx context.Context, t Trial) (Result, error) {
 			return Result{}, err
 		}
 		defer berth.Stop()
-		if shim, err = clientshim.New(nil, clientshim.Options{Endpoints: []string{berth.Address}, Mode: clientshim.Enforce}); err != nil {
+		if shim, err = clientshim.New(
+			nil,
+			clientshim.Options{Endpoints: []string{berth.Address}, Mode: clientshim.Enforce},
+		); err != nil {
 			return Result{}, err
 		}
 		cfg = shim.Configuration()
@@ -101,7 +104,9 @@ func run(ctx context.Context, t Trial) (Result, error) {
 	}
 	outcomes := observe(sched, client.evicted)
 	if shim != nil {
-		if err := errors.Join(shim.Ready(ctx), berth.CollectGarbage(ctx)); err != nil {
+		connecting, stop := context.WithTimeout(ctx, time.Minute)
+		defer stop()
+		if err := errors.Join(shim.Ready(connecting), berth.CollectGarbage(ctx)); err != nil {
 			return Result{}, err
 		}
 		// At stock's pace, a spoiled run of every pod could take hours.
@@ -140,10 +145,16 @@ func (t Trial) loop(ctx context.Context, sched *scheduler.Scheduler, pods int) R
 
 // settle gives the bindings still in flight a moment to satisfy check.
 func settle(ctx context.Context, check func() error) (last error) {
-	timeout := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Second, false, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	})
+	timeout := wait.PollUntilContextTimeout(
+		ctx,
+		50*time.Millisecond,
+		5*time.Second,
+		false,
+		func(context.Context) (bool, error) {
+			last = check()
+			return last == nil, nil
+		},
+	)
 	if last != nil {
 		return last
 	}
