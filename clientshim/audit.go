@@ -88,7 +88,8 @@ func (a *auditor) audit(ctx context.Context, c *cycle, evicts bool) auditOutcome
 
 func (a *auditor) report(ctx context.Context, c *cycle, node string) {
 	rebuild := time.Now().After(a.nextRebuild)
-	klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits or could preempt", "pod", klog.KObj(c.pod), "node", node, "rebuild", rebuild)
+	klog.FromContext(ctx).Error(nil, "The Berth service refuses a pod that fits or could preempt",
+		"pod", klog.KObj(c.pod), "node", node, "rebuild", rebuild)
 	if rebuild {
 		a.nextRebuild = time.Now().Add(rebuildInterval)
 		c.shim.service.Rebuild()

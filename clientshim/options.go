@@ -7,7 +7,9 @@ import (
 )
 
 // SchedulerOptions are those for scheduler.New that follow from a configuration, then more.
-func SchedulerOptions(settings *config.KubeSchedulerConfiguration, plugins frameworkruntime.Registry, more ...scheduler.Option) []scheduler.Option {
+func SchedulerOptions(
+	settings *config.KubeSchedulerConfiguration, plugins frameworkruntime.Registry, more ...scheduler.Option,
+) []scheduler.Option {
 	return append([]scheduler.Option{
 		scheduler.WithFrameworkOutOfTreeRegistry(plugins),
 		scheduler.WithProfiles(settings.Profiles...),

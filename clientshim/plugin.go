@@ -45,7 +45,9 @@ func (plugin) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.St
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p plugin) PreFilter(
+	_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	switch {
 	case p.shim.profiles == nil:
 		return nil, fwk.AsStatus(errors.New("the program must call Attach on its Berth shim before it runs the scheduler"))
@@ -97,7 +99,9 @@ func (p plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.P
 }
 
 // PreBindPreFlight implements fwk.PreBindPlugin. Anything but Skip costs a write to the pod's status.
-func (plugin) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+func (plugin) PreBindPreFlight(
+	_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string,
+) (*fwk.PreBindPreFlightResult, *fwk.Status) {
 	result := &fwk.PreBindPreFlightResult{AllowParallel: true}
 	if cycleOf(state).volumes == nil {
 		return result, fwk.NewStatus(fwk.Skip)

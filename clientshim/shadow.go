@@ -75,7 +75,9 @@ func (s *shadow) schedulePod(
 }
 
 // decide runs kube-scheduler's algorithm, on the nodes in d.among if it has any, and asks for a review.
-func (s *shadow) decide(ctx context.Context, state fwk.CycleState, podInfo *framework.QueuedPodInfo, d decision) (scheduler.ScheduleResult, error) {
+func (s *shadow) decide(
+	ctx context.Context, state fwk.CycleState, podInfo *framework.QueuedPodInfo, d decision,
+) (scheduler.ScheduleResult, error) {
 	d.began = time.Now()
 	observed := &observedFramework{guardedFramework: guardedFramework{d.profile.framework, d.profile}, only: d.among}
 	result, err := s.shim.stockSchedulePod(ctx, observed, state, podInfo)
@@ -184,7 +186,9 @@ type observedFramework struct {
 	only, scored []string
 }
 
-func (o *observedFramework) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
+func (o *observedFramework) RunPreFilterPlugins(
+	ctx context.Context, state fwk.CycleState, pod *corev1.Pod,
+) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
 	result, status, narrowers := o.guardedFramework.RunPreFilterPlugins(ctx, state, pod)
 	if o.only != nil {
 		result = result.Merge(&fwk.PreFilterResult{NodeNames: sets.New(o.only...)})
@@ -192,7 +196,9 @@ func (o *observedFramework) RunPreFilterPlugins(ctx context.Context, state fwk.C
 	return result, status, narrowers
 }
 
-func (o *observedFramework) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+func (o *observedFramework) RunPreScorePlugins(
+	ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
+) *fwk.Status {
 	o.scored = make([]string, len(nodes))
 	for i, node := range nodes {
 		o.scored[i] = node.Node().Name

@@ -99,7 +99,9 @@ type guardedFramework struct {
 }
 
 // RunPreScorePlugins tries VolumeBinding's score here, since a panic in the framework's workers cannot be caught.
-func (g guardedFramework) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+func (g guardedFramework) RunPreScorePlugins(
+	ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
+) (status *fwk.Status) {
 	status = g.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
 	plugin := g.profile.volumeScore
 	if !status.IsSuccess() || plugin == nil || !stream.HasStorage(pod) {
@@ -118,7 +120,9 @@ func (g guardedFramework) RunPreScorePlugins(ctx context.Context, state fwk.Cycl
 }
 
 // GetNodeHint scores one node again when it batches. After a panic there is no hint.
-func (g guardedFramework) GetNodeHint(ctx context.Context, pod *corev1.Pod, signature fwk.PodSignature, state fwk.CycleState, cycle int64) string {
+func (g guardedFramework) GetNodeHint(
+	ctx context.Context, pod *corev1.Pod, signature fwk.PodSignature, state fwk.CycleState, cycle int64,
+) string {
 	defer func() { _ = recover() }()
 	return g.Framework.GetNodeHint(ctx, pod, signature, state, cycle)
 }

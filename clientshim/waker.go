@@ -64,7 +64,9 @@ type attempt struct {
 }
 
 // MoveAllToActiveOrBackoffQueue keeps kube-scheduler's hints off the pods that the service wakes.
-func (w *waker) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, was, now any, preCheck queue.PreEnqueueCheck) {
+func (w *waker) MoveAllToActiveOrBackoffQueue(
+	logger klog.Logger, event fwk.ClusterEvent, was, now any, preCheck queue.PreEnqueueCheck,
+) {
 	w.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, was, now, func(pod *corev1.Pod) bool {
 		w.mu.Lock()
 		a := w.attempts[pod.UID]

@@ -40,17 +40,13 @@ func (c *Cluster) notifyIfReleased(was *object.Pod) {
 		return
 	}
 	now := c.unboundPod(was.UID)
-	if stored := c.Lookup(
-		kinds.Pod,
-		was.Key,
-	).Pod(); now == nil && stored != nil && stored.UID == was.UID &&
-		stored.NodeName != "" {
+	if stored := c.Lookup(kinds.Pod, was.Key).Pod(); now == nil && stored != nil && stored.UID == was.UID && stored.NodeName != "" {
 		now = stored
 	}
 	// A nominee keeps out only pods of equal or lower priority, so it holds less than a placed pod.
-	kept := now != nil &&
-		(now.NodeName == was.NodeName+was.NominatedNode || was.NominatedNode != "" && now.NominatedNode == was.NominatedNode)
-	if !kept {
+	placed := now != nil && now.NodeName == was.NodeName+was.NominatedNode
+	stillNominated := now != nil && was.NominatedNode != "" && now.NominatedNode == was.NominatedNode
+	if !placed && !stillNominated {
 		c.notify(Change{Old: was.Record(), Released: true})
 	}
 }

@@ -62,8 +62,14 @@ func checkFootprint(ctx context.Context, stock []contestant.Contestant) error {
 		if _, err := r.scoreEach(ctx, cluster.Pending, cluster.Expected); err != nil {
 			return err
 		}
-		row{work: "Start to `SERVING`, " + size, against: "stock", baseline: float64(baseline.startup), berth: float64(berth.startup), unit: nanoseconds, atMost: 1}.print()
-		row{work: "Resident memory, " + size, against: "stock", baseline: baseline.resident, berth: berth.resident, unit: bytesInMiB, atMost: 0.5}.print()
+		row{
+			work: "Start to `SERVING`, " + size, against: "stock",
+			baseline: float64(baseline.startup), berth: float64(berth.startup), unit: nanoseconds, atMost: 1,
+		}.print()
+		row{
+			work: "Resident memory, " + size, against: "stock",
+			baseline: baseline.resident, berth: berth.resident, unit: bytesInMiB, atMost: 0.5,
+		}.print()
 
 		var peaks [churnRounds]float64
 		c := &churn{rig: r, pods: cluster.Running}
@@ -72,7 +78,10 @@ func checkFootprint(ctx context.Context, stock []contestant.Contestant) error {
 				return err
 			}
 		}
-		row{work: "Peak memory in the last third of replacing every pod", against: "first third", baseline: peaks[0], berth: peaks[churnRounds-1], unit: bytesInMiB, atMost: flat}.print()
+		row{
+			work: "Peak memory in the last third of replacing every pod", against: "first third",
+			baseline: peaks[0], berth: peaks[churnRounds-1], unit: bytesInMiB, atMost: flat,
+		}.print()
 		return nil
 	})
 }
@@ -120,7 +129,10 @@ func checkTenfold(ctx context.Context, _ []contestant.Contestant) error {
 	}
 	compare := func(what string, small, large float64, unit func(float64) string) {
 		work := fmt.Sprintf("%s at %s nodes", what, report.Number(float64(larger.Nodes)))
-		row{work: work, against: report.Number(float64(w.Nodes)) + " nodes", baseline: small, berth: large, unit: unit, atMost: 10}.print()
+		row{
+			work: work, against: report.Number(float64(w.Nodes)) + " nodes",
+			baseline: small, berth: large, unit: unit, atMost: 10,
+		}.print()
 	}
 	compare("`Score`", float64(perCall[0]), float64(perCall[1]), nanoseconds)
 	compare("Start to `SERVING`", float64(footprints[0].startup), float64(footprints[1].startup), nanoseconds)

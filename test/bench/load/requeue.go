@@ -88,7 +88,10 @@ func (r *rig) compareWakeUps(ctx context.Context, u wakeUp, cluster *workload.Cl
 			return err
 		}
 	}
-	row{work: "`ShouldRequeue`, " + u.name, against: "stock's hints", baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1}.print()
+	row{
+		work: "`ShouldRequeue`, " + u.name, against: "stock's hints",
+		baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1,
+	}.print()
 	return nil
 }
 

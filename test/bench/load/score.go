@@ -103,7 +103,10 @@ func checkNewShape(ctx context.Context, stock []contestant.Contestant) error {
 		if err := errors.Join(err, awaitProfile()); err != nil {
 			return err
 		}
-		row{work: "`Score`, a new shape and selector", against: "stock's cycle", baseline: float64(fastest), berth: float64(perCall), unit: nanoseconds, atMost: 1}.print()
+		row{
+			work: "`Score`, a new shape and selector", against: "stock's cycle",
+			baseline: float64(fastest), berth: float64(perCall), unit: nanoseconds, atMost: 1,
+		}.print()
 		return nil
 	})
 }

@@ -99,7 +99,9 @@ type stalledVolumes struct {
 	typedcorev1.PersistentVolumeInterface
 }
 
-func (stalledVolumes) Update(ctx context.Context, _ *corev1.PersistentVolume, _ metav1.UpdateOptions) (*corev1.PersistentVolume, error) {
+func (stalledVolumes) Update(
+	ctx context.Context, _ *corev1.PersistentVolume, _ metav1.UpdateOptions,
+) (*corev1.PersistentVolume, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
@@ -108,7 +110,9 @@ type stalledClaims struct {
 	typedcorev1.PersistentVolumeClaimInterface
 }
 
-func (stalledClaims) Update(ctx context.Context, _ *corev1.PersistentVolumeClaim, _ metav1.UpdateOptions) (*corev1.PersistentVolumeClaim, error) {
+func (stalledClaims) Update(
+	ctx context.Context, _ *corev1.PersistentVolumeClaim, _ metav1.UpdateOptions,
+) (*corev1.PersistentVolumeClaim, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
@@ -130,7 +134,9 @@ type stalledResourceClaims struct {
 	typedresourcev1.ResourceClaimInterface
 }
 
-func (stalledResourceClaims) Update(ctx context.Context, _ *resourcev1.ResourceClaim, _ metav1.UpdateOptions) (*resourcev1.ResourceClaim, error) {
+func (stalledResourceClaims) Update(
+	ctx context.Context, _ *resourcev1.ResourceClaim, _ metav1.UpdateOptions,
+) (*resourcev1.ResourceClaim, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }

@@ -44,7 +44,9 @@ func observe(sched *scheduler.Scheduler, evicted *evictions) *outcomes {
 		}
 		return entity, err
 	}
-	sched.FailureHandler = func(ctx context.Context, f framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
+	sched.FailureHandler = func(
+		ctx context.Context, f framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time,
+	) {
 		if ctx.Err() == nil && o.noteFailure(info.Pod, status, nomination) {
 			handleFailure(ctx, f, info, status, nomination, start)
 		}

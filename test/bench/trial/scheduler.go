@@ -16,7 +16,9 @@ import (
 
 // NewScheduler builds kube-scheduler's core, recording no events, and returns
 // when it holds the whole cluster and its first snapshot. It starts no cycle. shim may be nil.
-func NewScheduler(ctx context.Context, client kubernetes.Interface, cfg *config.KubeSchedulerConfiguration, shim *clientshim.Shim) (*scheduler.Scheduler, error) {
+func NewScheduler(
+	ctx context.Context, client kubernetes.Interface, cfg *config.KubeSchedulerConfiguration, shim *clientshim.Shim,
+) (*scheduler.Scheduler, error) {
 	var plugins frameworkruntime.Registry
 	if shim != nil {
 		plugins = frameworkruntime.Registry{clientshim.Name: shim.Factory}
