@@ -168,6 +168,10 @@ func TestDefaultsEqualKubernetesOwnInTheFieldsThatDecisionsRead(t *testing.T) {
 				}
 
 				stored := created(t, object.DeepCopyObject().(kinds.Object))
+				// A file's pod that has a node and no phase stands for one that runs, as in a snapshot.
+				if pod, ok := stored.(*corev1.Pod); ok && pod.Spec.NodeName != "" {
+					pod.Status.Phase = corev1.PodRunning
+				}
 				want := kinds.Trim(stored)
 				manifest.Default(object)
 				// A template is compared by a digest of all its fields.

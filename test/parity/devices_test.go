@@ -126,7 +126,7 @@ func (t *trial) checkExplained(q engine.Query) error {
 			if strings.HasPrefix(finding.Text, "is refused by") || strings.Contains(finding.Text+finding.Detail, "%!") {
 				return fmt.Errorf("node %s is explained as %+v", miss.Node, finding)
 			}
-			t.tally.add(explainedAs + string(finding.Cause.Reason))
+			t.tally.add(explainedAs + string(finding.Reason))
 		}
 	}
 	return err

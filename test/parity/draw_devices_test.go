@@ -22,9 +22,10 @@ const (
 	nicClass  = "nic"
 	anyClass  = "any"
 
-	bandwidth       resourcev1.QualifiedName = "bandwidth"
-	attached                                 = "example.com/attached"
-	attachingFailed                          = "example.com/failed"
+	bandwidth resourcev1.QualifiedName = "bandwidth"
+
+	attached        = "example.com/attached"
+	attachingFailed = "example.com/failed"
 )
 
 var deviceTaintKeys = []string{"example.com/unhealthy", "example.com/draining"}

@@ -76,10 +76,8 @@ func run(ctx context.Context, t Trial) (Result, error) {
 			return Result{}, err
 		}
 		defer berth.Stop()
-		if shim, err = clientshim.New(
-			nil,
-			clientshim.Options{Endpoints: []string{berth.Address}, Mode: clientshim.Enforce},
-		); err != nil {
+		shim, err = clientshim.New(nil, clientshim.Options{Endpoints: []string{berth.Address}, Mode: clientshim.Enforce})
+		if err != nil {
 			return Result{}, err
 		}
 		cfg = shim.Configuration()
@@ -145,16 +143,11 @@ func (t Trial) loop(ctx context.Context, sched *scheduler.Scheduler, pods int) R
 
 // settle gives the bindings still in flight a moment to satisfy check.
 func settle(ctx context.Context, check func() error) (last error) {
-	timeout := wait.PollUntilContextTimeout(
-		ctx,
-		50*time.Millisecond,
-		5*time.Second,
-		false,
-		func(context.Context) (bool, error) {
-			last = check()
-			return last == nil, nil
-		},
-	)
+	satisfied := func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}
+	timeout := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Second, false, satisfied)
 	if last != nil {
 		return last
 	}
