@@ -16,11 +16,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/berth-sched/berth/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/scenario"
 )
@@ -63,27 +65,66 @@ func playRequeue(t *testing.T, s scenario.Scenario) {
 	tryActive := r.tryWithoutPlacing()
 	wantNames(t, "pods that fit at the start", tryActive(), nil)
 
+	parkedPods := newParkedPods(t, s)
 	for i, event := range s.Events {
 		wakeUps := watchMetric(t, "berth_shim_wakeups_total")
 		perform(t, event)
+		want := parkedPods.worthARetry(t, event)
 		eventually(t, func() error {
-			if active := r.active(); len(active) < len(event.Wakes) {
-				return fmt.Errorf("event %d has woken %v, want %v", i+1, active, event.Wakes)
+			if all, asked := wakeUps(), wakeUps("event"); all != len(want) || asked != all {
+				return fmt.Errorf("event %d caused %d wake-ups, %d on the service's word; want %v", i+1, all, asked, want)
+			}
+			if active := r.active(); !sets.New(active...).HasAll(want...) {
+				return fmt.Errorf("event %d has woken %v, want %v", i+1, active, want)
 			}
 			return nil
 		})
 		time.Sleep(strayWakeUps)
-		wantNames(t, fmt.Sprint("pods woken by event ", i+1), r.active(), event.Wakes)
-		// The queue itself moves a pod that is edited, sooner than the service's word arrives.
-		eventually(t, func() error {
-			if all, asked := wakeUps(), wakeUps("event"); all != len(event.Wakes) || asked != all {
-				return fmt.Errorf("event %d caused %d wake-ups, %d on the service's word; want %d", i+1, all, asked, len(event.Wakes))
-			}
-			return nil
-		})
+		// The queue itself moves a pod that is edited.
+		movedByQueue := func(name string) bool {
+			return event.Patch != nil && name == event.New.GetName() && slices.Contains(event.Wakes, name) && !slices.Contains(want, name)
+		}
+		wantNames(t, fmt.Sprint("pods woken by event ", i+1), slices.DeleteFunc(r.active(), movedByQueue), want)
 		wantNames(t, fmt.Sprint("pods that fit after event ", i+1), tryActive(), event.Fits)
 	}
 	r.wantDeciders(theService)
+}
+
+// parkedPods follows a scenario's pods, by name, with the rules that last rejected them.
+type parkedPods struct {
+	profiles map[string]*engine.Profile
+	byName   map[string]scenario.Parked
+}
+
+func newParkedPods(t *testing.T, s scenario.Scenario) parkedPods {
+	profiles, err := engine.NewProfiles(s.Config, engine.ProfileOptions{})
+	must(t, err)
+	p := parkedPods{profiles, map[string]scenario.Parked{}}
+	for _, parked := range s.Parked {
+		p.byName[parked.Pod.Name] = parked
+	}
+	return p
+}
+
+// worthARetry keeps those of the hinted pods that now fit, could preempt, or are rejected by other rules.
+func (p parkedPods) worthARetry(t *testing.T, event scenario.Event) (names []string) {
+	for _, name := range event.Wakes {
+		parked := p.byName[name]
+		pod, err := shared.Engine.PendingPod(kinds.KeyOf(parked.Pod), "")
+		must(t, err)
+		result, err := shared.Engine.Place(t.Context(), engine.Query{Pod: pod, Profile: p.profiles[pod.SchedulerName]})
+		must(t, err)
+		rules := sets.New[string]()
+		for _, rejection := range result.Rejections {
+			rules.Insert(rejection.Rule)
+		}
+		if slices.Contains(event.Fits, name) || result.Preemption.Node != "" || !rules.Equal(sets.New(parked.RejectedBy...)) {
+			names = append(names, name)
+		}
+		parked.RejectedBy = sets.List(rules)
+		p.byName[name] = parked
+	}
+	return names
 }
 
 // active names the pods that wait for a cycle, not for an event.
@@ -179,6 +220,10 @@ func perform(t *testing.T, event scenario.Event) {
 	eventually(t, func() error {
 		if shared.Engine.Stats().Versions[kind] == before {
 			return fmt.Errorf("the service has seen no change to a %s", kind)
+		}
+		// A pod is marked as terminating first, even without a grace period.
+		if kind == kinds.Pod && event.New == nil && shared.Engine.Lookup(kind, kinds.KeyOf(object)).Exists() {
+			return fmt.Errorf("the service still has pod %s", object.GetName())
 		}
 		return nil
 	})

@@ -16,6 +16,8 @@ func TestRefusedPodDoesNotSpinInAnEventStorm(t *testing.T) {
 
 	const events = 200
 	for i := range events {
+		// Only an event after which other rules reject the pod is worth a retry.
+		patchNode(t, "big", fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, i%2 == 1))
 		patchNode(t, "big", fmt.Sprintf(`{"status":{"allocatable":{"cpu":"%d"}}}`, 10+i), "status")
 	}
 	// An idle scheduler waits a tenth of the backoff: 2, 4, 8, 16 ... seconds.
