@@ -37,22 +37,6 @@ const (
 	exhaustiveBudget = 50_000
 )
 
-// mix has a count for each model.
-type mix []int
-
-func (m mix) total() (total int) {
-	for _, count := range m {
-		total += count
-	}
-	return total
-}
-
-func (m mix) with(model, count int) mix {
-	changed := slices.Clone(m)
-	changed[model] = count
-	return changed
-}
-
 // nodeSearch adds nodes until everything fits, and then takes away what it can.
 type nodeSearch struct {
 	*search
@@ -310,42 +294,6 @@ func (s *nodeSearch) trim(ctx context.Context, counts mix) (mix, error) {
 	return counts, nil
 }
 
-// eachAlone yields the mixes of one node fewer that have only one model.
-func eachAlone(counts mix) iter.Seq[mix] {
-	return func(yield func(mix) bool) {
-		for model := range counts {
-			if counts.total() == 0 || !yield(make(mix, len(counts)).with(model, counts.total()-1)) {
-				return
-			}
-		}
-	}
-}
-
-// exchanges yields mixes of one node fewer, in which some copies give way to those of one model:
-// all, half or two of another's, or one each of two others.
-func exchanges(counts mix) iter.Seq[mix] {
-	return func(yield func(mix) bool) {
-		for from, count := range counts {
-			for to := range counts {
-				if to == from || count == 0 {
-					continue
-				}
-				for _, moved := range []int{count, count / 2, 2} {
-					if moved >= 2 && moved <= count && !yield(counts.with(from, count-moved).with(to, counts[to]+moved-1)) {
-						return
-					}
-				}
-				swapped := counts.with(from, count-1).with(to, counts[to]+1)
-				for other := from + 1; other < len(counts); other++ {
-					if other != to && counts[other] > 0 && !yield(swapped.with(other, counts[other]-1)) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
 // firstThatFits returns nil if none does before the search has spent budget.
 func (s *nodeSearch) firstThatFits(ctx context.Context, mixes iter.Seq[mix], budget int) (mix, error) {
 	for counts := range mixes {
@@ -381,79 +329,4 @@ func (s *nodeSearch) tryAllSmaller(ctx context.Context, best mix) (_ mix, exhaus
 		return best, true, err
 	}
 	return smallest, true, nil
-}
-
-// mixesOf yields every way to share total among models, starting with all for the first.
-func mixesOf(total, models int) iter.Seq[mix] {
-	return func(yield func(mix) bool) {
-		if models == 1 {
-			yield(mix{total})
-			return
-		}
-		for first := total; first >= 0; first-- {
-			for rest := range mixesOf(total-first, models-1) {
-				if !yield(append(mix{first}, rest...)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// reportFailure describes the closest attempt, and asks of one more copy of each model why it is of no use.
-func (s *nodeSearch) reportFailure(ctx context.Context, closest mix, reason string) (*Result, error) {
-	answer := &FewestNodes{Models: s.countsOf(closest), Reason: reason}
-	for i := range answer.Models {
-		err := s.try(ctx, s.requestFor(closest.with(i, closest[i]+1)), func(usual *run) (err error) {
-			answer.Models[i].Reason, err = usual.whyUnused(ctx, s.models[i])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	result, err := s.report(ctx, s.requestFor(closest), nil)
-	if err != nil {
-		return nil, err
-	}
-	result.FewestNodes = answer
-	return result, nil
-}
-
-// whyUnused says what would keep the first pod that lacks a node off the last copy of m, if only daemons ran there.
-// It is empty if there is no such pod.
-func (r *run) whyUnused(ctx context.Context, m *model) (string, error) {
-	g := r.failure()
-	if g == nil {
-		return "", nil
-	}
-	refused := g.refusedPods()
-	if len(refused) == 0 || refused[0].candidate == nil {
-		return "", nil
-	}
-	p := refused[0]
-	if p.isDaemon() {
-		return r.blocker(ctx)
-	}
-	var node string
-	for _, added := range r.added {
-		if added.model == m {
-			node = added.Name
-		}
-	}
-	for _, other := range r.newPods {
-		if other.node == node && !other.isDaemon() {
-			r.withdraw(other)
-		}
-	}
-	query, err := r.queryFor(p)
-	if err != nil {
-		return "", err
-	}
-	query.Nodes = []string{node}
-	x, err := r.engine.Describe(ctx, query, 1)
-	if err != nil || x.Feasible > 0 {
-		return "", ctx.Err() // the search's own reason has any other error
-	}
-	return fmt.Sprintf("pod %s: %s", p.key(), x.Headline), nil
 }
