@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -83,9 +80,8 @@ func (f *observeFlags) run(cmd *cobra.Command) error {
 		defer stopHTTP()
 	}
 
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted(cmd.Context())
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if f.duration > 0 {
 		time.AfterFunc(f.duration, stop)
 	}

@@ -7,9 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,9 +118,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		defer stopHTTP()
 	}
 
-	ctx, stopSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stopSignals := untilInterrupted(cmd.Context())
 	defer stopSignals()
-	context.AfterFunc(ctx, stopSignals) // a second signal ends the process at once
 	log.Info("Starting", "version", buildVersion())
 	return service.Serve(ctx, listener)
 }
