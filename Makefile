@@ -7,8 +7,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 KUBE_VERSION := $(shell awk '{ sub(/^require/, "") } $$1 == "k8s.io/kubernetes" { print $$2 }' clientshim/go.mod)
 KUBE_LDFLAGS := $(addprefix -X k8s.io/component-base/version.,gitVersion=$(KUBE_VERSION) gitMajor=1 gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION))) gitCommit=)
 LDFLAGS := -s -w -X main.version=$(VERSION) $(KUBE_LDFLAGS)
-BIN     := $(CURDIR)/bin
-TOOLS   := $(BIN)/tools
+# The checkout's path may hold spaces. ROOT and BIN are quoted for the shell, and targets are relative.
+ROOT    := "$(CURDIR)"
+BIN     := $(ROOT)/bin
+TOOLS   := bin/tools
 
 # Tools are installed one at a time, since their requirements clash in one module file.
 tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
@@ -23,7 +25,7 @@ tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
 	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
 
-.PHONY: help build berth demo demo-stay test test-quick test-shim test-race parity record chaos bench bench-e2e bench-explain load lint generate check-proto tools clean
+.PHONY: help build berth demo demo-stay test test-quick test-shim test-race fuzz parity record chaos bench bench-e2e bench-explain load lint generate check-proto tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +61,15 @@ test-race: ## Test the engine, the service and the shim under the race detector
 		go test -race ./engine/... ./server/... && go -C clientshim test -vet=off -race . ./internal/...; \
 	else echo "Skipping the race detector, which needs a C compiler"; fi
 
+FUZZTIME ?= 20s
+
+fuzz: ## Run each fuzz test whose name matches FUZZ for FUZZTIME (20s)
+	@grep -r --include='*_test.go' '^func Fuzz' cmd engine internal server | \
+		sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9]*).*| \1|' | grep -E ' .*($(or $(FUZZ),.))' | sort | { \
+		failed=; while read -r package name; do echo "$$name in $$package"; \
+			go test ./$$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(FUZZ_FLAGS) || failed="$$failed $$name"; \
+		done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }; }
+
 include test/versions.mk
 
 # The other tests in test/parity concern only the newest version with its default gates.
@@ -67,7 +78,7 @@ parity: $(call oracle,$(KUBERNETES)) ## Compare PODS (100,000) pods with kube-sc
 		$(if $(call oracle,$(KUBERNETES))$(FEATURE_GATES),-run 'Test(Answers|Victims)EqualStocks|NoWakeUpIsLost')
 
 record: ## Record kube-scheduler's answers again, for test-quick
-	go -C test test -vet=off -count=1 -v ./parity -run RecordStocksAnswers -parity.record=$(CURDIR)/engine/testdata/stock_answers.json.gz
+	go -C test test -vet=off -count=1 -v ./parity -run RecordStocksAnswers -parity.record=$(ROOT)/engine/testdata/stock_answers.json.gz
 
 chaos: build ## Pack a cluster under 200 faults
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200
@@ -86,8 +97,8 @@ load: berth $(TOOLS)/ghz ## Measure the service alone
 
 lint: $(TOOLS)/golangci-lint ## Run golangci-lint and go vet
 	$(TOOLS)/golangci-lint run ./...
-	cd clientshim && $(TOOLS)/golangci-lint run ./...
-	cd test && $(TOOLS)/golangci-lint run ./...
+	cd clientshim && $(BIN)/tools/golangci-lint run ./...
+	cd test && $(BIN)/tools/golangci-lint run ./...
 	go vet ./...
 	go -C clientshim vet ./...
 	go -C test vet ./...
@@ -106,7 +117,7 @@ check-proto: generate ## Lint the API, and check its compatibility and its gener
 tools: $(TOOLS)/grpcurl $(TOOLS)/ghz ## Install grpcurl and ghz into bin/tools
 
 $(TOOLS)/%:
-	GOBIN=$(TOOLS) go install $(tool.$*)
+	GOBIN=$(BIN)/tools go install $(tool.$*)
 
 clean: ## Remove what was built
 	rm -rf bin dist

@@ -7,7 +7,7 @@ BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(GOBIN),$(shell go env GOBIN),$(fir
 
 install: build ## Install berth, kubectl-berth and berth-scheduler into PREFIX/bin or GOBIN
 	mkdir -p "$(DESTDIR)$(BINDIR)"
-	install -m 755 "$(BIN)/berth" "$(BIN)/berth-scheduler" "$(DESTDIR)$(BINDIR)"
+	install -m 755 $(BIN)/berth $(BIN)/berth-scheduler "$(DESTDIR)$(BINDIR)"
 	ln -sf berth "$(DESTDIR)$(BINDIR)/kubectl-berth"
 	ln -sf berth "$(DESTDIR)$(BINDIR)/kubectl_complete-berth"
 
@@ -30,7 +30,7 @@ dist/%.tar.gz: dist/%/berth
 	tar -czf $@ -C dist $*
 
 # The binaries for the stem's OS-ARCH. Only Linux gets the scheduler, which runs in the cluster.
-cross = GOOS=$(firstword $(subst -, ,$*)) GOARCH=$(lastword $(subst -, ,$*)) go -C $(1) build -v -ldflags '$(LDFLAGS)' -o "$(CURDIR)/$(@D)/$(2)" ./cmd/$(2)
+cross = GOOS=$(firstword $(subst -, ,$*)) GOARCH=$(lastword $(subst -, ,$*)) go -C $(1) build -v -ldflags '$(LDFLAGS)' -o $(ROOT)/$(@D)/$(2) ./cmd/$(2)
 
 .PRECIOUS: dist/berth-$(VERSION)-%/berth
 dist/berth-$(VERSION)-%/berth: FORCE
@@ -46,7 +46,7 @@ IMAGE_ARCH ?= $(shell go env GOARCH)
 DOCKER     ?= docker
 
 image-binaries = dist/$(call release,linux/$(IMAGE_ARCH))
-write-images   = go -C deploy/images run . -binaries "$(CURDIR)/$(image-binaries)" -out "$(CURDIR)/dist/images" \
+write-images   = go -C deploy/images run . -binaries $(ROOT)/$(image-binaries) -out $(ROOT)/dist/images \
 	-registry $(REGISTRY) -tag $(TAG) -arch $(IMAGE_ARCH) -version $(VERSION)
 
 images: $(image-binaries)/berth ## Write the images REGISTRY/berth:TAG and REGISTRY/berth-scheduler:TAG into dist/images
@@ -61,7 +61,7 @@ test-images: ## Test the program that makes them
 	go -C deploy/images test ./...
 
 lint-images: $(TOOLS)/golangci-lint
-	cd deploy/images && $(TOOLS)/golangci-lint run ./... && go vet ./...
+	cd deploy/images && $(BIN)/tools/golangci-lint run ./... && go vet ./...
 
 lint: lint-images
 
