@@ -133,7 +133,7 @@ func TestShimFillsAGrowingCluster(t *testing.T) {
 			}
 			for count := 1; count <= nodes; count++ {
 				must(wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-					bound := cluster.service.Engine().Select(kinds.Pod, func(r engine.Record) bool { return r.Pod().NodeName != "" })
+					bound := cluster.service.Engine().Store().Select(kinds.Pod, func(r engine.Record) bool { return r.Pod().NodeName != "" })
 					if len(bound) > count*podsPerNode {
 						return false, fmt.Errorf("%d nodes hold %d pods", count, len(bound))
 					}

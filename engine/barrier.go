@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // Await returns once the engine has applied each kind up to its resourceVersion
 // in barrier. If ctx ends first, the error names a kind that is behind.
-func (e *Engine) Await(ctx context.Context, barrier map[kinds.Kind]string) error {
+func (s Store) Await(ctx context.Context, barrier map[Kind]string) error {
 	for {
-		advanced, behind := e.behind(barrier)
+		advanced, behind := s.engine.behind(barrier)
 		if advanced == nil {
 			return nil
 		}
@@ -25,7 +23,7 @@ func (e *Engine) Await(ctx context.Context, barrier map[kinds.Kind]string) error
 }
 
 // behind returns a kind that has not reached its version, and a channel that the next write closes.
-func (e *Engine) behind(barrier map[kinds.Kind]string) (<-chan struct{}, kinds.Kind) {
+func (e *Engine) behind(barrier map[Kind]string) (<-chan struct{}, Kind) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for kind, version := range barrier {

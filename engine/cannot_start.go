@@ -24,8 +24,8 @@ const (
 )
 
 // ExplainBound is Explain for a stored pod that has a node. It runs no filter, and so costs far less.
-func (e *Engine) ExplainBound(ctx context.Context, pod Record, profile *Profile) (x Explanation, err error) {
-	e.read(func(c *cluster.Cluster) { x = explainBound(ctx, c, pod, &profile.orDefault().Features) })
+func (in Inspector) ExplainBound(ctx context.Context, pod Record, profile *Profile) (x Explanation, err error) {
+	in.engine.read(func(c *cluster.Cluster) { x = explainBound(ctx, c, pod, &profile.orDefault().Features) })
 	return x, ctx.Err()
 }
 

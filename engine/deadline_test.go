@@ -146,7 +146,7 @@ func TestShouldRequeueStopsAtItsDeadline(t *testing.T) {
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("ShouldRequeue: got %v, want the context's error", err)
 	}
-	_, err = e.ShouldRequeueGroups(&countdown{t.Context(), 2}, nil, nil, node, make([]RejectedGroup, 100))
+	_, err = e.Inspector().ShouldRequeueGroups(&countdown{t.Context(), 2}, nil, nil, node, make([]RejectedGroup, 100))
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("ShouldRequeueGroups: got %v, want the context's error", err)
 	}

@@ -66,9 +66,9 @@ func BenchmarkDevices(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				q := queries[i%pods]
 				if result := must(e.Place(b.Context(), q)); result.Node != "" {
-					e.Assume(1, q.Pod, result.Node, nil, result.Devices...)
+					e.Simulator().Assume(q.Pod, result.Node, nil, result.Devices...)
 				}
-				e.Forget(queries[(i+pods/2)%pods].Pod.UID)
+				e.Simulator().Forget(queries[(i+pods/2)%pods].Pod.UID)
 			}
 			b.ReportMetric(float64(cold.Milliseconds()), "first-ms")
 		})

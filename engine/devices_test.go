@@ -166,7 +166,7 @@ func TestABatchPromisesNoDeviceTwice(t *testing.T) {
 	for i := range 5 {
 		queries = append(queries, asking(e, claimFor(fmt.Sprint("c", i), gpuRequest(2))))
 	}
-	s := e.NewScheduler()
+	s := NewScheduler(e)
 	results := must(s.PlaceBatch(t.Context(), false, slices.Values(queries)))
 	promised := map[string]bool{}
 	for _, result := range results[:4] {
@@ -189,7 +189,7 @@ func TestABatchPromisesNoDeviceTwice(t *testing.T) {
 		break
 	}
 	s.Close()
-	if got := e.Stats().Assumptions; got != 0 {
+	if got := e.Store().Stats().Assumptions; got != 0 {
 		t.Errorf("%d assumptions outlive their scheduler", got)
 	}
 }
@@ -204,7 +204,7 @@ func TestOnlyPodsWithDevicesNeedTheirKindsListed(t *testing.T) {
 	}
 	queries := []Query{withClaim, requesting(nvidia.Resource), requesting("example.com/fpga"), requesting("cpu")}
 	for kind, unanswered := range map[kinds.Kind]int{kinds.ResourceSlice: 2, kinds.DeviceClass: 3, kinds.Job: 0} {
-		e.SetUnlisted(kind)
+		e.Store().SetUnlisted(kind)
 		for i, q := range queries {
 			_, err := e.Filter(t.Context(), q)
 			if errors.Is(err, ErrNotModelled) != (i < unanswered) {
@@ -223,7 +223,7 @@ func TestSearchesRunWithoutTheLockAndOnce(t *testing.T) {
 			_, err := decideLocked(ctx, e, q, func(c *cycle) ScheduleResult {
 				if count == 2 {
 					c.Unlocked(func(context.Context) error {
-						e.Bookmark(kinds.Node, "1") // needs the write lock
+						e.Store().Bookmark(kinds.Node, "1") // needs the write lock
 						return nil
 					})
 				}

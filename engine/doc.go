@@ -7,7 +7,10 @@
 //   - [Engine.Filter]: the feasible nodes, and the first rejection of each other one.
 //   - [Engine.Score]: the feasible nodes, best first.
 //   - [Engine.Place]: the node that a scheduler would choose.
-//   - [Engine.Explain]: all that keeps the pod off each node, and what would lift it.
+//   - [Engine.PlaceGroup]: the same for all members of a pod group.
+//   - [Engine.Preempt]: whose eviction would make room.
+//   - [Engine.Describe]: all that keeps the pod off each node.
+//   - [Engine.Explain]: that, with the cause and the changes that would lift it.
 //   - [Engine.ShouldRequeue]: whether an event could help a pod that did not fit.
 //
 // No question changes the cluster, and each stops when its context ends. To place
@@ -27,4 +30,11 @@
 //
 // Where an answer would depend on something that the engine does not know, such as
 // an extender, a call fails with [ErrNotModelled].
+//
+// # For Berth's own service
+//
+// Four types hold what a program that only asks questions does not need, and may
+// change in any release. [Store] keeps an engine in step with a cluster and makes
+// a [KeptFork] of it, [Scheduler] follows a live kube-scheduler, [Inspector]
+// serves reports, and [Simulator] serves package simulation.
 package engine

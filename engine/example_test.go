@@ -61,7 +61,7 @@ func Example() {
 func ExampleEngine_Load() {
 	e := engine.New()
 	fmt.Println(e.Load(nodeWithCPU("small", "2"), podWithCPU("odd", "-1")) != nil)
-	fmt.Println(len(e.Records()), "objects")
+	fmt.Println(len(e.Store().Records()), "objects")
 	// Output:
 	// true
 	// 0 objects

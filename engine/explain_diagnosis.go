@@ -103,8 +103,8 @@ func (m Miss) main() Finding {
 
 // WorkloadOf names the object at the top of the pod's controllers, such as the Deployment of
 // its ReplicaSet, or the pod itself if it has none.
-func (e *Engine) WorkloadOf(pod *PendingPod) Ref {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return rule.WorkloadOf(e.cluster, pod.Pod)
+func (in Inspector) WorkloadOf(pod *PendingPod) Ref {
+	in.engine.mu.RLock()
+	defer in.engine.mu.RUnlock()
+	return rule.WorkloadOf(in.engine.cluster, pod.Pod)
 }

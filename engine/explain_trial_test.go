@@ -47,7 +47,7 @@ func TestTrialsKeepAssumptionsAndWakeNobody(t *testing.T) {
 	e := nearlyFull(2, 28)
 	assumed := replicaWithCPU("assumed", "other", "", "3")
 	e.Put(NewRecord(assumed))
-	e.Assume(1, NewPendingPod(assumed), "node-0", nil)
+	e.Simulator().Assume(NewPendingPod(assumed), "node-0", nil)
 	e.cluster.Observer = func(change cluster.Change) { t.Errorf("observed %v", change) }
 	log := e.openLog()
 
@@ -61,8 +61,8 @@ func TestTrialsKeepAssumptionsAndWakeNobody(t *testing.T) {
 		t.Fatalf("got the fix %v, want to add a node", fix)
 	}
 	pods := len(e.cluster.PodsOn("node-0")) + len(e.cluster.PodsOn("node-1"))
-	if e.Stats().Assumptions != 1 || pods != 57 || e.cluster.Nodes().Len() != 2 || log.Len() != 0 {
-		t.Errorf("left %v, with %d placed pods and %d logged changes", e.Stats(), pods, log.Len())
+	if e.Store().Stats().Assumptions != 1 || pods != 57 || e.cluster.Nodes().Len() != 2 || log.Len() != 0 {
+		t.Errorf("left %v, with %d placed pods and %d logged changes", e.Store().Stats(), pods, log.Len())
 	}
 }
 

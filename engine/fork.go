@@ -26,7 +26,7 @@ type KeptFork struct {
 }
 
 // KeepFork returns a fork that the first CatchUp builds. The caller must close it.
-func (e *Engine) KeepFork() *KeptFork { return &KeptFork{original: e} }
+func (s Store) KeepFork() *KeptFork { return &KeptFork{original: s.engine} }
 
 // CatchUp returns an engine equal to the original as of one moment during the call,
 // assumptions and nominations included. The caller may change it, and use it until
@@ -85,17 +85,17 @@ func (e *Engine) Fork() *Engine {
 }
 
 // Records returns every object as of one moment, kind by kind.
-func (e *Engine) Records() []Record { return e.snapshot().Records() }
+func (s Store) Records() []Record { return s.engine.snapshot().Records() }
 
 // Reindex throws every index away and builds it again from the objects. Calls
 // and events go on meanwhile, on the old indexes.
-func (e *Engine) Reindex() {
-	kept := e.KeepFork()
+func (s Store) Reindex() {
+	kept := s.KeepFork()
 	defer kept.Close()
 	for replaced := false; !replaced; {
 		// The first round builds the fork. Each further one has less to do.
 		fork, _ := kept.CatchUp(context.Background()) // fails only if the context ends
-		e.write(func(c *cluster.Cluster) {
+		s.engine.write(func(c *cluster.Cluster) {
 			if !kept.originalLog.Covers(c) || kept.originalLog.Len() > recordsPerLock {
 				return
 			}
@@ -105,7 +105,7 @@ func (e *Engine) Reindex() {
 			kept.forkLog.Close()
 			_ = last.ApplyTo(context.Background(), fork.cluster)
 			fork.cluster.Observer = c.Observer
-			e.cluster = fork.cluster
+			s.engine.cluster = fork.cluster
 			replaced = true
 		})
 	}
@@ -113,18 +113,18 @@ func (e *Engine) Reindex() {
 
 // WriterWaiting reports whether a write is under way or waits for the lock. A
 // long read can use it to give up, and start again on a fork.
-func (e *Engine) WriterWaiting() bool {
-	if !e.mu.TryRLock() {
+func (s Store) WriterWaiting() bool {
+	if !s.engine.mu.TryRLock() {
 		return true
 	}
-	e.mu.RUnlock()
+	s.engine.mu.RUnlock()
 	return false
 }
 
 // ViewWork estimates how many pods and nodes a decision on pod would visit if its
 // views were cold. Building a view cannot be interrupted, so a large one belongs on a fork.
-func (e *Engine) ViewWork(pod *PendingPod) (work int) {
-	e.read(func(c *cluster.Cluster) { work = c.ViewWork(pod) })
+func (s Store) ViewWork(pod *PendingPod) (work int) {
+	s.engine.read(func(c *cluster.Cluster) { work = c.ViewWork(pod) })
 	return work
 }
 
@@ -159,7 +159,7 @@ func (e *Engine) closeLog(log *cluster.ChangeLog) {
 // or repeated. The caller has those in an open log.
 func (e *Engine) copyRecords(snapshot *cluster.Snapshot) {
 	total := recordsPerLock // room for some that arrive meanwhile
-	for _, count := range e.Stats().Objects {
+	for _, count := range e.Store().Stats().Objects {
 		total += count
 	}
 	snapshot.Grow(total, 0)

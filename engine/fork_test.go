@@ -45,17 +45,17 @@ func TestCopiesShowOneMoment(t *testing.T) {
 		}
 	})
 
-	kept := e.KeepFork()
+	kept := e.Store().KeepFork()
 	defer kept.Close()
 	for range 10 {
 		caughtUp, err := kept.CatchUp(ctx)
 		if err != nil {
 			t.Fatal(err)
 		}
-		e.Reindex()
+		e.Store().Reindex()
 		for name, source := range map[string]*Engine{"kept fork": caughtUp, "new fork": e.Fork(), "reindexed": e} {
 			var numbers []int
-			for _, record := range source.Records() {
+			for _, record := range source.Store().Records() {
 				number, _ := strconv.Atoi(record.Name())
 				numbers = append(numbers, number)
 			}
@@ -79,7 +79,7 @@ func TestAForkIsRebuiltOnlyWhenALogOverflows(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			e := withNamespaces(1)
-			kept := e.KeepFork()
+			kept := e.Store().KeepFork()
 			defer kept.Close()
 			first, err := kept.CatchUp(t.Context())
 			if err != nil {
@@ -96,7 +96,7 @@ func TestAForkIsRebuiltOnlyWhenALogOverflows(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := second.Records(); !slices.Equal(got, []Record{updated}) {
+			if got := second.Store().Records(); !slices.Equal(got, []Record{updated}) {
 				t.Errorf("the fork holds %v, want only %v", got, updated)
 			}
 			if rebuilt := first != second; rebuilt != test.rebuilt {
@@ -108,7 +108,7 @@ func TestAForkIsRebuiltOnlyWhenALogOverflows(t *testing.T) {
 
 func TestACancelledCatchUpLosesNoChange(t *testing.T) {
 	e := withNamespaces(1)
-	kept := e.KeepFork()
+	kept := e.Store().KeepFork()
 	defer kept.Close()
 	if _, err := kept.CatchUp(t.Context()); err != nil {
 		t.Fatal(err)
@@ -123,7 +123,7 @@ func TestACancelledCatchUpLosesNoChange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fork.Stats().Objects[kinds.Namespace]; got != 2 {
+	if got := fork.Store().Stats().Objects[kinds.Namespace]; got != 2 {
 		t.Errorf("the fork holds %d objects, want 2", got)
 	}
 }
@@ -154,7 +154,7 @@ func BenchmarkFork(b *testing.B) {
 		}
 	})
 	b.Run("catching up on one step", func(b *testing.B) {
-		kept := e.KeepFork()
+		kept := e.Store().KeepFork()
 		defer kept.Close()
 		if _, err := kept.CatchUp(b.Context()); err != nil {
 			b.Fatal(err)

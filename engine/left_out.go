@@ -13,7 +13,7 @@ import (
 
 // LeftOut is a kind of which the engine was given no object, although one must exist.
 type LeftOut struct {
-	Kind kinds.Kind
+	Kind Kind
 	// Evidence is a clause, such as "Pod default/web runs with one".
 	Evidence string
 }
@@ -38,14 +38,14 @@ var references = []struct {
 }
 
 // LeftOut returns the kinds that files evidently leave out. A kind that a cluster has listed is never among them.
-func (e *Engine) LeftOut() []LeftOut {
-	stats := e.Stats()
+func (s Store) LeftOut() []LeftOut {
+	stats := s.Stats()
 	var leftOut []LeftOut
 	for _, reference := range references {
 		if stats.Objects[reference.to] > 0 || stats.Versions[reference.to] != "" {
 			continue
 		}
-		referrers := e.Select(reference.from, reference.test)
+		referrers := s.Select(reference.from, reference.test)
 		if len(referrers) == 0 {
 			continue
 		}

@@ -11,12 +11,12 @@ import (
 
 // WhyNeverStarts says, in a sentence, why the pod could never start on the node that q's profile chose for it.
 // It is empty unless that is certain, and always for a profile with VolumeSafety, which chooses no such node.
-func (e *Engine) WhyNeverStarts(ctx context.Context, q Query, node string) (string, error) {
+func (s Simulator) WhyNeverStarts(ctx context.Context, q Query, node string) (string, error) {
 	if !q.Pod.HasVolumes() || slices.Contains(q.Profile.Filters(), volumesafety.Name) {
 		return "", nil
 	}
 	q.Nodes = []string{node}
-	return decide(ctx, e, q, func(c *cycle) string { return c.whyNeverStarts("would", node) })
+	return decide(ctx, s.engine, q, func(c *cycle) string { return c.whyNeverStarts("would", node) })
 }
 
 // neverStarts warns if the profile lacks VolumeSafety, and can choose a node that it would reject.

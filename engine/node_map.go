@@ -43,17 +43,17 @@ type MappedNode struct {
 }
 
 // MapNodes groups the nodes by a label, and measures them in a resource. It visits every node and volume.
-func (e *Engine) MapNodes(ctx context.Context, groupBy string, resource Resource) (NodeMap, error) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	meter, err := newMeter(ctx, e.cluster)
+func (in Inspector) MapNodes(ctx context.Context, groupBy string, resource Resource) (NodeMap, error) {
+	in.engine.mu.RLock()
+	defer in.engine.mu.RUnlock()
+	meter, err := newMeter(ctx, in.engine.cluster)
 	if err != nil {
 		return NodeMap{}, err
 	}
 	whole := rooms{}
 	labelled := map[string]*NodeGroup{}
 	unlabelled := &NodeGroup{Unlabelled: true, Room: Room{Resource: resource}}
-	for _, node := range nodesByName(e.cluster) {
+	for _, node := range nodesByName(in.engine.cluster) {
 		if err := ctx.Err(); err != nil {
 			return NodeMap{}, err
 		}
@@ -69,7 +69,7 @@ func (e *Engine) MapNodes(ctx context.Context, groupBy string, resource Resource
 		group.add(measured)
 	}
 
-	result := NodeMap{Rooms: whole.list(), LabelKeys: commonLabelKeys(e.cluster)}
+	result := NodeMap{Rooms: whole.list(), LabelKeys: commonLabelKeys(in.engine.cluster)}
 	for _, value := range slices.Sorted(maps.Keys(labelled)) {
 		result.Groups = append(result.Groups, *labelled[value])
 	}
@@ -120,7 +120,7 @@ type NodeDescription struct {
 
 // NodePod is a pod that holds room on a node.
 type NodePod struct {
-	Key cluster.Key
+	Key Key
 	// ControllerKind and ControllerName are empty for a pod without one.
 	ControllerKind, ControllerName string
 	Priority                       int32
@@ -129,14 +129,14 @@ type NodePod struct {
 }
 
 // DescribeNode returns the named node with its pods. It visits every volume.
-func (e *Engine) DescribeNode(ctx context.Context, name string) (NodeDescription, error) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	node := e.cluster.NodeNamed(name)
+func (in Inspector) DescribeNode(ctx context.Context, name string) (NodeDescription, error) {
+	in.engine.mu.RLock()
+	defer in.engine.mu.RUnlock()
+	node := in.engine.cluster.NodeNamed(name)
 	if node == nil {
 		return NodeDescription{}, fmt.Errorf("node %q: %w", name, ErrNotFound)
 	}
-	meter, err := newMeter(ctx, e.cluster)
+	meter, err := newMeter(ctx, in.engine.cluster)
 	if err != nil {
 		return NodeDescription{}, err
 	}

@@ -21,20 +21,20 @@ import (
 // Pending returns the pods that have no node or are still in the phase Pending, in no order,
 // but for those that are being deleted. It lets writers in as it goes, and so may miss or
 // repeat a pod that changes meanwhile.
-func (e *Engine) Pending() []Record {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+func (s Store) Pending() []Record {
+	s.engine.mu.RLock()
+	defer s.engine.mu.RUnlock()
 	var pending []Record
 	visited := 0
-	for record := range e.cluster.Records(kinds.Pod) {
+	for record := range s.engine.cluster.Records(kinds.Pod) {
 		pod := record.Pod()
 		if !pod.Terminating && (pod.NodeName == "" || record.Readiness().InPhasePending()) {
 			pending = append(pending, record)
 		}
 		visited++
 		if visited%recordsPerLock == 0 {
-			e.mu.RUnlock()
-			e.mu.RLock()
+			s.engine.mu.RUnlock()
+			s.engine.mu.RLock()
 		}
 	}
 	return pending
@@ -42,7 +42,7 @@ func (e *Engine) Pending() []Record {
 
 // GroupAlike sorts pods into groups whose members would get the same explanation, but for
 // their own names and those of their claims. Groups and members keep the order of pods.
-func (e *Engine) GroupAlike(ctx context.Context, pods []*PendingPod) ([][]*PendingPod, error) {
+func (in Inspector) GroupAlike(ctx context.Context, pods []*PendingPod) ([][]*PendingPod, error) {
 	var groups [][]*PendingPod
 	positions := map[[sha256.Size]byte]int{}
 	for _, pod := range pods {
@@ -51,7 +51,7 @@ func (e *Engine) GroupAlike(ctx context.Context, pods []*PendingPod) ([][]*Pendi
 		}
 		digest := sha256.New()
 		_, _ = digest.Write(kinds.Marshal(withoutIdentity(pod.Object)))
-		e.read(func(c *cluster.Cluster) { writeSurroundings(digest, c, pod) })
+		in.engine.read(func(c *cluster.Cluster) { writeSurroundings(digest, c, pod) })
 		key := [sha256.Size]byte(digest.Sum(nil))
 		at, seen := positions[key]
 		if !seen {

@@ -3,8 +3,8 @@ package engine
 import "context"
 
 // PlaceAnywhere is Place without scoring, for a caller to whom any feasible node will do.
-func (e *Engine) PlaceAnywhere(ctx context.Context, q Query) (ScheduleResult, error) {
-	return decide(ctx, e, q, func(c *cycle) ScheduleResult {
+func (s Simulator) PlaceAnywhere(ctx context.Context, q Query) (ScheduleResult, error) {
+	return decide(ctx, s.engine, q, func(c *cycle) ScheduleResult {
 		first, found := c.Feasible.First()
 		if !found || c.checkScoredSelectors() != nil {
 			return c.place()

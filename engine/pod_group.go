@@ -29,7 +29,7 @@ type GroupQuery struct {
 
 // GroupResult is the outcome of a pod group's scheduling cycle.
 type GroupResult struct {
-	Group kinds.Key
+	Group Key
 	// MinCount is how many members must have a node for any to get one. It is 1 unless the group is a gang.
 	MinCount int
 	// Scheduled counts the members that have a node already.
@@ -72,8 +72,8 @@ func (e *Engine) PlaceGroup(ctx context.Context, q GroupQuery) (result GroupResu
 
 // GroupCouldPreempt reports whether more members would get a node without the pods of lower priority.
 // kube-scheduler then evicts some of those. It locks as PlaceGroup does, and its cost follows their number.
-func (e *Engine) GroupCouldPreempt(ctx context.Context, q GroupQuery, now GroupResult) (could bool, err error) {
-	e.writeAndUndo(func() { could, err = e.groupCouldPreempt(ctx, q, now) })
+func (s Simulator) GroupCouldPreempt(ctx context.Context, q GroupQuery, now GroupResult) (could bool, err error) {
+	s.engine.writeAndUndo(func() { could, err = s.engine.groupCouldPreempt(ctx, q, now) })
 	return could, err
 }
 
@@ -114,7 +114,8 @@ func (e *Engine) placeGroup(ctx context.Context, q GroupQuery) (GroupResult, err
 		return result, fmt.Errorf("members share the unallocated ResourceClaim %s, which is %w", claim, ErrNotModelled)
 	}
 	result.describe(c, group)
-	if result.Hold = holdOf(c, group, result, q.Members); result.Hold.Text != "" {
+	result.Hold = holdOf(c, group, result, q.Members)
+	if result.Hold.Text != "" {
 		return result, nil
 	}
 	trials := []Trial{{Nodes: q.Nodes}}
@@ -240,7 +241,7 @@ func (q GroupQuery) placeMember(c *cycle) ScheduleResult {
 }
 
 // noOwner has the assumptions that end before the lock is released.
-const noOwner Owner = 0
+const noOwner cluster.Owner = 0
 
 func rollBackAll(c *cluster.Cluster, members []*PendingPod, results []ScheduleResult) {
 	for i, result := range slices.Backward(results) {

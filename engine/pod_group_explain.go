@@ -13,14 +13,14 @@ import (
 
 // ExplainGroup is Explain for the member at an index of the query. If it fits but its gang does not,
 // the nodes and findings are those of the first member that stops the gang. It locks as PlaceGroup does.
-func (e *Engine) ExplainGroup(ctx context.Context, q GroupQuery, member, limit int) (x Explanation, err error) {
+func (s Simulator) ExplainGroup(ctx context.Context, q GroupQuery, member, limit int) (x Explanation, err error) {
 	var crowded []string
-	e.prepareDevices(ctx, q)
-	e.writeAndUndo(func() { x, crowded, err = e.describeGroup(ctx, q, member, limit) })
+	s.engine.prepareDevices(ctx, q)
+	s.engine.writeAndUndo(func() { x, crowded, err = s.engine.describeGroup(ctx, q, member, limit) })
 	if err != nil {
 		return x, err
 	}
-	a := advisor{ctx: ctx, engine: e, query: Query{Pod: q.Members[member], Profile: q.Profile, Nodes: q.Nodes}}
+	a := advisor{ctx: ctx, engine: s.engine, query: Query{Pod: q.Members[member], Profile: q.Profile, Nodes: q.Nodes}}
 	a.advise(&x, crowded)
 	return x, ctx.Err()
 }

@@ -119,7 +119,7 @@ func (f crowdedCluster) benchmark(b *testing.B) {
 	evicted := make([][]Record, len(pods))
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i = (i + 1) % len(pods) {
-		e.Forget(pods[i].UID)
+		e.Simulator().Forget(pods[i].UID)
 		for _, victim := range evicted[i] {
 			e.Put(victim)
 		}
@@ -130,11 +130,11 @@ func (f crowdedCluster) benchmark(b *testing.B) {
 			b.Fatalf("got %+v, want victims", result)
 		}
 		for _, victim := range result.Preemption.Victims {
-			record := e.Lookup(kinds.Pod, victim.Key)
+			record := e.Store().Lookup(kinds.Pod, victim.Key)
 			evicted[i] = append(evicted[i], record)
 			e.Delete(record)
 		}
-		e.Assume(0, pods[i], result.Preemption.Node, nil)
+		e.Simulator().Assume(pods[i], result.Preemption.Node, nil)
 	}
 }
 
@@ -143,7 +143,7 @@ func BenchmarkPreemptionWithoutCandidate(b *testing.B) {
 	shape := crowdedCluster{nodes: 5000, milliCPU: 30_000}
 	e := engineWith(shape.objects())
 	for _, node := range e.cluster.Names(e.cluster.Nodes()) {
-		e.Assume(0, NewPendingPod(appPod("daemon-"+node, 0, 1, 1000)), node, nil)
+		e.Simulator().Assume(NewPendingPod(appPod("daemon-"+node, 0, 1, 1000)), node, nil)
 	}
 	q := Query{Pod: NewPendingPod(shape.preemptor(0))}
 	b.ReportAllocs()

@@ -36,19 +36,19 @@ func TestNoSkippedNodeIsCheaper(t *testing.T) {
 			q := Query{Pod: NewPendingPod(shape.preemptor(i%3 + preemptorSorts*i))}
 			got := must(e.Preempt(t.Context(), q))
 			if got.Outcome == PreemptionNotNeeded {
-				e.Assume(0, q.Pod, got.Node, nil)
+				e.Simulator().Assume(q.Pod, got.Node, nil)
 				continue
 			}
 			if want := cheapestByEachNode(t, e.Fork(), q); !reflect.DeepEqual(got, want) {
 				t.Fatalf("%+v, pod %d: got %+v, want %+v", shape, i, got, want)
 			}
-			e.Nominate(0, q.Pod, got.Node)
+			NewScheduler(e).Nominate(q.Pod, got.Node)
 			for _, victim := range got.Victims[:random.IntN(len(got.Victims)+1)] {
-				e.Delete(e.Lookup(kinds.Pod, victim.Key))
+				e.Delete(e.Store().Lookup(kinds.Pod, victim.Key))
 			}
 			for range 20 {
 				key := kinds.Key{Namespace: "default", Name: fmt.Sprint("app-", random.IntN(shape.budgets))}
-				budget := e.Lookup(kinds.PodDisruptionBudget, key).Object().DeepCopyObject().(*policyv1.PodDisruptionBudget)
+				budget := e.Store().Lookup(kinds.PodDisruptionBudget, key).Object().DeepCopyObject().(*policyv1.PodDisruptionBudget)
 				budget.Status.DisruptionsAllowed = random.Int32N(2)
 				e.Put(NewRecord(budget))
 			}
@@ -104,9 +104,9 @@ func TestSearchesShareTheirViews(t *testing.T) {
 		}
 		readers.Wait()
 		for _, victim := range want.Victims {
-			e.Delete(e.Lookup(kinds.Pod, victim.Key))
+			e.Delete(e.Store().Lookup(kinds.Pod, victim.Key))
 		}
-		e.Assume(0, NewPendingPod(appPod("on-"+want.Node, 0, shape.milliCPU, 1000)), want.Node, nil)
+		e.Simulator().Assume(NewPendingPod(appPod("on-"+want.Node, 0, shape.milliCPU, 1000)), want.Node, nil)
 	}
 }
 
@@ -116,9 +116,9 @@ func TestEveryNodeOfALargeClusterHasItsReason(t *testing.T) {
 	for n, node := range e.cluster.Names(e.cluster.Nodes()) {
 		pod := appPod("daemon-"+node, 0, 1, 1000)
 		if n%3 == 0 {
-			e.Nominate(0, NewPendingPod(pod), node)
+			NewScheduler(e).Nominate(NewPendingPod(pod), node)
 		} else {
-			e.Assume(0, NewPendingPod(pod), node, nil)
+			e.Simulator().Assume(NewPendingPod(pod), node, nil)
 		}
 	}
 	e.Put(NewRecord(nodeOfFourCPUs("small")))
@@ -141,7 +141,7 @@ func cheapestByEachNode(t *testing.T, e *Engine, q Query) (cheapest Preemption) 
 			sum += int64(victim.Priority) - math.MinInt32
 		}
 		first := p.Victims[0]
-		started := e.Lookup(kinds.Pod, first.Key).StartTime()
+		started := e.Store().Lookup(kinds.Pod, first.Key).StartTime()
 		keys := []int64{int64(p.BudgetViolations), int64(first.Priority), sum, int64(len(p.Victims)), -started}
 		if slices.Compare(keys, lowest) < 0 {
 			cheapest = p
@@ -275,8 +275,8 @@ func TestWhenPreemptionIsLeftToTheScheduler(t *testing.T) {
 		}
 	}
 
-	e.SetUnlisted(kinds.PodDisruptionBudget)
-	_, err := e.NewScheduler().PlaceBatch(t.Context(), false, slices.Values([]Query{{Pod: pod}}))
+	e.Store().SetUnlisted(kinds.PodDisruptionBudget)
+	_, err := NewScheduler(e).PlaceBatch(t.Context(), false, slices.Values([]Query{{Pod: pod}}))
 	if !errors.Is(err, ErrNotModelled) {
 		t.Errorf("without budgets, a scheduler gets the error %v", err)
 	}

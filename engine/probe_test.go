@@ -81,7 +81,7 @@ func (trial *probeTrial) run(c *cycle, swayed map[string]int) {
 		for _, pod := range slices.Concat(moved, moved) {
 			record := NewRecord(pod)
 			delta := int32(1)
-			if trial.twin.Lookup(kinds.Pod, record.Key()).Exists() {
+			if trial.twin.Store().Lookup(kinds.Pod, record.Key()).Exists() {
 				delta = -1
 				trial.twin.Delete(record)
 			} else {

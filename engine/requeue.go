@@ -6,13 +6,12 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
-	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // RejectedPod is a pod that fitted nowhere when it was last tried.
 type RejectedPod struct {
-	Pod *object.PendingPod
+	Pod *PendingPod
 	// RejectedBy names the rules that rejected it. Empty means any of them.
 	RejectedBy []string
 }
@@ -21,7 +20,7 @@ type RejectedPod struct {
 type RejectedGroup struct {
 	Size int
 	// Pods yields Size names, each with its position. It runs only if they matter.
-	Pods       iter.Seq2[int, cluster.Key]
+	Pods       iter.Seq2[int, Key]
 	RejectedBy []string
 }
 
@@ -45,13 +44,13 @@ func (e *Engine) ShouldRequeue(ctx context.Context, profile *Profile, was, now O
 
 // ShouldRequeueGroups is ShouldRequeue for pods by name. It looks a pod up only
 // if the answer depends on it, and then wakes one that it does not hold as pending.
-func (e *Engine) ShouldRequeueGroups(
+func (in Inspector) ShouldRequeueGroups(
 	ctx context.Context, profile *Profile, was, now Object, groups []RejectedGroup,
 ) ([][]bool, error) {
 	h := newHints(profile, NewRecord(was), NewRecord(now))
 	wakes := make([][]bool, len(groups))
 	settled := make([]bool, len(groups))
-	err := e.inSteps(ctx, h, len(groups), func(i int) {
+	err := in.engine.inSteps(ctx, h, len(groups), func(i int) {
 		everyone, nobody := h.reach(groups[i].RejectedBy)
 		wakes[i] = slices.Repeat([]bool{everyone}, groups[i].Size)
 		settled[i] = everyone || nobody
@@ -61,7 +60,7 @@ func (e *Engine) ShouldRequeueGroups(
 	}
 
 	type member struct {
-		key       cluster.Key
+		key       Key
 		group, at int
 	}
 	var open []member
@@ -78,7 +77,7 @@ func (e *Engine) ShouldRequeueGroups(
 			}
 		}
 	}
-	err = e.inSteps(ctx, h, len(open), func(i int) {
+	err = in.engine.inSteps(ctx, h, len(open), func(i int) {
 		m := open[i]
 		stored := h.cluster.Lookup(kinds.Pod, m.key).Pod()
 		unknown := stored == nil || stored.Pending() == nil

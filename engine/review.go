@@ -27,10 +27,10 @@ type Review struct {
 
 // Review judges kube-scheduler's choice of node, or its refusal if node is
 // empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
-func (e *Engine) Review(ctx context.Context, q Query, node string) (Review, error) {
+func (in Inspector) Review(ctx context.Context, q Query, node string) (Review, error) {
 	scored := len(q.Nodes) > 0
 	var notFound error
-	review, err := decide(ctx, e, q, func(c *cycle) Review {
+	review, err := decide(ctx, in.engine, q, func(c *cycle) Review {
 		chosen := c.Cluster.NodeNamed(node)
 		if chosen == nil && node != "" {
 			notFound = fmt.Errorf("node %q: %w", node, ErrNotFound)

@@ -33,8 +33,8 @@ type Scheduler struct {
 	trialSeen atomic.Bool
 }
 
-// NewScheduler starts following a scheduler. Close it when its connection ends.
-func (e *Engine) NewScheduler() *Scheduler {
+// NewScheduler has e follow a scheduler. Close it when its connection ends.
+func NewScheduler(e *Engine) *Scheduler {
 	s := &Scheduler{engine: e, owner: cluster.Owner(lastOwner.Add(1)), parked: newParkedPods()}
 	s.trial = map[types.UID]*PendingPod{}
 	e.write(func(c *cluster.Cluster) {
@@ -120,19 +120,3 @@ func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, er
 	})
 	return barred, ctx.Err()
 }
-
-// Assume counts pod as placed on node, for a simulation. A live scheduler uses Scheduler.Assume.
-func (e *Engine) Assume(owner Owner, pod *PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation) {
-	e.write(func(c *cluster.Cluster) { c.Assume(owner, pod, node, volumes, devices...) })
-}
-
-// Forget withdraws a pod's assumption, whoever made it.
-func (e *Engine) Forget(uid types.UID) { e.write(func(c *cluster.Cluster) { c.Forget(uid) }) }
-
-// Nominate is Scheduler.Nominate for a simulation.
-func (e *Engine) Nominate(owner Owner, pod *PendingPod, node string) {
-	e.write(func(c *cluster.Cluster) { c.Nominate(owner, pod, node) })
-}
-
-// Release withdraws all of owner's assumptions and nominations.
-func (e *Engine) Release(owner Owner) { e.write(func(c *cluster.Cluster) { c.Release(owner) }) }

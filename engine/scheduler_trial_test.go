@@ -17,7 +17,7 @@ func (s *parkedScene) changed(pod *engine.PendingPod, change func(*corev1.PodSpe
 	object := pod.Object.DeepCopy()
 	change(&object.Spec)
 	s.put(object)
-	stored, err := s.engine.PendingPod(pod.Key, "")
+	stored, err := s.engine.Store().PendingPod(pod.Key, "")
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func TestMemberIsPlacedWithinItsNodesAndNeverWoken(t *testing.T) {
 
 func TestRollBackWakesOnlyWhereAnotherSchedulerSawTheTrial(t *testing.T) {
 	withParkedScene(t, func(s *parkedScene) {
-		other := s.engine.NewScheduler()
+		other := engine.NewScheduler(s.engine)
 		member := s.member("member", "3")
 		s.reject(s.pod("large", "6"))
 		for _, scheduler := range []*engine.Scheduler{s.scheduler, other} {

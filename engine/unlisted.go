@@ -14,7 +14,7 @@ import (
 // Unjudged is a rule that lacks an unlisted kind to judge a pod.
 type Unjudged struct {
 	Rule string
-	Kind kinds.Kind
+	Kind Kind
 	// Partly says that the rule still runs, and may miss a rejection. WithoutUnjudged leaves out any other.
 	Partly bool
 }
@@ -60,17 +60,17 @@ var dependencies = []dependency{
 }
 
 // Unjudged names the rules of q's profile that lack an unlisted kind to judge its pod.
-func (e *Engine) Unjudged(q Query) (unjudged []Unjudged) {
-	e.read(func(c *cluster.Cluster) { unjudged = unjudgedRules(c, q.Pod) })
+func (in Inspector) Unjudged(q Query) (unjudged []Unjudged) {
+	in.engine.read(func(c *cluster.Cluster) { unjudged = unjudgedRules(c, q.Pod) })
 	rules := q.Profile.orDefault()
 	return slices.DeleteFunc(unjudged, func(u Unjudged) bool { return rules.Rule(u.Rule) == nil })
 }
 
 // WithoutUnjudged returns q with a profile that lacks the rules that could reject nodes wrongly for want of
-// a kind. It is for answers that people read beside [Engine.Unjudged], never for placing a real pod.
-func (e *Engine) WithoutUnjudged(q Query) Query {
+// a kind. It is for answers that people read beside [Inspector.Unjudged], never for placing a real pod.
+func (in Inspector) WithoutUnjudged(q Query) Query {
 	var leftOut []string
-	e.read(func(c *cluster.Cluster) { leftOut = rulesLeftOut(c, q.Pod) })
+	in.engine.read(func(c *cluster.Cluster) { leftOut = rulesLeftOut(c, q.Pod) })
 	if len(leftOut) > 0 {
 		rules := q.Profile.orDefault()
 		q.Profile = &Profile{Name: rules.Name, rules: rules.Without(leftOut)}

@@ -18,7 +18,7 @@ type WakeUp struct {
 	Pods  []types.UID
 	Cause WakeCause
 	// Kind and Version are those of the event behind the wake-up, if it has a version.
-	Kind    kinds.Kind
+	Kind    Kind
 	Version string
 
 	// Outdated names pods that still fit nowhere, but whose message would now differ. They stay parked.

@@ -34,7 +34,7 @@ func withParkedScene(t *testing.T, test func(*parkedScene)) {
 			t.Fatal(err)
 		}
 		s := &parkedScene{T: t, engine: engine.New(), profile: profiles[corev1.DefaultSchedulerName], wakeUps: make(chan engine.WakeUp)}
-		s.scheduler = s.engine.NewScheduler()
+		s.scheduler = engine.NewScheduler(s.engine)
 		s.put(s.node("a", "4"))
 		go func() {
 			for wakeUp := range s.scheduler.WakeUps(t.Context()) {
@@ -66,7 +66,7 @@ func (s *parkedScene) pod(name, cpu string) *engine.PendingPod {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(name)},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}},
 	})
-	pod, err := s.engine.PendingPod(types.NamespacedName{Namespace: "default", Name: name}, "")
+	pod, err := s.engine.Store().PendingPod(types.NamespacedName{Namespace: "default", Name: name}, "")
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -166,7 +166,7 @@ func TestRoomThatNoWatchShowsFreedWakesPods(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withParkedScene(t, func(s *parkedScene) {
-				owner, hog := s.engine.NewScheduler(), s.pod("hog", "4")
+				owner, hog := engine.NewScheduler(s.engine), s.pod("hog", "4")
 				owner.Assume(hog, "a", nil)
 				s.reject(s.pod("web", "1"))
 				release(s, owner, hog)
@@ -178,7 +178,7 @@ func TestRoomThatNoWatchShowsFreedWakesPods(t *testing.T) {
 
 func TestOnlyItsOwnerForgetsAnAssumption(t *testing.T) {
 	withParkedScene(t, func(s *parkedScene) {
-		old, hog := s.engine.NewScheduler(), s.pod("hog", "4")
+		old, hog := engine.NewScheduler(s.engine), s.pod("hog", "4")
 		old.Assume(hog, "a", nil)
 		s.scheduler.Assume(hog, "a", nil)
 		old.Forget(hog.UID)
@@ -199,7 +199,7 @@ func TestRetractedBatchWakesOnlyOtherSchedulersPods(t *testing.T) {
 		s.wantWoken()
 
 		s.scheduler.Assume(second, "b", nil)
-		other := s.engine.NewScheduler()
+		other := engine.NewScheduler(s.engine)
 		s.place(other, hog, s.pod("third", "4"))
 		s.reject(s.pod("web", "1"))
 		other.Retract()

@@ -127,7 +127,7 @@ func (c *crowd) change(random *rand.Rand) {
 	default: // a deletion that only a list shows
 		delete(c.objects, i)
 		c.version++
-		c.engine.Replace(kind, c.records(kind), strconv.Itoa(c.version))
+		c.engine.Store().Replace(kind, c.records(kind), strconv.Itoa(c.version))
 	}
 }
 
@@ -209,7 +209,7 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 		var place *berthv1.PlaceResponse
 		place, err = exchange(
 			&berthv1.ScheduleRequest{
-				Id: id, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Stats().Versions[kinds.Pod]},
+				Id: id, Changes: changes, Barrier: map[string]string{"Pod": c.engine.Store().Stats().Versions[kinds.Pod]},
 				Call: &berthv1.ScheduleRequest_Place{Place: &berthv1.PlaceRequest{Pod: pod, Next: []*berthv1.Pod{next}}},
 			})
 		changes = []*berthv1.Change{{Kind: &berthv1.Change_Forget{Forget: string(nextUID)}}}
@@ -218,7 +218,7 @@ func (c *crowd) schedule(ctx context.Context, client berthv1.DecisionServiceClie
 			continue
 		}
 		changes = append(changes, &berthv1.Change{Kind: &berthv1.Change_Assume{Assume: &berthv1.Assumption{Pod: pod, Node: place.GetNode(), Volumes: place.GetVolumes()}}})
-		assumed = max(assumed, c.engine.Stats().Assumptions)
+		assumed = max(assumed, c.engine.Store().Stats().Assumptions)
 	}
 	if err := errors.Join(err, stream.CloseSend()); err != nil {
 		return assumed, err
@@ -239,7 +239,7 @@ type behaviour struct {
 
 func (c *crowd) behaviourOf(t *testing.T, e *engine.Engine, profile *engine.Profile) behaviour {
 	t.Helper()
-	stats := e.Stats()
+	stats := e.Store().Stats()
 	b := behaviour{stats.Objects, stats.Assumptions, map[string]engine.Filtered{}, map[string]engine.Ranking{}}
 	for _, pod := range c.pods {
 		candidate := engine.NewPendingPod(pod)

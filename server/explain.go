@@ -88,7 +88,7 @@ func (s *Service) explain(
 	}
 	start := time.Now()
 	query := engine.Query{Pod: pod, Profile: profile, Nodes: req.GetNodes()}
-	explanation, err := e.Explain(ctx, e.WithoutUnjudged(query), cmp.Or(int(req.GetLimit()), defaultExplained))
+	explanation, err := e.Explain(ctx, e.Inspector().WithoutUnjudged(query), cmp.Or(int(req.GetLimit()), defaultExplained))
 	if err != nil {
 		return nil, err
 	}

@@ -312,7 +312,7 @@ func TestAnAssumedPodDoesNotCountAgainstItself(t *testing.T) {
 {apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {pods: 1}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c}]}}`)}.service()
-	service.Engine().Assume(1, must(service.Engine().PendingPod(kinds.Key{Namespace: "default", Name: "p"}, "")), "n1", nil)
+	service.Engine().Simulator().Assume(must(service.Engine().Store().PendingPod(kinds.Key{Namespace: "default", Name: "p"}, "")), "n1", nil)
 	resp, err := service.Explain(t.Context(), &berthv1.ExplainRequest{Pod: &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Name: "p"}}}})
 	if x := resp.GetExplanation(); err != nil || x.GetNode() != "n1" || len(x.GetMisses()) > 0 {
 		t.Errorf("got %v, %v; want the pod to be on its way to n1", x, err)

@@ -71,7 +71,7 @@ func (p *forkPool) take() *engine.KeptFork {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.idle) == 0 {
-		return p.live.KeepFork()
+		return p.live.Store().KeepFork()
 	}
 	last := len(p.idle) - 1
 	fork := p.idle[last]

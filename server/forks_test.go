@@ -21,19 +21,18 @@ import (
 func (c *crowd) report(t *testing.T, e *engine.Engine, profile *engine.Profile, random *rand.Rand) {
 	t.Helper()
 	pod := engine.NewPendingPod(c.pods[random.IntN(len(c.pods))])
-	const owner = 1
 	switch random.IntN(4) {
 	case 0:
-		e.Forget(pod.UID)
+		e.Simulator().Forget(pod.UID)
 	case 1:
-		e.Nominate(owner, pod, fmt.Sprint("node-", random.IntN(crowdNodes)))
+		engine.NewScheduler(e).Nominate(pod, fmt.Sprint("node-", random.IntN(crowdNodes)))
 	default:
 		result, err := e.Place(t.Context(), engine.Query{Pod: pod, Profile: profile})
 		if err != nil {
 			t.Fatal(err)
 		}
 		if result.Node != "" {
-			e.Assume(owner, pod, result.Node, result.Volumes)
+			e.Simulator().Assume(pod, result.Node, result.Volumes)
 		}
 	}
 }
@@ -45,7 +44,7 @@ func TestACaughtUpForkAnswersAsAFreshOne(t *testing.T) {
 	profile := service.profiles()[corev1.DefaultSchedulerName]
 	live := service.Engine()
 	c := newCrowd(t, live)
-	kept := live.KeepFork()
+	kept := live.Store().KeepFork()
 	defer kept.Close()
 	// Nodes are listed in the order that an engine heard of them. Rankings must agree in order too.
 	unordered := cmpopts.SortSlices(strings.Compare)

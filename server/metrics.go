@@ -154,7 +154,7 @@ func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
 	gauge(waitingDesc, float64(c.service.admission.waiting.Load()))
 	gauge(forksDesc, float64(c.service.forks.count()))
 
-	stats := c.service.engine.Stats()
+	stats := c.service.engine.Store().Stats()
 	gauge(assumptionsDesc, float64(stats.Assumptions))
 	for _, info := range kinds.All {
 		gauge(objectsDesc, float64(stats.Objects[info.Kind]), string(info.Kind))

@@ -47,7 +47,7 @@ func checkMapRequest(req *berthv1.MapNodesRequest) error {
 func mapNodes(ctx context.Context, e *engine.Engine, req *berthv1.MapNodesRequest) (*berthv1.MapNodesResponse, error) {
 	groupBy := cmp.Or(req.GetGroupBy(), corev1.LabelTopologyZone)
 	resource := engine.Resource(cmp.Or(req.GetResource(), string(corev1.ResourceCPU)))
-	nodeMap, err := e.MapNodes(ctx, groupBy, resource)
+	nodeMap, err := e.Inspector().MapNodes(ctx, groupBy, resource)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (s *Service) DescribeNode(
 	defer c.end()
 	description, err := read(s, c, visitsEverything,
 		func(ctx context.Context, e *engine.Engine) (engine.NodeDescription, error) {
-			return e.DescribeNode(ctx, req.GetName())
+			return e.Inspector().DescribeNode(ctx, req.GetName())
 		})
 	if err != nil {
 		return nil, rpc.StatusOf(err)

@@ -98,7 +98,7 @@ func (s *Service) countPending() map[string]int {
 			byRule[rule] = 0
 		}
 	}
-	if len(s.engine.Pending()) == 0 {
+	if len(s.engine.Store().Pending()) == 0 {
 		return byRule // without building a fork
 	}
 	c, err := s.admit(context.Background(), &berthv1.ListPendingRequest{}, recountTimeout)

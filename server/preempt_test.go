@@ -46,7 +46,7 @@ func TestPreempt(t *testing.T) {
 	const reports = `"victims": [{"namespace": "default", "name": "report-1"}, {"namespace": "default", "name": "report-2"}]`
 	const queue = `"victims": [{"namespace": "default", "name": "queue-0"}], "budgetViolations": 1`
 	const found = `"summary": "preemption: found a potential placement for pod on node `
-	before := service.Engine().Stats()
+	before := service.Engine().Store().Stats()
 	for name, c := range map[string]struct{ request, want string }{
 		"a budget outweighs the number of victims": {
 			`"pod": {"ref": {"name": "checkout"}}`,
@@ -83,7 +83,7 @@ func TestPreempt(t *testing.T) {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
-	if diff := cmp.Diff(before, service.Engine().Stats()); diff != "" {
+	if diff := cmp.Diff(before, service.Engine().Store().Stats()); diff != "" {
 		t.Errorf("the calls changed the state:\n%s", diff)
 	}
 }
@@ -156,7 +156,7 @@ func TestExplainLeadsWithPreemption(t *testing.T) {
 		},
 	} {
 		service := fullNodes(t, c.objects...)
-		service.Engine().SetUnlisted(c.unlisted...)
+		service.Engine().Store().SetUnlisted(c.unlisted...)
 		resp, err := service.client(t).Explain(t.Context(), typed(t, &berthv1.ExplainRequest{}, "{"+c.request+"}"))
 		x := resp.GetExplanation()
 		if err != nil || x.GetHeadline() != c.headline {

@@ -53,11 +53,11 @@ func read[T any](s *Service, c *call, isLong func() bool,
 // isLongQuery reports whether deciding on q, and listing up to limit nodes, is
 // known to take long. A limit of zero means all.
 func (s *Service) isLongQuery(q engine.Query, limit int) bool {
-	if len(q.Nodes) > maxBriefItems || isLarge(q.Pod) || s.engine.ViewWork(q.Pod) > maxBriefViewWork {
+	if len(q.Nodes) > maxBriefItems || isLarge(q.Pod) || s.engine.Store().ViewWork(q.Pod) > maxBriefViewWork {
 		return true
 	}
 	fewListed := len(q.Nodes) > 0 || limit > 0 && limit <= maxBriefItems
-	return !fewListed && s.engine.Stats().Objects[kinds.Node] > maxBriefItems
+	return !fewListed && s.engine.Store().Stats().Objects[kinds.Node] > maxBriefItems
 }
 
 func isLarge(pod *engine.PendingPod) bool { return pod.Object.Size() > maxBriefBytes }
@@ -84,7 +84,7 @@ func (c *yieldingContext) Err() error {
 		return err
 	}
 	switch {
-	case !c.service.engine.WriterWaiting():
+	case !c.service.engine.Store().WriterWaiting():
 		c.writerSeen = time.Time{}
 	case c.writerSeen.IsZero():
 		c.writerSeen = time.Now()

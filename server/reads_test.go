@@ -246,14 +246,14 @@ func TestAReadThatKeepsAWriterWaitingMovesToAFork(t *testing.T) {
 	looksBrief := func() bool { return false }
 	got, err := read(service, c, looksBrief, func(ctx context.Context, e *engine.Engine) (string, error) {
 		if e != service.engine {
-			return e.Stats().Versions[kinds.Node], nil
+			return e.Store().Stats().Versions[kinds.Node], nil
 		}
 		// Hold the read lock against a writer, for as long as the context allows.
 		var writer sync.WaitGroup
 		defer writer.Wait()
-		e.Select(kinds.Pod, func(engine.Record) bool {
+		e.Store().Select(kinds.Pod, func(engine.Record) bool {
 			version++
-			writer.Go(func() { e.Bookmark(kinds.Node, fmt.Sprint(version)) })
+			writer.Go(func() { e.Store().Bookmark(kinds.Node, fmt.Sprint(version)) })
 			for ctx.Err() == nil {
 				runtime.Gosched()
 			}

@@ -60,7 +60,7 @@ func (s *Service) ShouldRequeue(
 			}
 		}
 		if len(groups) > 0 {
-			byGroup, err := e.ShouldRequeueGroups(ctx, profile, before, after, groups)
+			byGroup, err := e.Inspector().ShouldRequeueGroups(ctx, profile, before, after, groups)
 			if err != nil {
 				return nil, err
 			}

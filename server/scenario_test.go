@@ -92,7 +92,7 @@ func (st stage) assume(s scenario.Scenario, pod *corev1.Pod) {
 	if err != nil || placement.Node == "" {
 		st.t.Fatalf("Placing %s: %q, %v", pod.Name, placement.Summary, err)
 	}
-	st.engine.Assume(1, candidate, placement.Node, placement.Volumes)
+	st.engine.Simulator().Assume(candidate, placement.Node, placement.Volumes)
 }
 
 // checkAnswer asks both Filter and Score, which must agree on the feasible nodes.

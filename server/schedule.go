@@ -39,7 +39,7 @@ func (h streamHost) Rebuild() {
 	h.log.Warn("A scheduler proved an answer wrong; rebuilding the state")
 	h.metrics.rebuilds.Inc()
 	h.feed.Rebuild()
-	h.engine.Reindex()
+	h.engine.Store().Reindex()
 }
 
 func (h streamHost) Placed(took time.Duration, rejections []engine.Rejection) {

@@ -173,7 +173,7 @@ func TestEndOfAStreamReleasesWhatItHeld(t *testing.T) {
 			next.wantNode("medium", placePending)
 
 			end(leader)
-			waitUntil(t, "the assumption is released", func() bool { return service.Engine().Stats().Assumptions == 0 })
+			waitUntil(t, "the assumption is released", func() bool { return service.Engine().Store().Stats().Assumptions == 0 })
 			next.wantNode("big", placePending)
 		})
 	}
@@ -202,7 +202,7 @@ func TestCallWaitsForItsBarrier(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
 	s := service.greeted(t, &berthv1.Hello{BarrierTimeoutMillis: 10_000})
 	s.send(`"barrier": {"Node": "50"}`, `"changes": [{"assume": {"node": "gpu", "pod": `+hog+`}}]`, placePending)
-	waitUntil(t, "the call has arrived", func() bool { return service.Engine().Stats().Assumptions == 1 })
+	waitUntil(t, "the call has arrived", func() bool { return service.Engine().Store().Stats().Assumptions == 1 })
 
 	service.Engine().Delete(engine.NewRecord(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "50"}}))
 	if resp := s.answer(); resp.GetPlace().GetNode() != "medium" {
@@ -212,7 +212,7 @@ func TestCallWaitsForItsBarrier(t *testing.T) {
 
 func TestCallBehindItsBarrierSaysSo(t *testing.T) {
 	service := runService(t, threeNodeSource(t), Config{})
-	service.Engine().Bookmark(kinds.Node, "49")
+	service.Engine().Store().Bookmark(kinds.Node, "49")
 	s := service.greeted(t, &berthv1.Hello{BarrierTimeoutMillis: 1})
 	s.wantFailure(codes.Unavailable, `"barrier": {"Node": "50"}`, placePending)
 	s.wantNode("big", `"barrier": {"Node": "49"}`, placePending)

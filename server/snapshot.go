@@ -30,9 +30,9 @@ func (s *Service) Snapshot(req *berthv1.SnapshotRequest, stream berthv1.Decision
 	if err := s.settle(c); err != nil {
 		return err
 	}
-	records := s.engine.Records()
-	unlisted := s.engine.Unlisted()
-	assumptions := s.engine.Stats().Assumptions
+	records := s.engine.Store().Records()
+	unlisted := s.engine.Store().Unlisted()
+	assumptions := s.engine.Store().Stats().Assumptions
 	slices.SortFunc(records, byKindAndName)
 	batch := &berthv1.SnapshotResponse{Warnings: s.warnings(c)}
 	if assumptions > 0 {

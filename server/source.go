@@ -50,7 +50,7 @@ func (s Source) open(e *engine.Engine, log *slog.Logger, onChange func(ready boo
 		for _, record := range s.Records {
 			e.Put(record)
 		}
-		e.SetUnlisted(s.Unlisted...)
+		e.Store().SetUnlisted(s.Unlisted...)
 		if s.FromFiles {
 			markLeftOut(e)
 		}

@@ -13,11 +13,11 @@ import (
 
 // markLeftOut adds to the unlisted kinds those that files evidently leave out.
 func markLeftOut(e *engine.Engine) {
-	unlisted := sets.New(e.Unlisted()...)
-	for _, leftOut := range e.LeftOut() {
+	unlisted := sets.New(e.Store().Unlisted()...)
+	for _, leftOut := range e.Store().LeftOut() {
 		unlisted.Insert(leftOut.Kind)
 	}
-	e.SetUnlisted(unlisted.UnsortedList()...)
+	e.Store().SetUnlisted(unlisted.UnsortedList()...)
 }
 
 // podWarnings says what the lack of whole kinds means for the answer about one pod.
@@ -26,10 +26,10 @@ func (s *Service) podWarnings(e *engine.Engine, pod *engine.PendingPod, profileN
 	if err != nil {
 		return nil // the call has failed on it already
 	}
-	unjudged := e.Unjudged(engine.Query{Pod: pod, Profile: profile})
+	unjudged := e.Inspector().Unjudged(engine.Query{Pod: pod, Profile: profile})
 	warnings := s.unjudgedWarnings(unjudged)
-	claimsKnown := !slices.Contains(e.Unlisted(), kinds.PersistentVolumeClaim)
-	if s.fromFiles && claimsKnown && len(pod.PVCs) > 0 && e.Stats().Objects[kinds.PersistentVolumeClaim] == 0 {
+	claimsKnown := !slices.Contains(e.Store().Unlisted(), kinds.PersistentVolumeClaim)
+	if s.fromFiles && claimsKnown && len(pod.PVCs) > 0 && e.Store().Stats().Objects[kinds.PersistentVolumeClaim] == 0 {
 		warnings = append(warnings, "the files have no PersistentVolumeClaim at all; if the cluster has some, add them")
 	}
 	return warnings
@@ -37,7 +37,7 @@ func (s *Service) podWarnings(e *engine.Engine, pod *engine.PendingPod, profileN
 
 // unjudgedWarnings has a line for the rules that were left out, and one for those that ran on less than they read.
 func (s *Service) unjudgedWarnings(unjudged []engine.Unjudged) (warnings []string) {
-	if slices.Contains(s.engine.Unlisted(), kinds.Node) {
+	if slices.Contains(s.engine.Store().Unlisted(), kinds.Node) {
 		return []string{s.lacking(sets.New(kinds.Node)) + ", so no rule could be judged"}
 	}
 	named := sets.New[string]()
@@ -65,7 +65,7 @@ func (s *Service) unjudgedWarnings(unjudged []engine.Unjudged) (warnings []strin
 
 // uncreatedWarnings says if pods that were never created may have gone unnoticed.
 func (s *Service) uncreatedWarnings() []string {
-	lacking := sets.New(s.engine.Unlisted()...).Intersection(sets.New(
+	lacking := sets.New(s.engine.Store().Unlisted()...).Intersection(sets.New(
 		kinds.ResourceQuota, kinds.LimitRange,
 		kinds.ReplicaSet, kinds.ReplicationController, kinds.StatefulSet, kinds.DaemonSet, kinds.Job,
 	))

@@ -15,7 +15,7 @@ import (
 
 // localPools returns the ResourceSlices that name a node, by pool, without those of old generations.
 func localPools(source *engine.Engine, node string) [][]*resourcev1.ResourceSlice {
-	records := source.Select(kinds.ResourceSlice, func(record object.Record) bool {
+	records := source.Store().Select(kinds.ResourceSlice, func(record object.Record) bool {
 		return ptr.Deref(object.As[*resourcev1.ResourceSlice](record).Spec.NodeName, "") == node
 	})
 	slices.SortFunc(records, byKey)

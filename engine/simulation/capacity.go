@@ -47,14 +47,14 @@ func newCapacityIndex(capacities []*storagev1.CSIStorageCapacity) capacityIndex 
 
 // capacityFor returns the largest capacity from which class can make a volume of size on node, or nil.
 func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName string) *storagev1.CSIStorageCapacity {
-	driver := object.As[*storagev1.CSIDriver](w.engine.Lookup(kinds.CSIDriver, cluster.Key{Name: class.Provisioner}))
+	driver := object.As[*storagev1.CSIDriver](w.engine.Store().Lookup(kinds.CSIDriver, cluster.Key{Name: class.Provisioner}))
 	if !volumeplan.PublishesCapacity(driver) {
 		return nil
 	}
 	if w.storage.capacities == nil {
 		w.storage.capacities = newCapacityIndex(sorted[*storagev1.CSIStorageCapacity](w, kinds.CSIStorageCapacity))
 	}
-	node := object.As[*corev1.Node](w.engine.Lookup(kinds.Node, cluster.Key{Name: nodeName}))
+	node := object.As[*corev1.Node](w.engine.Store().Lookup(kinds.Node, cluster.Key{Name: nodeName}))
 	candidates := slices.Clone(w.storage.capacities[classAndLabel{class: class.Name}])
 	for key, value := range node.Labels {
 		candidates = append(candidates, w.storage.capacities[classAndLabel{class.Name, key, value}]...)
@@ -63,7 +63,7 @@ func (w *world) capacityFor(class *storagev1.StorageClass, size int64, nodeName 
 
 	var best cluster.StorageCapacity
 	for _, candidate := range candidates {
-		obj := object.As[*storagev1.CSIStorageCapacity](w.engine.Lookup(kinds.CSIStorageCapacity, candidate.key))
+		obj := object.As[*storagev1.CSIStorageCapacity](w.engine.Store().Lookup(kinds.CSIStorageCapacity, candidate.key))
 		capacity := cluster.NewStorageCapacity(obj)
 		usable := capacity.MaxVolumeSize >= size && candidate.topology.Matches(labels.Set(node.Labels))
 		if usable && (best.Object == nil || capacity.Scored > best.Scored) {

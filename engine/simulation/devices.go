@@ -91,8 +91,8 @@ func (r *run) generateClaim(pod *corev1.Pod, entry corev1.PodResourceClaim) (*re
 // doubtTemplates notes a gap if the cluster may have a template that was not read.
 func (w *world) doubtTemplates(pod *corev1.Pod, name string) {
 	const kind = kinds.ResourceClaimTemplate
-	stats := w.engine.Stats()
-	if stats.Objects[kind] == 0 && stats.Versions[kind] == "" || slices.Contains(w.engine.Unlisted(), kind) {
+	stats := w.engine.Store().Stats()
+	if stats.Objects[kind] == 0 && stats.Versions[kind] == "" || slices.Contains(w.engine.Store().Unlisted(), kind) {
 		w.cannotJudge(missingKind(kind, "pod %s names the %s %q, which is not among the objects that were read",
 			kinds.KeyOf(pod), kind, name))
 	}

@@ -21,7 +21,7 @@ func (m *Manifests) checkUpdates(cluster *engine.Engine) error {
 		if w.object == nil || w.generated || w.derived {
 			continue
 		}
-		stored := cluster.Lookup(kinds.Kind(w.Kind), kinds.KeyOf(w.object))
+		stored := cluster.Store().Lookup(kinds.Kind(w.Kind), kinds.KeyOf(w.object))
 		if !stored.Exists() {
 			continue
 		}

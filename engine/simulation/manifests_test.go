@@ -105,7 +105,7 @@ func TestWhatCannotBeJudged(t *testing.T) {
 			for _, obj := range must(files.Load(files.Stdin, strings.NewReader(nodes+"\n---\n"+c.state))).Objects {
 				cluster.Put(engine.NewRecord(obj))
 			}
-			cluster.SetUnlisted(c.unlisted)
+			cluster.Store().SetUnlisted(c.unlisted)
 			req := Request{Manifests: must(readManifests(c.manifests, c.ignore)), DrainNodes: strings.Fields(c.drain)}
 			w := must(newBase(t.Context(), cluster, &req))
 			if err := w.changeNodes(t.Context(), &req); err != nil {

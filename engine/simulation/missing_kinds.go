@@ -76,7 +76,7 @@ func (req *Request) unlistedKinds(cluster *engine.Engine) []Unjudged {
 		},
 	}
 	var gaps []Unjudged
-	for _, kind := range cluster.Unlisted() {
+	for _, kind := range cluster.Store().Unlisted() {
 		if effect := effects[kind]; effect.matters {
 			info, _ := kinds.Lookup(kind)
 			gaps = append(gaps, missingKind(kind, "%s could not be listed, and one could %s",
@@ -96,7 +96,7 @@ func (req *Request) unknownClasses(cluster *engine.Engine) []Unjudged {
 			continue
 		}
 		if chain == nil {
-			chain = admission.New(cluster)
+			chain = admission.New(cluster.Store())
 		}
 		unknown := chain.UnknownClasses(w.pod)
 		for _, kind := range slices.Sorted(maps.Keys(unknown)) {
@@ -116,12 +116,12 @@ func (req *Request) unknownClasses(cluster *engine.Engine) []Unjudged {
 // could not list. It must see the cluster before any change.
 func kindsLeftOut(cluster *engine.Engine) (gaps []Unjudged) {
 	reasons := map[kinds.Kind]string{}
-	for _, kind := range cluster.Unlisted() {
+	for _, kind := range cluster.Store().Unlisted() {
 		if info, _ := kinds.Lookup(kind); !info.Is(kinds.Advisory) {
 			reasons[kind] = fmt.Sprintf("%s could not be listed, or are not in the files", info.Resource.GroupResource())
 		}
 	}
-	for _, leftOut := range cluster.LeftOut() {
+	for _, leftOut := range cluster.Store().LeftOut() {
 		reasons[leftOut.Kind] = fmt.Sprintf("the files have no %s at all, although %s", leftOut.Kind, leftOut.Evidence)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(reasons)) {
@@ -139,7 +139,7 @@ func (w *world) kindsRead(req *Request) sets.Set[kinds.Kind] {
 		if req.Profiles != nil {
 			query.Profile, _ = req.Profiles(pod.SchedulerName) // placing the pod reports the error
 		}
-		for _, unjudged := range w.engine.Unjudged(query) {
+		for _, unjudged := range w.engine.Inspector().Unjudged(query) {
 			read.Insert(unjudged.Kind)
 		}
 	}

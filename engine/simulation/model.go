@@ -130,7 +130,7 @@ func (m *model) ownsCapacity(capacity *storagev1.CSIStorageCapacity) bool {
 // localVolumes returns the volumes that only the node reaches, in order of name.
 func (m *model) localVolumes(source *world) (volumes []*object.Volume) {
 	anonymous := m.anonymous()
-	records := source.engine.Select(kinds.PersistentVolume, func(record object.Record) bool {
+	records := source.engine.Store().Select(kinds.PersistentVolume, func(record object.Record) bool {
 		affinity := record.Volume().Affinity.Exact
 		return affinity.Matches(m.Node) && !affinity.Matches(anonymous)
 	})

@@ -84,7 +84,7 @@ func (w *world) takeNodes(context.Context, *Request) error {
 func (w *world) remainingNodes() []string {
 	if w.remaining == nil && len(w.drained) > 0 {
 		w.remaining = []string{}
-		w.engine.Select(kinds.Node, func(record object.Record) bool {
+		w.engine.Store().Select(kinds.Node, func(record object.Record) bool {
 			if name := record.Name(); !w.drained.Has(name) {
 				w.remaining = append(w.remaining, name)
 			}

@@ -233,7 +233,7 @@ func (r *run) passOverPreemptors(ctx context.Context) (found bool, err error) {
 		if g.result, err = r.engine.PlaceGroup(ctx, query); err != nil {
 			return false, err
 		}
-		preempts, err := r.engine.GroupCouldPreempt(ctx, query, g.result)
+		preempts, err := r.engine.Simulator().GroupCouldPreempt(ctx, query, g.result)
 		r.work += len(g.result.Trials) * r.nodeCount * loadCost
 		if err == nil && preempts {
 			found = true
@@ -265,5 +265,5 @@ func (r *run) explainPending(ctx context.Context, p *pod, query engine.Query, ad
 	if err != nil {
 		return engine.Explanation{}, err
 	}
-	return r.engine.ExplainGroup(ctx, group, slices.Index(members, p), explainedNodes)
+	return r.engine.Simulator().ExplainGroup(ctx, group, slices.Index(members, p), explainedNodes)
 }

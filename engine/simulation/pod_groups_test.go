@@ -142,7 +142,7 @@ func TestAdviceMovesNoMember(t *testing.T) {
 			node("n1", "a", 1), node("n2", "b", 1), gang(1, inOneZone), ownedPod("blocker", "StatefulSet", group+"nodeName: n1"),
 			ownedPod("a", "ReplicaSet", "nodeSelector: {kubernetes.io/hostname: n1}"),
 		}, nil, Request{})
-		pod := must(live.PendingPod(cluster.Key{Namespace: "default", Name: "a"}, ""))
+		pod := must(live.Store().PendingPod(cluster.Key{Namespace: "default", Name: "a"}, ""))
 		fixes := must(live.Explain(t.Context(), engine.Query{Pod: pod}, 1)).Diagnosis.Fixes
 		if slices.ContainsFunc(fixes, func(fix engine.Change) bool { return fix.Moves }) != moves {
 			t.Errorf("With a blocker that has %q the fixes are %v", group, fixes)
@@ -194,7 +194,7 @@ func TestExplainingAMemberTriesItsGang(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			live, req := prepare(t, append([]string{node("n1", "a", 2)}, c.state...), c.manifests, Request{})
-			pod, err := live.PendingPod(cluster.Key{Namespace: "default", Name: "a"}, "")
+			pod, err := live.Store().PendingPod(cluster.Key{Namespace: "default", Name: "a"}, "")
 			if c.manifests != nil {
 				pod, _, err = Prepare(live, req.Manifests, "")
 			}
@@ -205,8 +205,8 @@ func TestExplainingAMemberTriesItsGang(t *testing.T) {
 			if !strings.Contains(x.Headline, c.headline) || reason != c.reason {
 				t.Errorf("Got %q for the reason %q, want %q for %q", x.Headline, reason, c.headline, c.reason)
 			}
-			if after := must(live.Filter(t.Context(), query)).Summary; after != before || live.Stats().Assumptions > 0 {
-				t.Errorf("The trial left a trace: %q became %q, with %d assumptions", before, after, live.Stats().Assumptions)
+			if after := must(live.Filter(t.Context(), query)).Summary; after != before || live.Store().Stats().Assumptions > 0 {
+				t.Errorf("The trial left a trace: %q became %q, with %d assumptions", before, after, live.Store().Stats().Assumptions)
 			}
 		})
 	}

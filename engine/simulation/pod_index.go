@@ -46,7 +46,7 @@ func (w *world) indexPods(byNode bool) {
 		budgets:     map[string]*namespaceBudgets{},
 		unready:     sets.New[*object.Pod](),
 	}
-	w.engine.Select(kinds.Pod, func(record object.Record) bool {
+	w.engine.Store().Select(kinds.Pod, func(record object.Record) bool {
 		pod := record.Pod()
 		switch {
 		case pod.Terminating:

@@ -161,7 +161,7 @@ func (r *run) terminate(p *pod) {
 	r.withdraw(p)
 	leaving := *p.parsed
 	leaving.Terminating = true
-	r.engine.Assume(assumer, &object.PendingPod{Pod: &leaving}, p.node, nil)
+	r.engine.Simulator().Assume(&object.PendingPod{Pod: &leaving}, p.node, nil)
 	r.stopping.push(p)
 	r.advance(p, terminating)
 }
@@ -197,7 +197,7 @@ func (r *run) withdraw(p *pod) {
 	if p.parsed == nil {
 		return
 	}
-	r.engine.Forget(p.parsed.UID)
+	r.engine.Simulator().Forget(p.parsed.UID)
 	if p.stored {
 		r.delete(kinds.Pod, p.key())
 	}

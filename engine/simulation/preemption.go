@@ -30,7 +30,7 @@ func (r *run) preempt(
 			// A scheduler has placed it, and the watch has yet to show whose it is.
 			ref := Ref{kindPod, chosen.Key.Namespace, chosen.Key.Name}
 			r.victims = append(r.victims, Victim{chosen.Key, found.Node, ref, p.key()})
-			r.engine.Forget(chosen.UID)
+			r.engine.Simulator().Forget(chosen.UID)
 			continue
 		}
 		if victim.active() {
@@ -73,7 +73,7 @@ func (r *run) podOfVictim(victim engine.Victim) *pod {
 	if p := r.storedPods[victim.Key]; p != nil {
 		return p
 	}
-	if parsed := r.engine.Lookup(kinds.Pod, victim.Key).Pod(); parsed != nil {
+	if parsed := r.engine.Store().Lookup(kinds.Pod, victim.Key).Pod(); parsed != nil {
 		return r.follow(parsed)
 	}
 	return nil

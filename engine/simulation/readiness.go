@@ -9,7 +9,7 @@ import (
 // loadReadiness gives a stored pod with a node its phase. If it is not ready, it is a guess whether it stays so.
 func (r *run) loadReadiness(p *pod) {
 	p.phase = ready
-	p.readiness = r.engine.Lookup(kinds.Pod, p.key()).Readiness()
+	p.readiness = r.engine.Store().Lookup(kinds.Pod, p.key()).Readiness()
 	if p.readiness == kinds.Ready || p.readiness == kinds.Unreported {
 		p.readiness = kinds.Ready
 		return

@@ -72,7 +72,7 @@ func (w *world) newRun(request *Request, o *order) *run {
 		newPods:        map[types.UID]*pod{},
 		profiles:       sets.New[string](),
 		fewestFeasible: math.MaxInt,
-		nodeCount:      w.engine.Stats().Objects[kinds.Node],
+		nodeCount:      w.engine.Store().Stats().Objects[kinds.Node],
 	}
 }
 

@@ -145,7 +145,7 @@ func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result eng
 	}
 	r.bindVolumes(result.Node, p.group.Namespace, result.Volumes)
 	r.reserveClaims(p, result.Devices)
-	r.engine.Assume(assumer, p.candidate, result.Node, nil)
+	r.engine.Simulator().Assume(p.candidate, result.Node, nil)
 	p.node = result.Node
 	p.placed = true
 	r.placed++
@@ -175,7 +175,7 @@ func (r *run) queryFor(p *pod) (engine.Query, error) {
 	if len(p.candidate.Object.Spec.SchedulingGates) > 0 {
 		r.warn("the pods of %s have scheduling gates, and would wait until those are removed", p.group.Ref)
 	}
-	return r.engine.WithoutUnjudged(engine.Query{Pod: p.candidate, Profile: profile}), nil
+	return r.engine.Inspector().WithoutUnjudged(engine.Query{Pod: p.candidate, Profile: profile}), nil
 }
 
 const (
@@ -188,7 +188,7 @@ const (
 // place is Engine.Place, but in another order it picks any node that kube-scheduler might.
 func (r *run) place(ctx context.Context, query engine.Query) (engine.ScheduleResult, error) {
 	if r.sampling.unscored && !query.Pod.HasVolumes() {
-		return r.engine.PlaceAnywhere(ctx, query)
+		return r.engine.Simulator().PlaceAnywhere(ctx, query)
 	}
 	if r.order.isUsual() || query.Pod.NominatedNode != "" {
 		return r.engine.Place(ctx, query)
@@ -255,7 +255,7 @@ func (r *run) passOver(p *pod, err error) error {
 // checkStart notes if the pod could never start on node. kube-scheduler breaks ties at random, so for the first few
 // pods it also warns about the nodes that score the same.
 func (r *run) checkStart(ctx context.Context, p *pod, query engine.Query, node string) (err error) {
-	p.neverStarts, err = r.engine.WhyNeverStarts(ctx, query, node)
+	p.neverStarts, err = r.engine.Simulator().WhyNeverStarts(ctx, query, node)
 	if err != nil || p.neverStarts != "" || !r.reports || !query.Pod.HasVolumes() {
 		return err
 	}

@@ -364,7 +364,7 @@ func TestMaxReplicasAgreesWithOrdinarySimulations(t *testing.T) {
 func TestInspectSeesTheAnswer(t *testing.T) {
 	var seen []int
 	req := Request{AddNodes: autoLike("n1"), Inspect: func(_ context.Context, fork *engine.Engine) error {
-		seen = append(seen, fork.Stats().Objects[kinds.Node], fork.Stats().Assumptions)
+		seen = append(seen, fork.Store().Stats().Objects[kinds.Node], fork.Store().Stats().Assumptions)
 		return nil
 	}}
 	simulate(t, list{nodes(2)}, list{web.scaled(5).yaml()}, req)

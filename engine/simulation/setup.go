@@ -77,7 +77,7 @@ func (w *world) applyObjects(ctx context.Context, req *Request) error {
 			w.put(o)
 		}
 	}
-	w.admission = admission.New(w.engine)
+	w.admission = admission.New(w.engine.Store())
 
 	for _, load := range req.Manifests.workloads {
 		if !w.has(kinds.Namespace, cluster.Key{Name: load.Namespace}) {
@@ -99,11 +99,11 @@ func (w *workload) isOnePod(replicas *int32) bool {
 
 // deletePod deletes one of the cluster's pods, if it exists, with no controller looking on.
 func (w *world) deletePod(key cluster.Key) {
-	pod := w.engine.Lookup(kinds.Pod, key).Pod()
+	pod := w.engine.Store().Lookup(kinds.Pod, key).Pod()
 	if pod == nil {
 		return
 	}
-	w.engine.Forget(pod.UID)
+	w.engine.Simulator().Forget(pod.UID)
 	w.delete(kinds.Pod, key)
 	w.releaseClaims(pod, resourceClaimNames(decode(pod)), w.admission)
 	if w.admission.HasQuota(key.Namespace) {
@@ -155,7 +155,7 @@ func (w *world) finishDeletions() {
 		w.deletePod(pod.Key)
 	}
 	for _, pod := range w.pods.pending {
-		w.engine.Forget(pod.UID)
+		w.engine.Simulator().Forget(pod.UID)
 	}
 	w.keepChanges()
 }

@@ -221,7 +221,7 @@ func TestSimulations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			live, req := prepare(t, c.state, c.manifests, c.req)
-			before := live.Stats()
+			before := live.Store().Stats()
 			result, err := Run(t.Context(), live, req)
 			if err != nil {
 				t.Fatal(err)
@@ -241,7 +241,7 @@ func TestSimulations(t *testing.T) {
 					t.Errorf("got the refusal %+v, want %q and pinned %t", first, c.reason, c.pinned)
 				}
 			}
-			if diff := cmp.Diff(before, live.Stats()); diff != "" {
+			if diff := cmp.Diff(before, live.Store().Stats()); diff != "" {
 				t.Errorf("the live state changed:\n%s", diff)
 			}
 		})
@@ -255,7 +255,7 @@ func TestARunStopsWhenCancelled(t *testing.T) {
 	last := 0
 	req.Progress = func(placed, _ int) {
 		// The live engine takes writes meanwhile, and the run does not see them.
-		live.Replace(kinds.Node, nil, "")
+		live.Store().Replace(kinds.Node, nil, "")
 		if last = placed; placed == 5 {
 			cancel()
 		}

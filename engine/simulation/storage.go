@@ -37,7 +37,7 @@ func (w *world) readStorage() {
 }
 
 func (w *world) class(name string) *storagev1.StorageClass {
-	return object.As[*storagev1.StorageClass](w.engine.Lookup(kinds.StorageClass, cluster.Key{Name: name}))
+	return object.As[*storagev1.StorageClass](w.engine.Store().Lookup(kinds.StorageClass, cluster.Key{Name: name}))
 }
 
 // createClaim gives a claim the default class and, unless that is left to the

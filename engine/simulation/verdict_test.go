@@ -257,7 +257,7 @@ func TestTheSetupStopsAtTheDeadline(t *testing.T) {
 	request := Request{AddNodes: like("n1", 10_000), DrainSelector: labels.Everything()}
 	fork, req := prepare(t, list{nodes(4)}, nil, request)
 	_, err := RunInPlace(&expiring{t.Context(), 20}, fork, req)
-	if added := fork.Stats().Objects["Node"]; !errors.Is(err, context.DeadlineExceeded) || added > 20 {
+	if added := fork.Store().Stats().Objects["Node"]; !errors.Is(err, context.DeadlineExceeded) || added > 20 {
 		t.Errorf("got %v with %d nodes, want it to stop within 20", err, added)
 	}
 }

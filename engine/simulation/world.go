@@ -17,9 +17,6 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// assumer owns a simulation's assumptions. No scheduler has this number.
-const assumer engine.Owner = 0
-
 // world is a fork of the cluster, set up for a request. Each run starts from it, and is undone afterwards.
 type world struct {
 	engine    *engine.Engine
@@ -94,22 +91,22 @@ func (w *world) discard() {
 }
 
 func (w *world) has(kind kinds.Kind, key cluster.Key) bool {
-	return w.engine.Lookup(kind, key).Exists()
+	return w.engine.Store().Lookup(kind, key).Exists()
 }
 
 // lookup returns an object of a kind other than Pod, or nil.
 func lookup[T kinds.Object](w *world, kind kinds.Kind, namespace, name string) T {
-	return object.As[T](w.engine.Lookup(kind, cluster.Key{Namespace: namespace, Name: name}))
+	return object.As[T](w.engine.Store().Lookup(kind, cluster.Key{Namespace: namespace, Name: name}))
 }
 
 // stored returns the cluster's object for a workload, or nil.
 func (w *world) stored(ref Ref) kinds.Object {
-	return w.engine.Lookup(kinds.Kind(ref.Kind), cluster.Key{Namespace: ref.Namespace, Name: ref.Name}).Object()
+	return w.engine.Store().Lookup(kinds.Kind(ref.Kind), cluster.Key{Namespace: ref.Namespace, Name: ref.Name}).Object()
 }
 
 func (w *world) put(obj kinds.Object) {
 	record := object.NewRecord(obj)
-	previous := w.engine.Lookup(record.Kind(), record.Key())
+	previous := w.engine.Store().Lookup(record.Kind(), record.Key())
 	w.engine.Put(record)
 	if previous.Exists() {
 		w.undoLog = append(w.undoLog, func() { w.engine.Put(previous) })
@@ -119,7 +116,7 @@ func (w *world) put(obj kinds.Object) {
 }
 
 func (w *world) delete(kind kinds.Kind, key cluster.Key) {
-	if record := w.engine.Lookup(kind, key); record.Exists() {
+	if record := w.engine.Store().Lookup(kind, key); record.Exists() {
 		w.engine.Delete(record)
 		w.undoLog = append(w.undoLog, func() { w.engine.Put(record) })
 	}
@@ -127,7 +124,7 @@ func (w *world) delete(kind kinds.Kind, key cluster.Key) {
 
 // undo takes back a run.
 func (w *world) undo() {
-	w.engine.Release(assumer)
+	w.engine.Simulator().Release()
 	for _, step := range slices.Backward(w.undoLog) {
 		step()
 	}
@@ -166,7 +163,7 @@ func byKey(a, b object.Record) int { return compareKeys(a.Key(), b.Key()) }
 
 // sortedWhere returns the objects of a kind other than Pod for which test holds, by name, so that runs repeat.
 func sortedWhere[T kinds.Object](w *world, kind kinds.Kind, test func(T) bool) []T {
-	records := w.engine.Select(kind, func(record object.Record) bool { return test(object.As[T](record)) })
+	records := w.engine.Store().Select(kind, func(record object.Record) bool { return test(object.As[T](record)) })
 	slices.SortFunc(records, byKey)
 	objects := make([]T, len(records))
 	for i, record := range records {

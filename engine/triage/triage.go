@@ -91,7 +91,7 @@ type triage struct {
 
 // pendingPods returns the chosen pods, the oldest first.
 func (t *triage) pendingPods() (bound []engine.Record, unbound []*engine.PendingPod) {
-	records := slices.DeleteFunc(t.engine.Pending(), func(r engine.Record) bool { return !t.chooses(r.Pod()) })
+	records := slices.DeleteFunc(t.engine.Store().Pending(), func(r engine.Record) bool { return !t.chooses(r.Pod()) })
 	slices.SortFunc(records, func(a, b engine.Record) int {
 		return cmp.Or(cmp.Compare(a.Pod().Created, b.Pod().Created), compareKeys(a.Key(), b.Key()))
 	})
@@ -106,7 +106,7 @@ func (t *triage) pendingPods() (bound []engine.Record, unbound []*engine.Pending
 }
 
 func (t *triage) addUnbound(ctx context.Context, pods []*engine.PendingPod) error {
-	alike, err := t.engine.GroupAlike(ctx, pods)
+	alike, err := t.engine.Inspector().GroupAlike(ctx, pods)
 	if err != nil {
 		return err
 	}
@@ -149,13 +149,13 @@ func (t *triage) explain(ctx context.Context, pod *engine.PendingPod) diagnosis 
 	var err error
 	query.Profile, err = t.Profiles(pod.SchedulerName)
 	if err == nil {
-		x, err = t.engine.Explain(ctx, t.engine.WithoutUnjudged(query), 1)
+		x, err = t.engine.Explain(ctx, t.engine.Inspector().WithoutUnjudged(query), 1)
 	}
 	if err != nil {
 		return diagnose(NotModelled, "", "Berth cannot judge the pod: "+err.Error(),
 			"read the scheduler's message, with kubectl describe pod")
 	}
-	t.unjudged.Insert(t.engine.Unjudged(query)...)
+	t.unjudged.Insert(t.engine.Inspector().Unjudged(query)...)
 	return fromExplanation(&simulation.Explained{Explanation: x, Pod: pod.Key, Profile: query.Profile.Name}, pod.Pod)
 }
 
@@ -180,7 +180,7 @@ func (t *triage) addBound(ctx context.Context, records []engine.Record) error {
 	for _, record := range records {
 		pod := record.Pod()
 		profile, _ := t.Profiles(pod.SchedulerName) // no filter runs, so the default one will do
-		x, err := t.engine.ExplainBound(ctx, record, profile)
+		x, err := t.engine.Inspector().ExplainBound(ctx, record, profile)
 		if err != nil {
 			return err
 		}

@@ -292,7 +292,7 @@ func TestBoundPodsThatCannotStart(t *testing.T) {
 			if cause.Reason != c.reason || cause.Pods != 1 || cause.Workloads[0].Pod != "new" || !strings.Contains(cause.Fix.Text, c.fix) {
 				t.Errorf("got %+v, want %s and a fix with %q", cause, c.reason, c.fix)
 			}
-			stored, err := e.PendingPod(kinds.Key{Namespace: "default", Name: "new"}, "")
+			stored, err := e.Store().PendingPod(kinds.Key{Namespace: "default", Name: "new"}, "")
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -23,7 +23,7 @@ func (t *triage) workloadOf(pod *object.Pod) engine.Ref {
 	}
 	workload, known := t.workloads[key]
 	if !known {
-		workload = t.engine.WorkloadOf(pod.PendingPod())
+		workload = t.engine.Inspector().WorkloadOf(pod.PendingPod())
 		t.workloads[key] = workload
 	}
 	return workload
@@ -70,14 +70,14 @@ func (t *triage) choosesController(controller kinds.Object) bool {
 // checkWorkload also accepts a workload that only its pods or Jobs show, since files often
 // lack the object, and Berth reads no CronJobs.
 func (t *triage) checkWorkload() error {
-	if !t.namesWorkload() || t.engine.Lookup(t.Workload.Kind, t.Workload.Key).Exists() {
+	if !t.namesWorkload() || t.engine.Store().Lookup(t.Workload.Kind, t.Workload.Key).Exists() {
 		return nil
 	}
-	if len(t.engine.Select(kinds.Job, func(r engine.Record) bool { return t.choosesController(r.Object()) })) > 0 {
+	if len(t.engine.Store().Select(kinds.Job, func(r engine.Record) bool { return t.choosesController(r.Object()) })) > 0 {
 		return nil
 	}
 	inNamespace := func(r engine.Record) bool { return r.Namespace() == t.Workload.Namespace }
-	for _, record := range t.engine.Select(kinds.Pod, inNamespace) {
+	for _, record := range t.engine.Store().Select(kinds.Pod, inNamespace) {
 		if t.belongsToWorkload(record.Pod()) {
 			return nil
 		}

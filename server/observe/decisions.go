@@ -67,7 +67,7 @@ func newDecisionFinder(state *engine.Engine, profiles map[string]*engine.Profile
 		users:        map[kinds.Key]*waitingPod{},
 		provisioning: map[kinds.Key]string{},
 	}
-	for _, record := range state.Select(kinds.Pod, isPending) {
+	for _, record := range state.Store().Select(kinds.Pod, isPending) {
 		f.track(record, time.Time{})
 	}
 	return f

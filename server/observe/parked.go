@@ -41,7 +41,7 @@ func (r *replay) findParked(ctx context.Context, now time.Time) {
 		if d.query.Profile == nil || !refusalsAreModelled(d.query) {
 			continue
 		}
-		review, err := r.engine.Review(ctx, d.query, "")
+		review, err := r.engine.Inspector().Review(ctx, d.query, "")
 		if err != nil || review.Node == "" {
 			continue
 		}
@@ -61,7 +61,7 @@ func (r *replay) findParked(ctx context.Context, now time.Time) {
 
 // isParked reports whether a pod has been refused, and nothing shows that it is on its way to a node.
 func (r *replay) isParked(key kinds.Key) bool {
-	record := r.engine.Lookup(kinds.Pod, key)
+	record := r.engine.Store().Lookup(kinds.Pod, key)
 	_, refused := record.Refusal()
 	return refused && isPending(record) && record.Pod().NominatedNode == "" && !record.Pod().Terminating
 }

@@ -49,7 +49,7 @@ func (s *race) followsDecision(e event) bool {
 	if d := s.subject.decision; d.byClaim {
 		return e.kind == kinds.PersistentVolumeClaim && slices.Contains(claimsOf(d.query.Pod.Record()), e.key)
 	}
-	return e.kind == kinds.Pod && !isPending(s.engine.Lookup(e.kind, e.key))
+	return e.kind == kinds.Pod && !isPending(s.engine.Store().Lookup(e.kind, e.key))
 }
 
 // behind takes back the earlier events that the scheduler may have missed, the newest first. Watches

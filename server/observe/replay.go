@@ -39,7 +39,7 @@ func newReplay(state *engine.Engine, now time.Time, options Options, results *re
 		results:    results,
 		engine:     state,
 		finder:     newDecisionFinder(state, options.Profiles),
-		forkedAt:   state.Stats().Versions,
+		forkedAt:   state.Store().Stats().Versions,
 		knownSince: now,
 	}
 }
@@ -75,7 +75,7 @@ func (r *replay) applyNext(ctx context.Context, lookIntoObjections bool) {
 		r.review(ctx, e, lookIntoObjections)
 	}
 	e.was = r.swap(e, e.now)
-	if e.kind == kinds.Pod && e.was.Pod() == r.engine.Lookup(e.kind, e.key).Pod() {
+	if e.kind == kinds.Pod && e.was.Pod() == r.engine.Store().Lookup(e.kind, e.key).Pod() {
 		return // only its status changed
 	}
 	r.past = append(r.past, e)
@@ -87,7 +87,7 @@ func (r *replay) applyNext(ctx context.Context, lookIntoObjections bool) {
 
 // swap makes record the state of e's object, and returns what it replaced.
 func (r *replay) swap(e event, record engine.Record) engine.Record {
-	was := r.engine.Lookup(e.kind, e.key)
+	was := r.engine.Store().Lookup(e.kind, e.key)
 	if record.Exists() {
 		r.engine.Put(record)
 	} else if was.Exists() {
@@ -127,7 +127,7 @@ func (r *replay) review(ctx context.Context, e event, lookIntoObjections bool) {
 
 // opinionOf reviews d in the engine's present state.
 func (r *replay) opinionOf(ctx context.Context, d *decision) (engine.Review, error) {
-	review, err := r.engine.Review(ctx, d.query, d.node)
+	review, err := r.engine.Inspector().Review(ctx, d.query, d.node)
 	if errors.Is(err, engine.ErrNotFound) {
 		return engine.Review{Objection: err.Error()}, nil
 	}

@@ -52,9 +52,9 @@ func Load(ctx context.Context, config *rest.Config, e *engine.Engine) error {
 		return fmt.Errorf("permission is needed to list %s across the cluster: %w", resources, forbiddenErr)
 	}
 	for i, l := range listings {
-		e.Replace(clients[i].Kind, l.records, l.version)
+		e.Store().Replace(clients[i].Kind, l.records, l.version)
 	}
-	e.SetUnlisted(unlisted...)
+	e.Store().SetUnlisted(unlisted...)
 	return nil
 }
 

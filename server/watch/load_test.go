@@ -32,10 +32,10 @@ func TestLoadReadsEveryPage(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectNames(t, e, kinds.StorageClass, "fast")
-	if stats := e.Stats(); stats.Objects[kinds.Pod] != pods || stats.Versions[kinds.Pod] != version {
+	if stats := e.Store().Stats(); stats.Objects[kinds.Pod] != pods || stats.Versions[kinds.Pod] != version {
 		t.Errorf("got %+v, want %d pods at version %s", stats, pods, version)
 	}
-	if got := e.Unlisted(); !slices.Equal(got, []kinds.Kind{kinds.CSINode, kinds.LimitRange, kinds.PodDisruptionBudget, kinds.ResourceSlice}) {
+	if got := e.Store().Unlisted(); !slices.Equal(got, []kinds.Kind{kinds.CSINode, kinds.LimitRange, kinds.PodDisruptionBudget, kinds.ResourceSlice}) {
 		t.Errorf("got unlisted kinds %v, want those that were forbidden", got)
 	}
 	if pages := len(s.requests(kinds.Pod)); pages < 2 {

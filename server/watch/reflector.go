@@ -69,10 +69,10 @@ func (r *kindReflector) listAndWatch(ctx context.Context) {
 	switch {
 	case err == nil, ctx.Err() != nil:
 	case r.client.notServed(err):
-		r.watcher.engine.Replace(r.client.Kind, nil, "")
+		r.watcher.engine.Store().Replace(r.client.Kind, nil, "")
 		r.status.foundNotServed()
 	case r.client.refused(err):
-		r.watcher.engine.Replace(r.client.Kind, nil, "")
+		r.watcher.engine.Store().Replace(r.client.Kind, nil, "")
 		isNews := r.status.foundRefused()
 		if isNews {
 			r.watcher.options.Logger.Warn("answers leave this resource out until Berth can list and watch it",
@@ -154,7 +154,7 @@ func (r *kindReflector) verify(ctx context.Context) error {
 }
 
 func (r *kindReflector) appliedVersion() string {
-	return r.watcher.engine.Stats().Versions[r.client.Kind]
+	return r.watcher.engine.Store().Stats().Versions[r.client.Kind]
 }
 
 // interrupt keeps this kind from resuming its watch. If the Watcher has been

@@ -67,7 +67,7 @@ func TestVerifyNoticesARestoreBehindOpenWatches(t *testing.T) {
 			t.Error("ready right after Verify failed")
 		}
 
-		eventually(t, "the list of pods", func() bool { return r.engine.Stats().Versions[kinds.Pod] == backup })
+		eventually(t, "the list of pods", func() bool { return r.engine.Store().Stats().Versions[kinds.Pod] == backup })
 		expectUnready(t, r, true, false)
 		if r.Verify(t.Context()) == nil {
 			t.Error("Verify passed with one kind from before the restore")

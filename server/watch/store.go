@@ -54,7 +54,7 @@ func (s store) Replace(objs []any, version string) error {
 		}
 		records[i] = record
 	}
-	s.watcher.engine.Replace(s.client.Kind, records, version)
+	s.watcher.engine.Store().Replace(s.client.Kind, records, version)
 	s.listed = true
 	s.status.listApplied()
 	if onList := s.watcher.options.OnList; onList != nil {
@@ -64,7 +64,7 @@ func (s store) Replace(objs []any, version string) error {
 }
 
 func (s store) Bookmark(version string) error {
-	s.watcher.engine.Bookmark(s.client.Kind, version)
+	s.watcher.engine.Store().Bookmark(s.client.Kind, version)
 	s.status.eventApplied()
 	return nil
 }

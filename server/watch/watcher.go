@@ -268,7 +268,7 @@ func (w *Watcher) updateUnlisted() {
 	}
 	if !slices.Equal(unlisted, w.unlisted) {
 		w.unlisted = unlisted
-		w.engine.SetUnlisted(unlisted...)
+		w.engine.Store().SetUnlisted(unlisted...)
 	}
 	w.settled.Store(settled)
 }

@@ -102,7 +102,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func expectNames(t *testing.T, e *engine.Engine, kind kinds.Kind, want ...string) {
 	t.Helper()
 	var got []string
-	for _, record := range e.Records() {
+	for _, record := range e.Store().Records() {
 		if record.Kind() == kind {
 			got = append(got, record.Name())
 		}
@@ -116,7 +116,7 @@ func await(t *testing.T, e *engine.Engine, kind kinds.Kind, version string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), wait.ForeverTestTimeout)
 	defer cancel()
-	if err := e.Await(ctx, map[kinds.Kind]string{kind: version}); err != nil {
+	if err := e.Store().Await(ctx, map[kinds.Kind]string{kind: version}); err != nil {
 		t.Fatalf("waiting for %s version %s: %v", kind, version, err)
 	}
 }
@@ -206,7 +206,7 @@ func TestForbiddenBudgetsAreLeftOutWithAWarning(t *testing.T) {
 		eventually(t, "the log", r.logged("answers leave this resource out"))
 
 		s.refuse(0, "list poddisruptionbudgets", "watch poddisruptionbudgets")
-		eventually(t, "the budget", func() bool { return r.engine.Stats().Objects[kinds.PodDisruptionBudget] == 1 })
+		eventually(t, "the budget", func() bool { return r.engine.Store().Stats().Objects[kinds.PodDisruptionBudget] == 1 })
 	})
 }
 
@@ -221,7 +221,7 @@ func TestOnlyOptionalKindsMayBeMissing(t *testing.T) {
 		expectNames(t, r.engine, kinds.DeviceClass)
 
 		s.refuse(0, "list deviceclasses", "watch deviceclasses")
-		eventually(t, "the class", func() bool { return r.engine.Stats().Objects[kinds.DeviceClass] == 1 })
+		eventually(t, "the class", func() bool { return r.engine.Store().Stats().Objects[kinds.DeviceClass] == 1 })
 	})
 }
 
@@ -233,7 +233,7 @@ func TestKindsForSimulationsAreUnknownWhileTheyCannotBeListed(t *testing.T) {
 		s.edit(func() { s.held = kinds.Job })
 		r := start(t, s, 0)
 		unlisted := func(want ...kinds.Kind) func() bool {
-			return func() bool { return slices.Equal(r.engine.Fork().Unlisted(), want) }
+			return func() bool { return slices.Equal(r.engine.Fork().Store().Unlisted(), want) }
 		}
 		eventually(t, "readiness", r.Ready)
 		eventually(t, "three unknown kinds", unlisted(kinds.Job, kinds.ResourceQuota, kinds.RuntimeClass))

@@ -123,7 +123,7 @@ func load(t *testing.T, withoutStatus bool) *engine.Engine {
 	t.Helper()
 	e := engine.New()
 	check(t, watch.Load(t.Context(), cluster.Config, e))
-	for _, record := range e.Records() {
+	for _, record := range e.Store().Records() {
 		if q, ok := record.Object().(*corev1.ResourceQuota); ok && withoutStatus {
 			check(t, e.Load(&corev1.ResourceQuota{ObjectMeta: q.ObjectMeta, Spec: q.Spec}))
 		}

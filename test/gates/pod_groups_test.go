@@ -76,7 +76,7 @@ func wantNodes(t *testing.T, pods []*corev1.Pod, want ...string) {
 func (s scheduler) awaitNoAssumptions(t *testing.T) {
 	t.Helper()
 	must(t, testbed.Eventually(t.Context(), func(context.Context) error {
-		if count := s.service.Engine.Stats().Assumptions; count > 0 {
+		if count := s.service.Engine.Store().Stats().Assumptions; count > 0 {
 			return fmt.Errorf("the service holds %d assumptions", count)
 		}
 		return nil

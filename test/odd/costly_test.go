@@ -85,7 +85,7 @@ func TestLargeQuestionsLeaveABoundedCache(t *testing.T) {
 		}
 	}
 	kept := liveBytes() - before
-	t.Logf("%d calls left %d MiB beside %d objects", calls, kept>>20, len(e.Records()))
+	t.Logf("%d calls left %d MiB beside %d objects", calls, kept>>20, len(e.Store().Records()))
 	if kept > allowed {
 		t.Errorf("Want at most %d MiB", allowed>>20)
 	}

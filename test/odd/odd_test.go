@@ -98,19 +98,19 @@ type trial struct {
 
 // schedule takes pod from pending to running.
 func (t *trial) schedule(pod *corev1.Pod) {
-	const owner = 1
 	node := nodeName(nodeCount - 1)
 	t.store(pod)
-	pending, err := t.engine.PendingPod(kinds.KeyOf(pod), "")
+	pending, err := t.engine.Store().PendingPod(kinds.KeyOf(pod), "")
 	if err != nil {
 		t.Fatalf("The stored pod cannot be decided on: %v", err)
 	}
 	t.decide(pending)
 
-	t.write("Nominating", func() { t.engine.Nominate(owner, pending, node) })
+	scheduler := engine.NewScheduler(t.engine)
+	t.write("Nominating", func() { scheduler.Nominate(pending, node) })
 	t.decideOnBystanders()
-	t.write("Assuming", func() { t.engine.Assume(owner, pending, node, nil) })
-	if got := t.engine.Stats().Assumptions; got != 1 {
+	t.write("Assuming", func() { scheduler.Assume(pending, node, nil) })
+	if got := t.engine.Store().Stats().Assumptions; got != 1 {
 		t.Errorf("There are %d assumptions, want the pod's", got)
 	}
 
@@ -124,7 +124,7 @@ func (t *trial) schedule(pod *corev1.Pod) {
 func (t *trial) store(object kinds.Object) {
 	t.write("Storing", func() { t.engine.Put(engine.NewRecord(object)) })
 	kind, _ := kinds.Of(object)
-	if !t.engine.Lookup(kind, kinds.KeyOf(object)).Exists() {
+	if !t.engine.Store().Lookup(kind, kinds.KeyOf(object)).Exists() {
 		t.Fatal("The object is missing from the state")
 	}
 	t.decideOnBystanders()

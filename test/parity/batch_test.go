@@ -56,7 +56,7 @@ func (t *trial) compareInTurn(s step) error {
 	untouched, oneByOne := t.engine.Fork(), t.engine.Fork()
 	// In two calls, the second given the first one's answers, as a busy scheduler asks.
 	half := len(queries) / 2
-	batches := t.engine.NewScheduler()
+	batches := engine.NewScheduler(t.engine)
 	placements, err := batches.PlaceBatch(context.Background(), false, slices.Values(queries[:half]))
 	if err == nil && len(placements) == half {
 		var rest []engine.ScheduleResult
@@ -79,7 +79,7 @@ func (t *trial) compareInTurn(s step) error {
 			return fmt.Errorf("answer %d, for pod %s, differs (-one by one +in turn):\n%s", i, q.Pod.Key, cmp.Diff(want, got))
 		}
 		if got.Node != "" {
-			oneByOne.Assume(scheduler, q.Pod, got.Node, got.Volumes)
+			oneByOne.Simulator().Assume(q.Pod, got.Node, got.Volumes)
 		}
 		if i == 0 {
 			continue
@@ -102,7 +102,7 @@ func (t *trial) compareInTurn(s step) error {
 // change what they were about. That they were tentative first must not show.
 func (t *trial) compareAfterTaking(queries []engine.Query) error {
 	ahead, plain := t.engine.Fork(), t.engine.Fork()
-	batches := ahead.NewScheduler()
+	batches := engine.NewScheduler(ahead)
 	answers := must(batches.PlaceBatch(context.Background(), false, slices.Values(queries)))
 	taken := answers[:len(answers)-t.world.version/10%(len(answers)/2+1)]
 	for _, e := range []*engine.Engine{ahead, plain} {
@@ -114,7 +114,7 @@ func (t *trial) compareAfterTaking(queries []engine.Query) error {
 		if answer.Node == "" {
 			continue
 		}
-		plain.Assume(scheduler, queries[i].Pod, answer.Node, answer.Volumes)
+		plain.Simulator().Assume(queries[i].Pod, answer.Node, answer.Volumes)
 		if err := batches.Confirm(queries[i].Pod.UID); err != nil {
 			return err
 		}
@@ -125,8 +125,8 @@ func (t *trial) compareAfterTaking(queries []engine.Query) error {
 		return fmt.Errorf("after %d answers were assumed: %w", len(taken), err)
 	}
 	batches.Close()
-	ahead.Release(scheduler)
-	plain.Release(scheduler)
+	ahead.Simulator().Release()
+	plain.Simulator().Release()
 	return sameAnswers(ahead, plain, queries)
 }
 
@@ -163,7 +163,7 @@ func sameAnswers(e, reference *engine.Engine, queries []engine.Query) error {
 			return fmt.Errorf("the answers for pod %s differ (-want +got):\n%s", q.Pod.Key, cmp.Diff(want, got))
 		}
 	}
-	if got, want := e.Stats().Assumptions, reference.Stats().Assumptions; got != want {
+	if got, want := e.Store().Stats().Assumptions, reference.Store().Stats().Assumptions; got != want {
 		return fmt.Errorf("%d assumptions are open, want %d", got, want)
 	}
 	return nil

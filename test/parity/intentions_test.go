@@ -15,13 +15,13 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-const scheduler engine.Owner = 0
-
 // intentions is what kube-scheduler would keep in memory ahead of the API
 // server: its cache's assumed pods, its nominator, and the volume binder's assume caches.
 type intentions struct {
 	assumed   map[types.UID]*assumption
 	nominated map[types.UID]string
+	// nominator reports the nominations to the engine.
+	nominator *engine.Scheduler
 }
 
 type assumption struct {
@@ -40,8 +40,8 @@ type hold struct {
 	object kinds.Object
 }
 
-func newIntentions() intentions {
-	return intentions{map[types.UID]*assumption{}, map[types.UID]string{}}
+func newIntentions(e *engine.Engine) intentions {
+	return intentions{map[types.UID]*assumption{}, map[types.UID]string{}, engine.NewScheduler(e)}
 }
 
 func (in intentions) isAssumed(pod *corev1.Pod) bool {
@@ -57,8 +57,9 @@ func (t *trial) unassumed() []*corev1.Pod {
 func (t *trial) schedule(s step, pod *corev1.Pod) error {
 	in := t.intentions
 	if s.verb == disconnect {
-		t.engine.Release(scheduler)
-		t.intentions = newIntentions()
+		t.engine.Simulator().Release()
+		in.nominator.Close()
+		t.intentions = newIntentions(t.engine)
 		return nil
 	}
 	if t.world.get(pod) != kinds.Object(pod) {
@@ -68,10 +69,10 @@ func (t *trial) schedule(s step, pod *corev1.Pod) error {
 	case s.verb == assume && !assumed:
 		return t.assume(s, pod)
 	case s.verb == nominate && !assumed:
-		t.engine.Nominate(scheduler, engine.NewPendingPod(pod), s.nodes[0])
+		in.nominator.Nominate(engine.NewPendingPod(pod), s.nodes[0])
 		in.nominated[pod.UID] = s.nodes[0]
 	case s.verb == forget && assumed:
-		t.engine.Forget(pod.UID)
+		t.engine.Simulator().Forget(pod.UID)
 		delete(in.assumed, pod.UID)
 	case s.verb == bind && assumed:
 		return t.bind(pod, in.assumed[pod.UID])
@@ -101,7 +102,7 @@ func (t *trial) assume(s step, pod *corev1.Pod) error {
 		a.holds = append(a.holds, h)
 		t.tally.add(volumesHeld)
 	}
-	t.engine.Assume(scheduler, q.Pod, placement.Node, placement.Volumes, placement.Devices...)
+	t.engine.Simulator().Assume(q.Pod, placement.Node, placement.Volumes, placement.Devices...)
 	t.intentions.assumed[pod.UID] = a
 	delete(t.intentions.nominated, pod.UID)
 	t.tally.add(podsAssumed)
@@ -178,17 +179,17 @@ func (in intentions) appliedTo(w *world) *world {
 
 // report tells a new engine what is still open, as a scheduler does on a new stream.
 func (in intentions) report(e *engine.Engine, w *world) {
-	e.Bookmark(kinds.Pod, strconv.Itoa(w.version))
+	e.Store().Bookmark(kinds.Pod, strconv.Itoa(w.version))
 	for _, a := range in.assumed {
 		var plans []engine.ClaimPlan
 		for _, h := range a.holds {
 			plans = append(plans, h.plan)
 		}
-		e.Assume(scheduler, engine.NewPendingPod(a.pod), a.node, plans, a.devices...)
+		e.Simulator().Assume(engine.NewPendingPod(a.pod), a.node, plans, a.devices...)
 	}
 	for _, pod := range w.waiting() {
 		if node, ok := in.nominated[pod.UID]; ok {
-			e.Nominate(scheduler, engine.NewPendingPod(pod), node)
+			engine.NewScheduler(e).Nominate(engine.NewPendingPod(pod), node)
 		}
 	}
 }

@@ -150,7 +150,7 @@ func (t *trial) wake(n news, rejectedBy ...string) (engine.Wake, change) {
 func (t *trial) wakesByName(n news, rejectedBy []string) bool {
 	group := []engine.RejectedGroup{{Pods: slices.All([]kinds.Key{kinds.KeyOf(n.pod)}), Size: 1, RejectedBy: rejectedBy}}
 	return slices.ContainsFunc(n.changes, func(c change) bool {
-		return must(t.engine.ShouldRequeueGroups(context.Background(), n.query.Profile, c.before, c.after, group))[0][0]
+		return must(t.engine.Inspector().ShouldRequeueGroups(context.Background(), n.query.Profile, c.before, c.after, group))[0][0]
 	})
 }
 

@@ -104,9 +104,10 @@ type trial struct {
 func newTrial(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, w *world) *trial {
 	cfg = acceptable(cfg)
 	stockConfig := configuration(cfg.Profiles[:len(stockProfiles)]...)
+	e := engine.New()
 	t := &trial{
-		config: cfg, tally: tally{}, world: w, intentions: newIntentions(),
-		engine:   engine.New(),
+		config: cfg, tally: tally{}, world: w, intentions: newIntentions(e),
+		engine:   e,
 		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{Features: matched, Clock: clock.RealClock{}})),
 		oracle:   must(newOracle(ctx, stockConfig)),
 	}
@@ -213,7 +214,7 @@ func (t *trial) deliver(s step, object kinds.Object, watchEvent func(engine.Reco
 			listed = append(listed, engine.NewRecord(other))
 		}
 	}
-	t.engine.Replace(kindOf(object), listed, object.GetResourceVersion())
+	t.engine.Store().Replace(kindOf(object), listed, object.GetResourceVersion())
 }
 
 func (t *trial) stock() *oracle {
@@ -235,7 +236,7 @@ func (t *trial) query(s step, pod *corev1.Pod) (q engine.Query, err error) {
 		}
 	}
 	if s.byName && t.world.get(pod) == kinds.Object(pod) {
-		q.Pod, err = t.engine.PendingPod(kinds.KeyOf(pod), "")
+		q.Pod, err = t.engine.Store().PendingPod(kinds.KeyOf(pod), "")
 	} else {
 		q.Pod = engine.NewPendingPod(pod)
 	}
@@ -262,8 +263,8 @@ func answersOf(e *engine.Engine, q engine.Query) answers {
 func (t *trial) compareWithRebuilt(s step, pod *corev1.Pod) error {
 	if t.rebuilt == nil {
 		t.rebuilt = t.rebuild(s.forked)
-		if len(t.rebuilt.Records()) != len(t.world.objects) {
-			return fmt.Errorf("the engine holds %d objects, want %d", len(t.rebuilt.Records()), len(t.world.objects))
+		if len(t.rebuilt.Store().Records()) != len(t.world.objects) {
+			return fmt.Errorf("the engine holds %d objects, want %d", len(t.rebuilt.Store().Records()), len(t.world.objects))
 		}
 	}
 	q, err := t.query(s, pod)
@@ -289,7 +290,7 @@ func (t *trial) rebuild(forked bool) *engine.Engine {
 		return t.engine.Fork()
 	}
 	rebuilt := engine.New()
-	records := t.engine.Records()
+	records := t.engine.Store().Records()
 	// Another order of arrival gives the nodes other ids.
 	slices.SortFunc(records, func(a, b engine.Record) int { return strings.Compare(b.Version(), a.Version()) })
 	for _, record := range records {

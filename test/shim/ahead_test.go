@@ -26,7 +26,7 @@ func TestAnswersAheadPlaceAsFreshCallsWould(t *testing.T) {
 		create(t, pod(fmt.Sprintf("pod-%03d", i), fmt.Sprint(50+i%7*30, "m"), app(fmt.Sprint("app-", i%3))))
 	}
 	eventually(t, func() error {
-		held := shared.Engine.Stats().Objects
+		held := shared.Engine.Store().Stats().Objects
 		if held[kinds.Pod] < podCount || held[kinds.Node] < nodes || held[kinds.Service] < 3 {
 			return fmt.Errorf("the service holds only %v", held)
 		}
@@ -47,7 +47,7 @@ func TestAnswersAheadPlaceAsFreshCallsWould(t *testing.T) {
 		if got.SuggestedHost != want.Node {
 			t.Fatalf("%s went to %s, want %s", queued.Pod.Name, got.SuggestedHost, want.Node)
 		}
-		oneByOne.Assume(1, candidate, want.Node, nil)
+		oneByOne.Simulator().Assume(candidate, want.Node, nil)
 		return got, nil
 	}
 	for range podCount {

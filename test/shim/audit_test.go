@@ -77,7 +77,7 @@ func TestWrongRefusalIsCaughtAndRepaired(t *testing.T) {
 			}
 
 			eventually(t, func() error {
-				_, err := service.Engine().PendingPod(kinds.Key{Namespace: metav1.NamespaceDefault, Name: "phantom"}, "")
+				_, err := service.Engine().Store().PendingPod(kinds.Key{Namespace: metav1.NamespaceDefault, Name: "phantom"}, "")
 				if !errors.Is(err, engine.ErrNotFound) {
 					return errors.New("the phantom is still there")
 				}
@@ -101,7 +101,7 @@ func TestWrongRefusalsRebuildOneReplicaOnly(t *testing.T) {
 	second, secondAddress := serve(t, server.Config{})
 	r := start(t, setup{endpoints: []string{firstAddress, secondAddress}})
 	eventually(t, func() error {
-		if second.Engine().Stats().Objects[kinds.Node] == 0 || second.Engine().Stats().Versions[kinds.Pod] == "" {
+		if second.Engine().Store().Stats().Objects[kinds.Node] == 0 || second.Engine().Store().Stats().Versions[kinds.Pod] == "" {
 			return errors.New("the second replica has not listed")
 		}
 		return nil

@@ -28,7 +28,7 @@ func TestClaimThatReachesTheServiceFirstCostsNoStandbyCycle(t *testing.T) {
 	volume, claim := pinnedClaim("data", "only")
 	create(t, volume, claim)
 	eventually(t, func() error {
-		if held := shared.Engine.Stats().Objects; held[kinds.PersistentVolume] == 0 || held[kinds.PersistentVolumeClaim] == 0 {
+		if held := shared.Engine.Store().Stats().Objects; held[kinds.PersistentVolume] == 0 || held[kinds.PersistentVolumeClaim] == 0 {
 			return fmt.Errorf("the service holds only %v", held)
 		}
 		return nil

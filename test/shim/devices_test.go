@@ -330,7 +330,7 @@ func TestBarrierCoversClaimsOnlyForPodsWithDevices(t *testing.T) {
 	awaitBound(t, "plain")
 	create(t, pod("trainer", "1", sharing("new")))
 	eventually(t, func() error {
-		if service.Engine.Stats().Objects[kinds.Pod] < 2 || len(r.SchedulingQueue.InFlightPods()) == 0 {
+		if service.Engine.Store().Stats().Objects[kinds.Pod] < 2 || len(r.SchedulingQueue.InFlightPods()) == 0 {
 			return fmt.Errorf("the pod is not in its cycle, and has had %d", r.tried("trainer"))
 		}
 		return nil

@@ -57,7 +57,7 @@ func reset(t *testing.T) {
 	ctx := context.WithoutCancel(t.Context())
 	must(t, cluster.Reset(ctx))
 	must(t, testbed.Eventually(ctx, func(context.Context) error {
-		for _, record := range shared.Engine.Records() {
+		for _, record := range shared.Engine.Store().Records() {
 			builtIn := record.Name() == "kubernetes" || record.Kind() == kinds.PriorityClass
 			if record.Kind() != kinds.Namespace && !builtIn {
 				return fmt.Errorf("the service still holds %s %s", record.Kind(), record.Name())
@@ -68,7 +68,7 @@ func reset(t *testing.T) {
 }
 
 func noAssumptions(service *testbed.Service) error {
-	if count := service.Engine.Stats().Assumptions; count > 0 {
+	if count := service.Engine.Store().Stats().Assumptions; count > 0 {
 		return fmt.Errorf("the service holds %d assumptions", count)
 	}
 	return nil

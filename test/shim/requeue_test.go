@@ -110,7 +110,7 @@ func newParkedPods(t *testing.T, s scenario.Scenario) parkedPods {
 func (p parkedPods) worthARetry(t *testing.T, event scenario.Event) (names []string) {
 	for _, name := range event.Wakes {
 		parked := p.byName[name]
-		pod, err := shared.Engine.PendingPod(kinds.KeyOf(parked.Pod), "")
+		pod, err := shared.Engine.Store().PendingPod(kinds.KeyOf(parked.Pod), "")
 		must(t, err)
 		result, err := shared.Engine.Place(t.Context(), engine.Query{Pod: pod, Profile: p.profiles[pod.SchedulerName]})
 		must(t, err)
@@ -204,7 +204,7 @@ func perform(t *testing.T, event scenario.Event) {
 		object = event.Old
 	}
 	client, kind := clientFor(object)
-	before := shared.Engine.Stats().Versions[kind]
+	before := shared.Engine.Store().Stats().Versions[kind]
 	switch {
 	case event.Old == nil:
 		add(t, object)
@@ -218,11 +218,11 @@ func perform(t *testing.T, event scenario.Event) {
 		must(t, err)
 	}
 	eventually(t, func() error {
-		if shared.Engine.Stats().Versions[kind] == before {
+		if shared.Engine.Store().Stats().Versions[kind] == before {
 			return fmt.Errorf("the service has seen no change to a %s", kind)
 		}
 		// A pod is marked as terminating first, even without a grace period.
-		if kind == kinds.Pod && event.New == nil && shared.Engine.Lookup(kind, kinds.KeyOf(object)).Exists() {
+		if kind == kinds.Pod && event.New == nil && shared.Engine.Store().Lookup(kind, kinds.KeyOf(object)).Exists() {
 			return fmt.Errorf("the service still has pod %s", object.GetName())
 		}
 		return nil

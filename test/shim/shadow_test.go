@@ -148,10 +148,10 @@ func TestShadowRecheckClearsARace(t *testing.T) {
 		apiServer.ServeHTTP(gatedWriter{w, &blindfold}, req)
 	})})
 	blindfold.Lock()
-	before := shared.Engine.Stats().Versions[kinds.Node]
+	before := shared.Engine.Store().Stats().Versions[kinds.Node]
 	patchNode(t, "a", `{"spec":{"unschedulable":true}}`)
 	eventually(t, func() error {
-		if shared.Engine.Stats().Versions[kinds.Node] == before {
+		if shared.Engine.Store().Stats().Versions[kinds.Node] == before {
 			return errors.New("the service has not seen the cordon")
 		}
 		return nil

@@ -73,7 +73,7 @@ func TestPendingKeepsUpToDate(t *testing.T) {
 	b.enter("namespace", "shop")
 	b.press(kb.Enter)
 	b.see(".summary", "1 pod, for 1 cause")
-	cluster.Delete(cluster.Lookup(kinds.Pod, kinds.Key{Namespace: "shop", Name: "giant-0"}))
+	cluster.Delete(cluster.Store().Lookup(kinds.Pod, kinds.Key{Namespace: "shop", Name: "giant-0"}))
 	b.see(".empty", "No pending pod matches")
 	b.visit("#/pending?selector=a+b+c")
 	b.see(".error", "label_selector")

@@ -15,7 +15,7 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// Cluster is what admission reads. An engine is one.
+// Cluster is what admission reads. An engine's Store is one.
 type Cluster interface {
 	Select(kind kinds.Kind, test func(object.Record) bool) []object.Record
 	Unlisted() []kinds.Kind

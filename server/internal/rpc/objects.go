@@ -44,7 +44,7 @@ func resolvePod(e *engine.Engine, pod *berthv1.Pod, needsPriority bool) (*engine
 			return nil, Invalid("ref.name", "is required")
 		}
 		key := kinds.Key{Namespace: cmp.Or(source.Ref.GetNamespace(), corev1.NamespaceDefault), Name: source.Ref.GetName()}
-		return e.PendingPod(key, source.Ref.GetResourceVersion())
+		return e.Store().PendingPod(key, source.Ref.GetResourceVersion())
 	case *berthv1.Pod_Manifest:
 		decoded, err := decodeManifest(source.Manifest, manifest.DecodePod)
 		if err != nil {
@@ -68,7 +68,7 @@ func prepare(e *engine.Engine, pod *corev1.Pod, path string, needsPriority bool)
 		return engine.NewPendingPod(pod), nil
 	}
 	var classes []*schedulingv1.PriorityClass
-	for _, record := range e.Select(kinds.PriorityClass, func(engine.Record) bool { return true }) {
+	for _, record := range e.Store().Select(kinds.PriorityClass, func(engine.Record) bool { return true }) {
 		classes = append(classes, record.Object().(*schedulingv1.PriorityClass))
 	}
 	known := manifest.NewPriorities(classes).Resolve(pod)

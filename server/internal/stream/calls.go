@@ -93,7 +93,7 @@ func (s *session) await(ctx context.Context, versions map[string]string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.barrierTimeout)
 	defer cancel()
-	if err := s.server.engine.Await(ctx, barrier); err != nil {
+	if err := s.server.engine.Store().Await(ctx, barrier); err != nil {
 		return rpc.Behind.Errorf("%v", err)
 	}
 	return nil
@@ -195,7 +195,7 @@ func (s *session) review(ctx context.Context, req *berthv1.ReviewRequest) (*bert
 		return nil, err
 	}
 	q.Nodes = req.GetScored()
-	review, err := s.server.engine.Review(ctx, q, req.GetNode())
+	review, err := s.server.engine.Inspector().Review(ctx, q, req.GetNode())
 	if err != nil {
 		return nil, err
 	}

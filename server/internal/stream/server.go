@@ -51,7 +51,7 @@ func NewServer(e *engine.Engine, host Host, options engine.ProfileOptions, traci
 // Serve runs one stream until it ends.
 func (s *Server) Serve(call berthv1.DecisionService_ScheduleServer) error {
 	ctx, cancel := context.WithCancelCause(call.Context())
-	session := &session{server: s, call: call, scheduler: s.engine.NewScheduler(), cancel: cancel}
+	session := &session{server: s, call: call, scheduler: engine.NewScheduler(s.engine), cancel: cancel}
 	s.mu.Lock()
 	s.sessions.Insert(session)
 	s.mu.Unlock()

@@ -26,9 +26,9 @@ func BenchmarkEngine(b *testing.B) {
 					b.Fatal(err)
 				}
 				if placement.Node != "" {
-					e.Assume(1, pod, placement.Node, placement.Volumes, placement.Devices...)
+					e.Simulator().Assume(pod, placement.Node, placement.Volumes, placement.Devices...)
 				}
-				e.Forget(pods[(i+len(pods)/2)%len(pods)].UID)
+				e.Simulator().Forget(pods[(i+len(pods)/2)%len(pods)].UID)
 			}
 		})
 	}
