@@ -45,8 +45,8 @@ func resourceClaimNames(pod *corev1.Pod) (names []string) {
 // generateClaims makes the claims that a pending pod lacks from their templates, as the resource claim controller would.
 func (r *run) generateClaims(p *pod) {
 	p.lacksClaim = ""
-	for _, entry := range p.candidate.Object.Spec.ResourceClaims {
-		pod := p.candidate.Object
+	for _, entry := range p.pendingPod.Object.Spec.ResourceClaims {
+		pod := p.pendingPod.Object
 		name, _, err := resourceclaim.Name(pod, &entry)
 		exists := err == nil && (name == nil || r.resourceClaim(pod.Namespace, *name) != nil)
 		if exists || entry.ResourceClaimTemplateName == nil {
@@ -58,7 +58,7 @@ func (r *run) generateClaims(p *pod) {
 			return
 		}
 		p.resourceClaims = append(p.resourceClaims, claim.Name)
-		p.candidate = object.NewPendingPod(withClaimStatus(pod, entry.Name, claim.Name))
+		p.pendingPod = object.NewPendingPod(withClaimStatus(pod, entry.Name, claim.Name))
 	}
 }
 
@@ -112,7 +112,7 @@ func (w *world) newClaimOf(pod *corev1.Pod, suffix string) *resourcev1.ResourceC
 
 // reserveClaims writes the allocations for a pod that has got its node, and adds it to the users of all its claims.
 func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) {
-	pod := p.candidate.Object
+	pod := p.pendingPod.Object
 	results := map[string]*resourcev1.AllocationResult{}
 	names := resourceClaimNames(pod)
 	for _, allocation := range allocations {
@@ -191,7 +191,7 @@ func (w *world) deallocate(stored *resourcev1.ResourceClaim) {
 // deallocateUnused frees the claims of a rejected pod that no other uses, if they keep it off a
 // node, as kube-scheduler does over its next cycles. It reports whether there was one.
 func (r *run) deallocateUnused(p *pod, rejections []engine.Rejection) (freed bool) {
-	pod := p.candidate.Object
+	pod := p.pendingPod.Object
 	outOfReach := func(rejection engine.Rejection) bool {
 		return slices.Contains(rejection.Reasons, "resourceclaim not available on the node")
 	}

@@ -126,7 +126,7 @@ func (r *run) loadPod(g *group, parsed *object.Pod) *pod {
 	p := &pod{name: parsed.Name, group: g, node: parsed.NodeName, stored: true, parsed: parsed, lot: r.order.lot()}
 	p.revision = g.revisionNamed(parsed.Labels[revisionLabel(g.Kind)])
 	if p.node == "" {
-		p.candidate = parsed.PendingPod()
+		p.pendingPod = parsed.PendingPod()
 	} else {
 		r.loadReadiness(p)
 	}
@@ -180,7 +180,7 @@ func (r *run) bystander(ref Ref) *group {
 		if p.phase != pending {
 			continue
 		}
-		gated := len(p.candidate.Object.Spec.SchedulingGates) > 0
+		gated := len(p.pendingPod.Object.Spec.SchedulingGates) > 0
 		if gated || !r.request.Pending {
 			g.excused++
 		}

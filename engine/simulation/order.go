@@ -118,8 +118,8 @@ func (o *order) guess(likely bool, gap Unjudged) bool {
 // rank puts p in the scheduler's queue.
 func (o *order) rank(p *pod) rank {
 	obj := p.admitted
-	if p.candidate != nil {
-		obj = p.candidate.Object
+	if p.pendingPod != nil {
+		obj = p.pendingPod.Object
 	}
 	var r rank
 	if o.isUsual() || o.byPriority {

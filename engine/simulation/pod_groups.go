@@ -122,11 +122,11 @@ func (r *run) passOverAll(members []*pod, cause error) error {
 func (r *run) groupQueryFor(members []*pod) (engine.GroupQuery, error) {
 	group := engine.GroupQuery{Nodes: r.remainingNodes()}
 	for _, p := range members {
-		if p.candidate == nil {
+		if p.pendingPod == nil {
 			r.parse(p)
 		}
 		r.generateClaims(p)
-		group.Members = append(group.Members, p.candidate)
+		group.Members = append(group.Members, p.pendingPod)
 	}
 	for _, p := range members {
 		query, err := r.queryFor(p)
@@ -151,7 +151,8 @@ func (r *run) placeGroup(ctx context.Context, g *podGroup, members []*pod) error
 	if !r.order.isUsual() {
 		query.BreakTie = r.order.pick
 	}
-	if g.result, err = r.engine.PlaceGroup(ctx, query); err != nil {
+	g.result, err = r.engine.PlaceGroup(ctx, query)
+	if err != nil {
 		return err
 	}
 	g.hopeless = false
@@ -230,7 +231,8 @@ func (r *run) passOverPreemptors(ctx context.Context) (found bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if g.result, err = r.engine.PlaceGroup(ctx, query); err != nil {
+		g.result, err = r.engine.PlaceGroup(ctx, query)
+		if err != nil {
 			return false, err
 		}
 		preempts, err := r.engine.Simulator().GroupCouldPreempt(ctx, query, g.result)

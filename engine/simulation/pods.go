@@ -48,9 +48,9 @@ type pod struct {
 	readiness kinds.Readiness
 	// alike says that if this pod fits nowhere, nor does any other such pod of its revision.
 	alike bool
-	// parsed is nil until the scheduler first tries a new pod. candidate is set from then until it has a node.
-	parsed    *object.Pod
-	candidate *object.PendingPod
+	// parsed is nil until the scheduler first tries a new pod. pendingPod is set from then until it has a node.
+	parsed     *object.Pod
+	pendingPod *object.PendingPod
 
 	// placed says that the run gave the pod its node.
 	placed bool

@@ -54,7 +54,7 @@ func (r *run) nextPod(g *group) (*engine.PendingPod, error) {
 	}
 	p := g.pods[before]
 	r.parse(p)
-	return p.candidate, nil
+	return p.pendingPod, nil
 }
 
 // groupOf returns load, and then the other workloads whose pods name the same PodGroup.
@@ -81,13 +81,13 @@ func (r *run) createMembers() (*engine.PendingPod, error) {
 		for _, p := range g.pods {
 			if p.phase == pending && !p.stored {
 				r.parse(p)
-				r.put(p.candidate.Object)
+				r.put(p.pendingPod.Object)
 			}
 		}
 	}
 	first := r.groups[0]
 	if at := slices.IndexFunc(first.pods, isPending); at >= 0 {
-		return first.pods[at].candidate, nil
+		return first.pods[at].pendingPod, nil
 	}
 	if set, isSet := first.controller.(*statefulSet); isSet && !slices.Contains(set.replicas, nil) {
 		return first.pods[0].parsed.PendingPod(), nil // it has all its pods

@@ -74,7 +74,7 @@ func (r *run) scheduleNext(ctx context.Context) error {
 		rev.behind.push(p)
 		return nil
 	}
-	if p.candidate == nil {
+	if p.pendingPod == nil {
 		r.parse(p)
 	}
 	r.generateClaims(p)
@@ -99,8 +99,8 @@ func (r *run) parse(p *pod) {
 	if err := r.createEphemeralClaims(&obj); err != nil {
 		r.warn("admission refuses an ephemeral volume of %s: %v", p.group.Ref, err)
 	}
-	p.candidate = object.NewPendingPod(&obj)
-	p.parsed = p.candidate.Pod
+	p.pendingPod = object.NewPendingPod(&obj)
+	p.parsed = p.pendingPod.Pod
 	r.newPods[obj.UID] = p
 }
 
@@ -145,7 +145,7 @@ func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result eng
 	}
 	r.bindVolumes(result.Node, p.group.Namespace, result.Volumes)
 	r.reserveClaims(p, result.Devices)
-	r.engine.Simulator().Assume(p.candidate, result.Node, nil)
+	r.engine.Simulator().Assume(p.pendingPod, result.Node, nil)
 	p.node = result.Node
 	p.placed = true
 	r.placed++
@@ -163,7 +163,7 @@ func (p *pod) isDaemon() bool { return p.group.Kind == kindDaemonSet }
 var errNoProfile = errors.New("its scheduler is unknown")
 
 func (r *run) queryFor(p *pod) (engine.Query, error) {
-	name := p.candidate.SchedulerName
+	name := p.pendingPod.SchedulerName
 	profile, err := r.request.Profiles(name)
 	if err != nil {
 		return engine.Query{}, fmt.Errorf("%w: %w", errNoProfile, err)
@@ -172,10 +172,10 @@ func (r *run) queryFor(p *pod) (engine.Query, error) {
 	if profile.Name != name {
 		r.warn("pods for the scheduler %q were placed by the profile %q", name, profile.Name)
 	}
-	if len(p.candidate.Object.Spec.SchedulingGates) > 0 {
+	if len(p.pendingPod.Object.Spec.SchedulingGates) > 0 {
 		r.warn("the pods of %s have scheduling gates, and would wait until those are removed", p.group.Ref)
 	}
-	return r.engine.Inspector().WithoutUnjudged(engine.Query{Pod: p.candidate, Profile: profile}), nil
+	return r.engine.Inspector().WithoutUnjudged(engine.Query{Pod: p.pendingPod, Profile: profile}), nil
 }
 
 const (
@@ -226,7 +226,7 @@ func (r *run) park(p *pod, summary string) {
 
 // start has p wait for its containers. One that can never start keeps its room, as it would in the cluster.
 func (r *run) start(p *pod) {
-	p.candidate = nil
+	p.pendingPod = nil
 	r.unblock(p)
 	r.advance(p, starting)
 	if p.neverStarts == "" {

@@ -33,7 +33,7 @@ func (r *run) whyUnused(ctx context.Context, m *model) (string, error) {
 		return "", nil
 	}
 	refused := g.refusedPods()
-	if len(refused) == 0 || refused[0].candidate == nil {
+	if len(refused) == 0 || refused[0].pendingPod == nil {
 		return "", nil
 	}
 	p := refused[0]

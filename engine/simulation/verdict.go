@@ -78,22 +78,22 @@ func (r *run) failsForCertain() bool {
 
 // mightFitUnjudged reports whether p might have found a node, had everything been known.
 func (r *run) mightFitUnjudged(p *pod) bool {
-	if p.candidate == nil {
+	if p.pendingPod == nil {
 		return false
 	}
 	return slices.ContainsFunc(r.unjudged, func(gap Unjudged) bool {
 		if gap.Cause != MissingKind {
-			return requiresPodAffinity(&p.candidate.Object.Spec) // it may be waiting for a pod that was passed over
+			return requiresPodAffinity(&p.pendingPod.Object.Spec) // it may be waiting for a pod that was passed over
 		}
 		switch kinds.Kind(gap.Object.Kind) {
 		case kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass:
-			return p.candidate.HasVolumes()
+			return p.pendingPod.HasVolumes()
 		case kinds.ResourceClaimTemplate:
 			return p.lacksClaim != ""
 		case kinds.PriorityClass:
-			return p.candidate.Object.Spec.Priority == nil // it might preempt
+			return p.pendingPod.Object.Spec.Priority == nil // it might preempt
 		case kinds.RuntimeClass:
-			return p.candidate.Object.Spec.RuntimeClassName != nil // it might bring tolerations
+			return p.pendingPod.Object.Spec.RuntimeClassName != nil // it might bring tolerations
 		case kinds.Node:
 			return true
 		}

@@ -34,7 +34,7 @@ func TestAnswersAheadEqualFreshOnes(t *testing.T) {
 		}
 		for range 4 {
 			for _, profile := range []string{stockProfiles[0], ownProfile} {
-				if err := t.do(step{verb: askInTurn, profile: profile}); err != nil {
+				if err := t.do(step{verb: askBatch, profile: profile}); err != nil {
 					return err
 				}
 			}
@@ -46,9 +46,9 @@ func TestAnswersAheadEqualFreshOnes(t *testing.T) {
 	})
 }
 
-// compareInTurn lines up the waiting pods. The answers must be those of placing
+// compareBatch lines up the waiting pods. The answers must be those of placing
 // and assuming one pod after another, and must leave no trace in the engine.
-func (t *trial) compareInTurn(s step) error {
+func (t *trial) compareBatch(s step) error {
 	var queries []engine.Query
 	for _, pod := range t.unassumed() {
 		queries = append(queries, must(t.query(s, pod)))
@@ -152,7 +152,7 @@ func (t *trial) disturb(e *engine.Engine, pod *engine.PendingPod, answer engine.
 		e.Delete(later(node))
 	case 3, 4:
 		for _, plan := range answer.Volumes {
-			e.Put(later(t.newHold(pod.Object, plan, node.Name).object))
+			e.Put(later(t.newAssumedVolume(pod.Object, plan, node.Name).object))
 		}
 	}
 }

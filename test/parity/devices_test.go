@@ -225,8 +225,8 @@ func (a *assumption) claimOf(w *world, allocation engine.DeviceAllocation) (*res
 	}}, true
 }
 
-// settleDevices ends the pending allocations whose claim is allocated or gone, or whose pod is gone.
-func (a *assumption) settleDevices(w *world) {
+// observeDevices ends the pending allocations whose claim is allocated or gone, or whose pod is gone.
+func (a *assumption) observeDevices(w *world) {
 	pod := w.get(a.pod)
 	a.devices = slices.DeleteFunc(a.devices, func(allocation engine.DeviceAllocation) bool {
 		claim, exists := a.claimOf(w, allocation)
@@ -248,7 +248,7 @@ func (a *assumption) inFlight(w *world) (claims []kinds.Object) {
 
 // writeAllocation has the claims' watch show one of a pod's pending allocations, before or after its binding.
 func (t *trial) writeAllocation(pod *corev1.Pod) error {
-	a := t.intentions.assumed[pod.UID]
+	a := t.unconfirmed.assumed[pod.UID]
 	if a == nil || len(a.devices) == 0 {
 		return nil
 	}

@@ -166,7 +166,7 @@ func playEvents(t *trial, g *generator, families []family, events int) error {
 		s := g.event(families)
 		s.relisted = g.chance(0.03)
 		if waiting := t.world.waiting(); len(waiting) > 0 && g.uses("a scheduler at work", 0.25) {
-			s = g.schedulerEvent(pick(g.dice, waiting...), t.intentions)
+			s = g.schedulerEvent(pick(g.dice, waiting...), t.unconfirmed)
 		}
 		if err := t.do(s); err != nil {
 			return err
@@ -198,7 +198,7 @@ func (g *generator) passingPod() *corev1.Pod {
 	return pod
 }
 
-func (g *generator) schedulerEvent(pod *corev1.Pod, open intentions) step {
+func (g *generator) schedulerEvent(pod *corev1.Pod, open unconfirmed) step {
 	_, nominated := open.nominated[pod.UID]
 	switch {
 	case g.chance(0.03):

@@ -162,7 +162,7 @@ func (t *trial) compareEachNode(search stockSearch, q engine.Query, candidates [
 		if len(search.nominator.byNode[node]) > 0 {
 			t.tally.add(besideNominee)
 		}
-		if slices.ContainsFunc(candidates[at].Victims().Pods, t.intentions.isAssumed) {
+		if slices.ContainsFunc(candidates[at].Victims().Pods, t.unconfirmed.isAssumed) {
 			t.tally.add(assumedVictim)
 		}
 	}

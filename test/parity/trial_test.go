@@ -35,7 +35,7 @@ const (
 	askVictims verb = "compare preemption with stock"
 	askRebuilt verb = "compare with a rebuilt engine"
 	askDevices verb = "compare devices with stock"
-	askInTurn  verb = "place the waiting pods in turn"
+	askBatch   verb = "place the waiting pods in turn"
 	watchQueue verb = "check wake-ups from now on"
 )
 
@@ -87,9 +87,9 @@ type trial struct {
 	// mostNodes is the size of the cluster at its largest question.
 	mostNodes int
 
-	world      *world
-	intentions intentions
-	queues     []*queue
+	world       *world
+	unconfirmed unconfirmed
+	queues      []*queue
 
 	engine   *engine.Engine
 	profiles map[string]*engine.Profile
@@ -106,7 +106,7 @@ func newTrial(ctx context.Context, cfg *configv1.KubeSchedulerConfiguration, w *
 	stockConfig := configuration(cfg.Profiles[:len(stockProfiles)]...)
 	e := engine.New()
 	t := &trial{
-		config: cfg, tally: tally{}, world: w, intentions: newIntentions(e),
+		config: cfg, tally: tally{}, world: w, unconfirmed: newUnconfirmed(e),
 		engine:   e,
 		profiles: must(engine.NewProfiles(cfg, engine.ProfileOptions{Features: matched, Clock: clock.RealClock{}})),
 		oracle:   must(newOracle(ctx, stockConfig)),
@@ -163,8 +163,8 @@ func (t *trial) do(s step) (err error) {
 		return t.compareDevices(s, pod)
 	case writeAllocation:
 		return t.writeAllocation(pod)
-	case askInTurn:
-		return t.compareInTurn(s)
+	case askBatch:
+		return t.compareBatch(s)
 	case watchQueue:
 		t.queues = append(t.queues, &queue{profile: s.profile, lag: s.lag})
 		return t.review(t.queues[len(t.queues)-1])
@@ -192,7 +192,7 @@ func (t *trial) apply(s step) error {
 		t.world.put(after)
 		t.deliver(s, after, t.engine.Put)
 	}
-	t.intentions.settle(t.world)
+	t.unconfirmed.observe(t.world)
 	t.changed()
 	t.tally.add(eventsApplied)
 	for _, q := range t.queues {
@@ -219,7 +219,7 @@ func (t *trial) deliver(s step, object kinds.Object, watchEvent func(engine.Reco
 
 func (t *trial) stock() *oracle {
 	if !t.oracleLoaded {
-		t.oracle.load(t.intentions.appliedTo(t.world))
+		t.oracle.load(t.unconfirmed.appliedTo(t.world))
 		if t.older != nil {
 			t.older.load(t.oracle)
 		}
@@ -296,6 +296,6 @@ func (t *trial) rebuild(forked bool) *engine.Engine {
 	for _, record := range records {
 		rebuilt.Put(engine.NewRecord(record.Object()))
 	}
-	t.intentions.report(rebuilt, t.world)
+	t.unconfirmed.report(rebuilt, t.world)
 	return rebuilt
 }
