@@ -55,15 +55,16 @@ const (
 )
 
 // audit looks for a node that the pod fits or, unless the service evicts for it, where it could preempt.
+// Finding one makes the pod a suspect. Finding the same again after confirmAfter confirms the mistake.
 func (a *auditor) audit(ctx context.Context, c *cycle, evicts bool) auditOutcome {
 	start := time.Now()
-	earlier, again := a.suspects[c.pod.UID]
+	earlier, isSuspect := a.suspects[c.pod.UID]
 	switch {
-	case !again && start.Before(a.nextAudit):
+	case !isSuspect && start.Before(a.nextAudit):
 		return upheld
 	case !c.shim.classLock.Free(binder.Standby, c.shim.storage.unboundClaims(c.pod)):
 		return upheld // the standby would count on volumes that the service has promised
-	case again && start.Sub(earlier.since) < confirmAfter:
+	case isSuspect && start.Sub(earlier.since) < confirmAfter:
 		return suspected
 	}
 	delete(a.suspects, c.pod.UID)
@@ -72,7 +73,7 @@ func (a *auditor) audit(ctx context.Context, c *cycle, evicts bool) auditOutcome
 
 	outcome := upheld
 	switch {
-	case node != "" && again:
+	case node != "" && isSuspect:
 		outcome = confirmed
 		a.report(ctx, c, node)
 	case node != "":
@@ -112,8 +113,7 @@ func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, mayEvict
 		return ""
 	}
 	barred := sync.OnceValues(func() (map[string]*berthv1.Rejection, error) {
-		rejections, err := c.shim.service.Barred(fw.ProfileName(), c.pod)
-		return byNode(rejections), err
+		return c.shim.service.Barred(fw.ProfileName(), c.pod)
 	})
 	dryRun := c.profile.dryRun
 	mayEvict = mayEvict && !c.inTrial() && dryRun != nil && dryRun.eligible(ctx, state, c.pod)
@@ -128,7 +128,7 @@ func (c *cycle) findOverlookedNode(ctx context.Context, suspect string, mayEvict
 	for i := 0; i < len(nodes) && (i == 0 || time.Now().Before(deadline)); i++ {
 		node := nodes[(first+i)%len(nodes)]
 		name := node.Node().Name
-		if !allowed.AllNodes() && !allowed.NodeNames.Has(name) || !accepts(node) {
+		if !leavesIn(allowed, name) || !accepts(node) {
 			continue
 		}
 		if rejected, err := barred(); err == nil && rejected[name] == nil {

@@ -63,6 +63,7 @@ func (c nodeCheck) run(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 		return c.runAll(ctx, state, pod, node)
 	}
 
+	// As in kube-scheduler, nominees of at least the pod's priority count as if they were on the node.
 	if nominees := c.framework.NominatedPodsForNode(name); len(nominees) > 0 {
 		node = node.Snapshot()
 		for _, nominee := range nominees {
@@ -96,7 +97,7 @@ func (c nodeCheck) run(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 // runAll goes through the framework, which alone can call third-party plugins, and which cannot skip a PreFilter.
 func (c nodeCheck) runAll(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) string {
 	result, status, narrowers := c.framework.RunPreFilterPlugins(ctx, state, pod)
-	if status.IsSuccess() && (result.AllNodes() || result.NodeNames.Has(node.Node().Name)) {
+	if status.IsSuccess() && leavesIn(result, node.Node().Name) {
 		// Having filtered no node, VolumeBinding reserves nothing.
 		state.GetSkipFilterPlugins().Insert(names.VolumeBinding)
 		status = c.framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
@@ -109,4 +110,9 @@ func (c nodeCheck) runAll(ctx context.Context, state fwk.CycleState, pod *corev1
 		return plugin
 	}
 	return c.thirdParty[0]
+}
+
+// leavesIn reports whether a PreFilter's result, which may be nil, lets node go on to the filters.
+func leavesIn(result *fwk.PreFilterResult, node string) bool {
+	return result.AllNodes() || result.NodeNames.Has(node)
 }

@@ -40,10 +40,12 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 	// preemption: kube-scheduler calls it only if there are victims, which the service can tell.
 	shared := configv1.KubeSchedulerConfiguration{TypeMeta: written.TypeMeta, Profiles: written.Profiles}
 	for _, e := range written.Extenders {
-		shared.Extenders = append(shared.Extenders,
-			configv1.Extender{FilterVerb: e.FilterVerb, PrioritizeVerb: e.PrioritizeVerb, ManagedResources: e.ManagedResources})
+		shared.Extenders = append(shared.Extenders, configv1.Extender{
+			FilterVerb: e.FilterVerb, PrioritizeVerb: e.PrioritizeVerb, ManagedResources: e.ManagedResources,
+		})
 	}
-	if loaded.forService, err = json.Marshal(shared); err != nil {
+	loaded.forService, err = json.Marshal(shared)
+	if err != nil {
 		return loaded, err
 	}
 
@@ -54,12 +56,14 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 	loaded.written = whole.Profiles
 	stock := written.DeepCopy()
 	for i, profile := range whole.Profiles {
-		if slices.Contains(profile.Plugins.Names(), Name) || slices.Contains(namesOf(profile.Plugins.MultiPoint), Name) {
-			return loaded, fmt.Errorf("profile %q names the plugin %s, which adds itself: take it out", profile.SchedulerName, Name)
+		if slices.Contains(configuredPlugins(profile), Name) {
+			return loaded, fmt.Errorf("profile %q names the plugin %s, which adds itself: take it out",
+				profile.SchedulerName, Name)
 		}
 		stock.Profiles[i] = withoutOwnRules(stock.Profiles[i])
 	}
-	if loaded.stock, err = withDefaults(stock); err != nil {
+	loaded.stock, err = withDefaults(stock)
+	if err != nil {
 		return loaded, err
 	}
 	if invalid := validation.ValidateKubeSchedulerConfiguration(loaded.stock); invalid != nil {
@@ -72,7 +76,8 @@ func loadConfiguration(file []byte) (loaded configuration, err error) {
 			point.Enabled = append(point.Enabled, config.Plugin{Name: Name})
 		}
 	}
-	if loaded.features, err = schedulerFeatures(); err != nil {
+	loaded.features, err = schedulerFeatures()
+	if err != nil {
 		return loaded, err
 	}
 	loaded.rules, err = engine.NewProfiles(written, engine.ProfileOptions{Features: loaded.features})
@@ -92,6 +97,11 @@ func withoutOwnRules(profile configv1.KubeSchedulerProfile) configv1.KubeSchedul
 		return engine.IsOwnRule(c.Name)
 	})
 	return profile
+}
+
+// configuredPlugins lists the plugins that profile enables at any point, multiPoint included.
+func configuredPlugins(profile config.KubeSchedulerProfile) []string {
+	return append(profile.Plugins.Names(), namesOf(profile.Plugins.MultiPoint)...)
 }
 
 // namesOf lists the plugins that are enabled at any of points.

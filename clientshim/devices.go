@@ -2,10 +2,7 @@ package clientshim
 
 import (
 	"context"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 
@@ -34,7 +31,8 @@ func (s *Shim) attachDevices(ctx context.Context, anyFramework framework.Framewo
 		if len(thirdPartyOf(spec)(reserve)) > 0 {
 			s.devices.NeverFocus() // it could allocate devices without the manager's knowledge
 		}
-		for _, plugin := range instancesOf[*dynamicresources.DynamicResources](p.framework, reserve, dynamicresources.Name) {
+		plugins := instancesOf[*dynamicresources.DynamicResources](p.framework, reserve, dynamicresources.Name)
+		for _, plugin := range plugins {
 			if err := s.devices.Install(ctx, plugin, argsOf(spec, dynamicresources.Name), p.framework); err != nil {
 				return err
 			}
@@ -43,25 +41,18 @@ func (s *Shim) attachDevices(ctx context.Context, anyFramework framework.Framewo
 	return nil
 }
 
-func argsOf(spec config.KubeSchedulerProfile, plugin string) runtime.Object {
-	at := slices.IndexFunc(spec.PluginConfig, func(c config.PluginConfig) bool { return c.Name == plugin })
-	if at < 0 {
-		return nil
-	}
-	return spec.PluginConfig[at].Args
-}
-
 // onClaimEvent reports whether the barrier must rise at once. Two events come with every pod, and
 // would end every batch: a claim's creation, which only its own pods notice, and the scheduler's
 // write, which an assumption covers. They wait until one of the claim's pods has its cycle.
 func (s *Shim) onClaimEvent(e event) bool {
 	now, _ := e.now.(*resourcev1.ResourceClaim)
 	own := s.devices.Observe(now, e.version)
-	if own || e.was == nil && now.Status.Allocation == nil {
+	createdUnallocated := e.was == nil && now.Status.Allocation == nil
+	if own || createdUnallocated {
 		s.service.Defer(kinds.ResourceClaim, e.version)
 		return false
 	}
-	return e.was == nil || e.now == nil || kinds.Changed(e.was, e.now)
+	return e.changesTrimmedObject()
 }
 
 // requireClaims makes the next answer reflect pod's claims as the scheduler has them.
@@ -78,17 +69,4 @@ func withClaimsOf(other, pod *corev1.Pod) *corev1.Pod {
 	copied.Status.ResourceClaimStatuses = other.Status.ResourceClaimStatuses
 	copied.Status.ExtendedResourceClaimStatus = other.Status.ExtendedResourceClaimStatus
 	return &copied
-}
-
-// focusDevices has DynamicResources see only what preemption on node reads. The caller must unfocus.
-func (c *cycle) focusDevices(node *corev1.Node) {
-	fw := c.profile.framework
-	nodes := []*corev1.Node{node}
-	// Whether a pod may preempt again depends on how the node that it has fares.
-	if latest, err := fw.SharedInformerFactory().Core().V1().Pods().Lister().Pods(c.pod.Namespace).Get(c.pod.Name); err == nil {
-		if nominated, err := fw.SnapshotSharedLister().NodeInfos().Get(latest.Status.NominatedNodeName); err == nil {
-			nodes = append(nodes, nominated.Node())
-		}
-	}
-	c.shim.devices.Focus(c.pod, nodes...)
 }

@@ -70,14 +70,11 @@ func startOf(pod *corev1.Pod) int64 {
 // preFilter prepares state for the other methods, and reports whether the PreFilters leave node in.
 // The state is what the framework would compute, at less cost.
 func (d *dryRun) preFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) bool {
-	allows := func(result *fwk.PreFilterResult, status *fwk.Status) bool {
-		return status.IsSuccess() && (result.AllNodes() || result.NodeNames.Has(node))
-	}
 	if d.preFilters == nil {
 		result, status, _ := d.framework.RunPreFilterPlugins(ctx, state, pod)
-		return allows(result, status)
+		return status.IsSuccess() && leavesIn(result, node)
 	}
-	all, err := d.framework.SnapshotSharedLister().NodeInfos().List()
+	all, err := snapshotOf(d.framework).List()
 	if err != nil {
 		return false
 	}
@@ -97,7 +94,7 @@ func (d *dryRun) preFilter(ctx context.Context, state fwk.CycleState, pod *corev
 		result, status := plugin.PreFilter(ctx, state, pod, nodes)
 		if status.IsSkip() {
 			skipped.Insert(plugin.Name())
-		} else if !allows(result, status) {
+		} else if !status.IsSuccess() || !leavesIn(result, node) {
 			return false
 		}
 	}
@@ -107,16 +104,28 @@ func (d *dryRun) preFilter(ctx context.Context, state fwk.CycleState, pod *corev
 
 // eligible reports whether the latest version of pod may preempt.
 func (d *dryRun) eligible(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) bool {
-	latest, err := d.plugin.Evaluator.PodLister.Pods(pod.Namespace).Get(pod.Name)
-	if err != nil {
+	latest := latestVersion(d.framework, pod)
+	if latest == nil {
 		return false
 	}
 	var nominatedStatus *fwk.Status
-	if node, err := d.framework.SnapshotSharedLister().NodeInfos().Get(latest.Status.NominatedNodeName); err == nil {
+	if node := nominatedNode(d.framework, latest); node != nil {
 		nominatedStatus = d.framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 	}
 	eligible, _ := d.plugin.PodEligibleToPreemptOthers(ctx, latest, nominatedStatus)
 	return eligible
+}
+
+// nominatedNode returns the snapshot's node that pod's status names, or nil. The pod may be nil.
+func nominatedNode(fw framework.Framework, pod *corev1.Pod) fwk.NodeInfo {
+	if pod == nil {
+		return nil
+	}
+	node, err := snapshotOf(fw).Get(pod.Status.NominatedNodeName)
+	if err != nil {
+		return nil
+	}
+	return node
 }
 
 // budgetsOn returns, by name, the budgets that could select a pod on node.

@@ -55,8 +55,8 @@ func reasonFor(err error) fallbackReason {
 func (s *Shim) ineligible(p *profile, pod *corev1.Pod) fallbackReason {
 	hasSay := func(e fwk.Extender) bool { return (e.IsFilter() || e.IsPrioritizer()) && e.IsInterested(pod) }
 	switch {
-	case p.bypass != "":
-		return p.bypass
+	case p.thirdPartyScorers:
+		return thirdPartyPlugins
 	case s.skewed():
 		return versionSkew
 	case s.config.features.UnhonouredFor(pod) != "":
@@ -71,6 +71,6 @@ var scheduleVersion = berthv1.ScheduleVersion(version.DefaultKubeBinaryVersion)
 
 // skewed reports whether the connected service is of another release.
 func (s *Shim) skewed() bool {
-	_, serviceVersion := s.service.Status()
+	serviceVersion := s.service.ServiceVersion()
 	return serviceVersion != "" && serviceVersion != scheduleVersion
 }

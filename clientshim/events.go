@@ -33,6 +33,10 @@ type event struct {
 	version  string
 }
 
+func (e event) changesTrimmedObject() bool {
+	return e.was == nil || e.now == nil || kinds.Changed(e.was, e.now)
+}
+
 func newEventHandlers(shim *Shim, factory informers.SharedInformerFactory) (*eventHandlers, error) {
 	h := &eventHandlers{shim: shim, byKind: map[kinds.Kind]*kindHandler{}}
 	// An informer of a kind that the cluster does not serve would keep the scheduler from starting.
@@ -82,9 +86,9 @@ func (h *eventHandlers) register(kind kinds.Kind, informer cache.SharedIndexInfo
 			}
 		},
 		DeleteFunc: func(deleted any) {
-			// A delete that a relist found carries the object's old version. The
-			// store's is right here, and only here: it also advances on bookmarks,
-			// which the service gets at its own time.
+			// A delete that a relist found carries the object's old version, so the store's
+			// stands in for it. Other events must not use the store's version: bookmarks
+			// advance it too, and the service may get its own bookmark much later.
 			if missed, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
 				handle(event{was: missed.Obj.(kinds.Object), version: handler.store.LastStoreSyncResourceVersion()})
 				return
@@ -110,7 +114,7 @@ func (h *eventHandlers) matters(kind kinds.Kind, e event) bool {
 	case kinds.ResourceClaim:
 		return h.shim.onClaimEvent(e)
 	}
-	return e.was == nil || e.now == nil || kinds.Changed(e.was, e.now)
+	return e.changesTrimmedObject()
 }
 
 // catchUp makes the barrier cover what the informers first listed, and every pod

@@ -38,7 +38,8 @@ func (s *Shim) handleFailure(
 		// The next cycle must leave that room alone, and runs before any watch shows the pod's status.
 		s.service.Nominate(pod, nominatingInfo.NominatedNodeName)
 	}
-	// The informer's store runs ahead of its handlers. If those have been and gone, nothing else would clean up.
+	// The pod may have been bound or deleted during its cycle. The handler of that event
+	// may have run already, and then nothing else would remove what the cycle left.
 	if !isPending(fw, pod) {
 		s.service.Deleted(pod)
 		s.waker.forget(pod.UID)
@@ -47,6 +48,12 @@ func (s *Shim) handleFailure(
 }
 
 func isPending(fw framework.Framework, pod *corev1.Pod) bool {
-	latest, err := fw.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
-	return err == nil && latest.UID == pod.UID && latest.Spec.NodeName == ""
+	latest := latestVersion(fw, pod)
+	return latest != nil && latest.UID == pod.UID && latest.Spec.NodeName == ""
+}
+
+// latestVersion returns the informer's pod of the same name, or nil.
+func latestVersion(fw framework.Framework, pod *corev1.Pod) *corev1.Pod {
+	latest, _ := fw.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+	return latest
 }

@@ -16,8 +16,3 @@ func schedulerFeatures() (engine.Features, error) {
 	}
 	return engine.NewFeatures(engine.KubernetesVersion, gates)
 }
-
-// emulatedVersion is the minor version that the gates take their defaults from.
-func emulatedVersion() string {
-	return utilfeature.DefaultMutableFeatureGate.EmulationVersion().String()
-}

@@ -5,19 +5,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-type podPhase uint8
+// podState is all that the table below needs to know of either side of an event.
+type podState uint8
 
 const (
-	absent podPhase = iota
+	absent podState = iota
 	pending
 	bound
 )
 
-func phaseOf(pod *corev1.Pod) podPhase {
+func stateOf(pod *corev1.Pod) podState {
 	switch {
 	case pod == nil:
 		return absent
@@ -29,7 +31,7 @@ func phaseOf(pod *corev1.Pod) podPhase {
 
 // podTransitions says what to do about each pod event. A handler reports whether the
 // barrier must rise. Most events must stay out of it, or every cycle would wait.
-var podTransitions = map[[2]podPhase]func(s *Shim, was, now *corev1.Pod) bool{
+var podTransitions = map[[2]podState]func(s *Shim, was, now *corev1.Pod) bool{
 	{absent, pending}:  (*Shim).podCreated,
 	{pending, pending}: (*Shim).pendingPodUpdated,
 	{pending, bound}:   (*Shim).podBound,
@@ -41,7 +43,7 @@ var podTransitions = map[[2]podPhase]func(s *Shim, was, now *corev1.Pod) bool{
 }
 
 func (s *Shim) onPodEvent(was, now *corev1.Pod) bool {
-	return podTransitions[[2]podPhase{phaseOf(was), phaseOf(now)}](s, was, now)
+	return podTransitions[[2]podState{stateOf(was), stateOf(now)}](s, was, now)
 }
 
 // podCreated matters only for a nominee. Other pending pods take up no room.
@@ -83,7 +85,8 @@ func (s *Shim) podDeleted(was, _ *corev1.Pod) bool {
 // podUnbound happens only when etcd is restored.
 func (s *Shim) podUnbound(_, _ *corev1.Pod) bool { return true }
 
-// expect tells the stream of a pod that the service may be asked about ahead of its cycle.
+// expect notes a pod that the service may be asked about ahead of its cycle. entered says that it has just
+// joined the scheduling queue.
 func (s *Shim) expect(pod *corev1.Pod, entered bool) {
 	queuedAlone := len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulingGroup == nil
 	if s.mode == Enforce && s.profiles[pod.Spec.SchedulerName] != nil && queuedAlone {
@@ -117,17 +120,18 @@ func edited(was, now *corev1.Pod) bool {
 	return false
 }
 
-// selectsByTopologyLabels reports whether pod's decision could read labels that other pods'
-// assumptions lack. A Service or a controller selects by them only if the pod has them itself.
+// selectsByTopologyLabels reports whether pod's decision could read other pods' topologyLabels, which an
+// assumed pod does not have yet. Its Service or controller can select by them only if it has them itself.
 func selectsByTopologyLabels(pod *corev1.Pod) bool {
 	reads := func(selector *metav1.LabelSelector) bool {
-		return selector != nil && slices.ContainsFunc(topologyLabels, func(key string) bool {
-			_, matched := selector.MatchLabels[key]
-			return matched || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == key })
-		})
+		onTopology := func(r metav1.LabelSelectorRequirement) bool { return slices.Contains(topologyLabels, r.Key) }
+		return selector != nil &&
+			(hasTopologyLabel(selector.MatchLabels) || slices.ContainsFunc(selector.MatchExpressions, onTopology))
 	}
-	return reads(&metav1.LabelSelector{MatchLabels: pod.Labels}) || slices.ContainsFunc(podSelectorsOf(pod), reads)
+	return hasTopologyLabel(pod.Labels) || slices.ContainsFunc(podSelectorsOf(pod), reads)
 }
+
+func hasTopologyLabel(set labels.Set) bool { return slices.ContainsFunc(topologyLabels, set.Has) }
 
 // podSelectorsOf lists the selectors of pod's spread constraints and affinity terms.
 func podSelectorsOf(pod *corev1.Pod) (selectors []*metav1.LabelSelector) {
@@ -143,10 +147,12 @@ func podSelectorsOf(pod *corev1.Pod) (selectors []*metav1.LabelSelector) {
 		}
 	}
 	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	return selectors
 }

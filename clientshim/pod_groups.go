@@ -7,10 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-
-	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
 // kube-scheduler runs a pod group's cycle itself, in trials. In each it calls schedulePod and Reserve
@@ -46,23 +43,14 @@ func (c *cycle) noteClassLocked() {
 	}
 }
 
-// ask has the service decide the cycle.
-func (c *cycle) ask(ctx context.Context) (*berthv1.PlaceResponse, error) {
-	profile := c.profile.framework.ProfileName()
-	if !c.inTrial() {
-		return c.shim.service.Place(ctx, profile, c.pod)
-	}
-	var nodes []string
+// placementNodes names the nodes that the trial is confined to. None means all.
+func (c *cycle) placementNodes() (names []string) {
 	if placement := snapshotOf(c.profile.framework).GetPlacement(); placement != nil {
 		for _, node := range placement.Nodes {
-			nodes = append(nodes, node.Node().Name)
+			names = append(names, node.Node().Name)
 		}
 	}
-	return c.shim.service.PlaceMember(ctx, profile, c.pod, nodes)
-}
-
-func snapshotOf(fw framework.Framework) *cache.Snapshot {
-	return fw.SnapshotSharedLister().(*cache.Snapshot)
+	return names
 }
 
 // withoutVictims marks the context of a trial for which a group's preemption has taken pods off the snapshot.

@@ -43,17 +43,23 @@ func (c *cycle) preempt(ctx context.Context, answer *berthv1.PlaceResponse) (sch
 func (c *cycle) verify(ctx context.Context) *extenderv1.Victims {
 	plan := c.plan
 	state := c.state
+	fw := c.profile.framework
 	dryRun := c.profile.dryRun
-	node, err := c.profile.framework.SnapshotSharedLister().NodeInfos().Get(plan.GetNode())
+	node, err := snapshotOf(fw).Get(plan.GetNode())
 	if err != nil || dryRun == nil {
 		return nil
 	}
-	c.focusDevices(node.Node())
+	tried := []*corev1.Node{node.Node()}
+	// Whether a pod may preempt again depends on how its nominated node fares.
+	if nominated := nominatedNode(fw, latestVersion(fw, c.pod)); nominated != nil {
+		tried = append(tried, nominated.Node())
+	}
+	c.shim.devices.Focus(c.pod, tried...)
 	defer c.shim.devices.Unfocus()
 	if !dryRun.preFilter(ctx, state, c.pod, plan.GetNode()) || !dryRun.eligible(ctx, state, c.pod) {
 		return nil
 	}
-	if c.profile.framework.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node).Code() != fwk.Unschedulable {
+	if fw.RunFilterPluginsWithNominatedPods(ctx, state, c.pod, node).Code() != fwk.Unschedulable {
 		return nil
 	}
 

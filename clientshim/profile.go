@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -27,18 +29,18 @@ type profile struct {
 	// volumeScore is VolumeBinding, if it scores.
 	volumeScore fwk.ScorePlugin
 
-	// bypass is set if the service can decide no cycle at all.
-	bypass fallbackReason
+	// thirdPartyScorers keep the service from deciding any cycle.
+	thirdPartyScorers bool
 	// thirdPartyPostFilters may want every node's status.
 	thirdPartyPostFilters bool
 }
 
-func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSchedulerProfile, rules *engine.Profile) *profile {
+func newProfile(
+	ctx context.Context, fw framework.Framework, spec config.KubeSchedulerProfile, rules *engine.Profile,
+) *profile {
 	var bindTimeout time.Duration
-	for _, c := range spec.PluginConfig {
-		if args, ok := c.Args.(*config.VolumeBindingArgs); ok {
-			bindTimeout = time.Duration(args.BindTimeoutSeconds) * time.Second
-		}
+	if args, ok := argsOf(spec, names.VolumeBinding).(*config.VolumeBindingArgs); ok {
+		bindTimeout = time.Duration(args.BindTimeoutSeconds) * time.Second
 	}
 	enabled := fw.ListPlugins()
 	thirdParty := thirdPartyOf(spec)
@@ -57,20 +59,28 @@ func newProfile(ctx context.Context, fw framework.Framework, spec config.KubeSch
 	const bypassed = "kube-scheduler's own plugins will decide every pod of this profile, without the Berth service"
 	logger := klog.FromContext(ctx).WithValues("profile", fw.ProfileName())
 	if scorers := thirdParty(enabled.PreScore, enabled.Score); len(scorers) > 0 {
-		p.bypass = thirdPartyPlugins
+		p.thirdPartyScorers = true
 		logger.Error(nil, bypassed, "cause", "third-party plugins score", "plugins", scorers)
 	}
 	return p
 }
 
+func argsOf(spec config.KubeSchedulerProfile, plugin string) runtime.Object {
+	at := slices.IndexFunc(spec.PluginConfig, func(c config.PluginConfig) bool { return c.Name == plugin })
+	if at < 0 {
+		return nil
+	}
+	return spec.PluginConfig[at].Args
+}
+
 // thirdPartyFunc names the plugins at points that are neither kube-scheduler's nor Berth's.
 type thirdPartyFunc func(points ...config.PluginSet) []string
 
-// thirdPartyOf goes by the configuration too, as the service does: a wrapper that is
-// registered under a name of its own may still report the name of the plugin inside.
+// thirdPartyOf counts a plugin as kube-scheduler's only if spec enables it under an in-tree name.
+// A wrapper that is registered under a name of its own may report the name of the plugin inside.
 func thirdPartyOf(spec config.KubeSchedulerProfile) thirdPartyFunc {
 	inTree := plugins.NewInTreeRegistry()
-	configured := append(spec.Plugins.Names(), namesOf(spec.Plugins.MultiPoint)...)
+	configured := configuredPlugins(spec)
 	return func(points ...config.PluginSet) []string {
 		return slices.DeleteFunc(namesOf(points...), func(name string) bool {
 			return name == Name || inTree[name] != nil && slices.Contains(configured, name)
@@ -89,4 +99,8 @@ func instancesOf[P fwk.Plugin](fw framework.Framework, point config.PluginSet, w
 		}
 	}
 	return found
+}
+
+func snapshotOf(fw framework.Framework) *cache.Snapshot {
+	return fw.SnapshotSharedLister().(*cache.Snapshot)
 }

@@ -18,7 +18,7 @@ import (
 // rejection is the outcome of a cycle in which the service found no node.
 type rejection struct {
 	fitError *framework.FitError
-	// If PostFilter has no work it is skipped, and the other fields say what it would have.
+	// If PostFilter is skipped, the other fields hold what it would have returned.
 	skipsPostFilter bool
 	postFilterMsg   string
 	nominatingInfo  *fwk.NominatingInfo
@@ -41,6 +41,7 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 		return c.fallBack(ctx, extender)
 	}
 
+	// The standby checks a sample, since a wrong rejection would otherwise go unnoticed.
 	switch s.auditor.audit(ctx, c, evicts) {
 	case confirmed:
 		return c.fallBack(ctx, wrongRejection)
@@ -58,12 +59,12 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 		s.cycles.service()
 		return scheduler.ScheduleResult{}, scheduler.ErrNoNodesAvailable
 	}
-
 	if c.inTrial() { // no PostFilter follows, and the group decides the nomination
 		s.cycles.service()
 		return scheduler.ScheduleResult{}, fitErrorOf(c.pod, answer)
 	}
 
+	// The service has found that no eviction helps, so PostFilter would search in vain.
 	r := &rejection{fitError: fitErrorOf(c.pod, answer), skipsPostFilter: true, postFilterMsg: plan.GetSummary()}
 	if !plan.GetIneligible() {
 		r.nominatingInfo = clearNomination
@@ -72,6 +73,7 @@ func (c *cycle) reject(ctx context.Context, answer *berthv1.PlaceResponse) (sche
 	return c.endWith(r)
 }
 
+// endWith returns the FitError of r, and leaves the pod for the service to wake.
 func (c *cycle) endWith(r *rejection) (scheduler.ScheduleResult, error) {
 	c.shim.cycles.service()
 	c.shim.waker.useHints(c.pod.UID, serviceHints)
@@ -93,16 +95,6 @@ func fitErrorOf(pod *corev1.Pod, answer *berthv1.PlaceResponse) *framework.FitEr
 		fitError.Diagnosis.UnschedulablePlugins.Insert(rejection.GetRule())
 	}
 	return fitError
-}
-
-func byNode(rejections []*berthv1.Rejection) map[string]*berthv1.Rejection {
-	nodes := map[string]*berthv1.Rejection{}
-	for _, rejection := range rejections {
-		for _, node := range rejection.GetNodes() {
-			nodes[node] = rejection
-		}
-	}
-	return nodes
 }
 
 func statusOf(rejection *berthv1.Rejection) *fwk.Status {

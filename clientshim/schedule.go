@@ -29,7 +29,7 @@ type cycle struct {
 	podInfo *framework.QueuedPodInfo
 	pod     *corev1.Pod
 
-	// side says who decided, and claims are those for which it may have chosen free volumes.
+	// side says who decided. claims are the PVCs for which it may have chosen free PVs.
 	side   binder.Side
 	claims []*corev1.PersistentVolumeClaim
 	// volumes is the service's plan for its node.
@@ -41,12 +41,6 @@ type cycle struct {
 	victims *extenderv1.Victims
 }
 
-func (s *Shim) newCycle(fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo) *cycle {
-	c := &cycle{shim: s, profile: s.profiles[fw.ProfileName()], state: state, podInfo: podInfo, pod: podInfo.Pod}
-	state.Write(Name, c)
-	return c
-}
-
 // Clone implements fwk.StateData. Dry runs only read a cycle.
 func (c *cycle) Clone() fwk.StateData { return c }
 
@@ -54,7 +48,8 @@ func (c *cycle) Clone() fwk.StateData { return c }
 func (s *Shim) schedulePod(
 	ctx context.Context, fw framework.Framework, state fwk.CycleState, podInfo *framework.QueuedPodInfo,
 ) (scheduler.ScheduleResult, error) {
-	c := s.newCycle(fw, state, podInfo)
+	c := &cycle{shim: s, profile: s.profiles[fw.ProfileName()], state: state, podInfo: podInfo, pod: podInfo.Pod}
+	state.Write(Name, c)
 	s.service.Lead()
 	s.events.catchUp(ctx, c.pod)
 	if !c.inTrial() {
@@ -96,6 +91,14 @@ func (c *cycle) run(ctx context.Context) (scheduler.ScheduleResult, error) {
 	c.volumes = answer.GetVolumes()
 	s.cycles.service()
 	return scheduler.ScheduleResult{SuggestedHost: answer.GetNode(), EvaluatedNodes: 1, FeasibleNodes: 1}, nil
+}
+
+func (c *cycle) ask(ctx context.Context) (*berthv1.PlaceResponse, error) {
+	profile := c.profile.framework.ProfileName()
+	if c.inTrial() {
+		return c.shim.service.PlaceMember(ctx, profile, c.pod, c.placementNodes())
+	}
+	return c.shim.service.Place(ctx, profile, c.pod)
 }
 
 // veto names a plugin that refuses node, once the scheduler has seen the pod's claims.

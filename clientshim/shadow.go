@@ -36,8 +36,8 @@ type shadow struct {
 	logger klog.Logger
 	cache  cache.Cache
 	// snapshot is held by the scheduling goroutine, except while it waits for a pod.
-	snapshot sync.Mutex
-	doubts   chan decision
+	snapshot  sync.Mutex
+	toRecheck chan decision
 }
 
 // decision is one of kube-scheduler's.
@@ -45,15 +45,17 @@ type decision struct {
 	profile *profile
 	pod     *corev1.Pod
 	began   time.Time
-	// node is empty if it found none. among are the nodes that it scored or, in a recheck, tried.
-	node  string
+	// node is empty if it found none.
+	node string
+	// among are the nodes that it scored. In a recheck they are the only ones that it may try.
 	among []string
 	// recheck counts from one, and is zero for the real cycle.
 	recheck int
 }
 
 func newShadow(ctx context.Context, shim *Shim, sched *scheduler.Scheduler) *shadow {
-	s := &shadow{shim: shim, logger: klog.FromContext(ctx), cache: sched.Cache, doubts: make(chan decision, maxQueuedRechecks)}
+	s := &shadow{shim: shim, logger: klog.FromContext(ctx), cache: sched.Cache}
+	s.toRecheck = make(chan decision, maxQueuedRechecks)
 	next := sched.NextEntity
 	s.snapshot.Lock()
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
@@ -106,6 +108,7 @@ func (s *shadow) reviewed(d decision, review *berthv1.ReviewResponse, err error)
 	case err != nil:
 		countReview("unanswered")
 	case opinion == berthv1.Opinion_OPINION_DISAGREE || opinion == berthv1.Opinion_OPINION_TOO_LATE:
+		// Events that were under way get time to arrive, and four times as long with each recheck.
 		time.AfterFunc(raceWindow<<(2*d.recheck), func() { s.judge(d, review) })
 	case d.recheck > 0:
 		countReview("raced")
@@ -132,7 +135,7 @@ func (s *shadow) judge(d decision, review *berthv1.ReviewResponse) {
 		d.among = []string{cmp.Or(d.node, review.GetNode())}
 	}
 	select {
-	case s.doubts <- d:
+	case s.toRecheck <- d:
 	default:
 		countReview("raced")
 	}
@@ -141,7 +144,7 @@ func (s *shadow) judge(d decision, review *berthv1.ReviewResponse) {
 func (s *shadow) runRechecks(ctx context.Context) {
 	for {
 		select {
-		case d := <-s.doubts:
+		case d := <-s.toRecheck:
 			time.Sleep(recheckShare * s.recheck(ctx, d))
 		case <-ctx.Done():
 			return

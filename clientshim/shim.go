@@ -7,8 +7,7 @@
 //	shim, err := clientshim.New(configFile, clientshim.Options{Endpoints: endpoints})
 //	...
 //	sched, err := scheduler.New(...,
-//		scheduler.WithProfiles(shim.Configuration().Profiles...),
-//		scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{clientshim.Name: shim.Factory}))
+//		clientshim.SchedulerOptions(shim.Configuration(), runtime.Registry{clientshim.Name: shim.Factory})...)
 //	...
 //	err = shim.Attach(ctx, sched)
 //
@@ -94,7 +93,9 @@ type Shim struct {
 	lastRejection atomic.Pointer[rejection]
 }
 
-type schedulePodFunc func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
+type schedulePodFunc func(
+	context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo,
+) (scheduler.ScheduleResult, error)
 
 // New reads an unchanged kube-scheduler configuration file, which may also name
 // Berth's own rules. Nil stands for the defaults.
@@ -111,9 +112,11 @@ func New(configFile []byte, options Options) (*Shim, error) {
 		return nil, fmt.Errorf("scheduler configuration: %w", err)
 	}
 	streamOptions := stream.Options{
-		Endpoints: options.Endpoints, Dial: options.Transport.Dial,
-		Configuration: loaded.forService, Timeout: cmp.Or(options.Timeout, DefaultTimeout),
-		FeatureGates: loaded.features.Values(), EmulatedVersion: emulatedVersion(),
+		Endpoints:     options.Endpoints,
+		Dial:          options.Transport.Dial,
+		Configuration: loaded.forService,
+		FeatureGates:  loaded.features.Values(),
+		Timeout:       cmp.Or(options.Timeout, DefaultTimeout),
 	}
 	if options.TracerProvider != nil {
 		streamOptions.Tracer = options.TracerProvider.Tracer("berth-scheduler")
@@ -174,13 +177,15 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 		maxBackoff:      time.Duration(s.config.stock.PodMaxBackoffSeconds) * time.Second,
 		attempts:        map[types.UID]*attempt{},
 	}
-	if s.classLock, err = binder.NewClassLock(informers); err != nil {
+	s.classLock, err = binder.NewClassLock(informers)
+	if err != nil {
 		return err
 	}
 	if err := s.attachDevices(ctx, anyFramework); err != nil {
 		return err
 	}
-	if s.events, err = newEventHandlers(s, informers); err != nil {
+	s.events, err = newEventHandlers(s, informers)
+	if err != nil {
 		return err
 	}
 

@@ -55,13 +55,14 @@ func (c *cycle) fallBack(ctx context.Context, reason fallbackReason) (scheduler.
 // askForBarredNodes asks which nodes Berth's own rules reject, since the standby lacks
 // them. Without an answer the standby goes ahead, unless the pod must wait for one.
 func (c *cycle) askForBarredNodes() error {
-	rules := slices.DeleteFunc(slices.Clone(c.profile.ownRules), func(rule engine.OwnRule) bool { return !c.podIsIn(rule.Pods) })
+	irrelevant := func(rule engine.OwnRule) bool { return !c.podIsIn(rule.Pods) }
+	rules := slices.DeleteFunc(slices.Clone(c.profile.ownRules), irrelevant)
 	if len(rules) == 0 || c.pod.Spec.NodeName != "" { // a pod that has a node only waits to be resized
 		return nil
 	}
-	rejections, err := c.shim.service.Barred(c.profile.framework.ProfileName(), c.pod)
+	barred, err := c.shim.service.Barred(c.profile.framework.ProfileName(), c.pod)
 	if err == nil {
-		c.barred = byNode(rejections)
+		c.barred = barred
 		return nil
 	}
 	for _, rule := range rules {
@@ -69,9 +70,10 @@ func (c *cycle) askForBarredNodes() error {
 			return fmt.Errorf("%w for the Berth service, which alone can apply %s to this pod", errWaiting, rule.Name)
 		}
 	}
-	outage, _ := c.shim.service.Status()
-	if outage > 0 && outage < unboundClaimsWait && len(c.shim.storage.unboundClaims(c.pod)) > 0 {
-		return fmt.Errorf("%w for the Berth service, for up to %v, because this pod has unbound claims", errWaiting, unboundClaimsWait)
+	since, down := c.shim.service.Outage()
+	if down && time.Since(since) < unboundClaimsWait && len(c.shim.storage.unboundClaims(c.pod)) > 0 {
+		return fmt.Errorf("%w for the Berth service, for up to %v, because this pod has unbound claims",
+			errWaiting, unboundClaimsWait)
 	}
 	return nil
 }

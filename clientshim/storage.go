@@ -23,16 +23,18 @@ type storage struct {
 	volumes corelisters.PersistentVolumeLister
 	classes storagelisters.StorageClassLister
 
-	waitedInVain time.Time
+	// timedOut is when awaitClaims last gave up.
+	timedOut time.Time
 }
 
-// restAfterVainWait keeps a watch that is stuck from costing every pod a timeout.
-const restAfterVainWait = time.Minute
+// pauseAfterTimeout keeps a watch that is stuck from costing every pod a timeout.
+const pauseAfterTimeout = time.Minute
 
 func newStorage(factory informers.SharedInformerFactory) *storage {
 	core := factory.Core().V1()
 	return &storage{
-		claims: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(),
+		claims:  core.PersistentVolumeClaims().Lister(),
+		volumes: core.PersistentVolumes().Lister(),
 		classes: factory.Storage().V1().StorageClasses().Lister(),
 	}
 }
@@ -62,14 +64,14 @@ func (s *storage) claimsOf(pod *corev1.Pod) (claims []*corev1.PersistentVolumeCl
 // awaitClaims waits until all of pod's claims exist, and reports whether they do.
 // Only the scheduling goroutine may call it.
 func (s *storage) awaitClaims(ctx context.Context, pod *corev1.Pod, timeout time.Duration) bool {
-	if time.Since(s.waitedInVain) < restAfterVainWait {
+	if time.Since(s.timedOut) < pauseAfterTimeout {
 		return false
 	}
 	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, timeout, true, func(context.Context) (bool, error) {
 		return len(s.claimsOf(pod)) == len(claimNames(pod)), nil
 	})
 	if err != nil {
-		s.waitedInVain = time.Now()
+		s.timedOut = time.Now()
 	}
 	return err == nil
 }
@@ -108,5 +110,6 @@ func (s *storage) mayUseInTreeDisk(pod *corev1.Pod) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return translator.IsInlineMigratable(&volume) })
+	inTree := func(volume corev1.Volume) bool { return translator.IsInlineMigratable(&volume) }
+	return slices.ContainsFunc(pod.Spec.Volumes, inTree)
 }

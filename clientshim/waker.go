@@ -24,8 +24,8 @@ const (
 	wakeInDoubt = "doubt"
 )
 
-// An idle queue ignores backoff, and a storm of events would keep a pod spinning.
-// So a wake-up always waits for one part in idleSpeedUp of it.
+// While its active queue is empty kube-scheduler ignores backoff, so a storm of events would retry
+// a pod without pause. A wake-up therefore waits at least the pod's backoff divided by idleSpeedUp.
 const idleSpeedUp = 10
 
 // wakeEvent makes the queue move pods whatever rejected them, after their backoff.
@@ -55,6 +55,7 @@ type waker struct {
 	attempts map[types.UID]*attempt
 }
 
+// attempt is one scheduling cycle of a pod.
 type attempt struct {
 	uid       types.UID
 	hints     hintSource
@@ -135,8 +136,9 @@ func (w *waker) retryLater(uid types.UID) {
 	time.AfterFunc(confirmAfter, func() { w.wake(attempts, wakeInDoubt) })
 }
 
-// streamChanged wakes the pods that a lost stream watched over, and one that is in its cycle. A new
-// stream gets to see the standby's rejections too, since kube-scheduler's hints may have missed an event.
+// streamChanged wakes the pods that no service would. When a stream ends, those are the pods that counted on
+// its wake-ups, and any that is in its cycle. When one opens, they are the standby's rejections, since
+// kube-scheduler's hints may have missed an event.
 func (w *waker) streamChanged(connected bool) {
 	var attempts []*attempt
 	w.mu.Lock()
@@ -151,7 +153,8 @@ func (w *waker) streamChanged(connected bool) {
 	w.wake(attempts, wakeUnanswered)
 }
 
-// wake passes over pods that have been tried again since. For one that is still in its cycle, the queue keeps the event.
+// wake moves pods out of the unschedulable pool, unless they have had a later attempt.
+// For one that is still in its cycle, the queue keeps the event.
 func (w *waker) wake(attempts []*attempt, cause string) {
 	var later []*attempt
 	due := sets.New[types.UID]()
@@ -159,7 +162,7 @@ func (w *waker) wake(attempts []*attempt, cause string) {
 	w.mu.Lock()
 	for _, a := range attempts {
 		switch {
-		case w.attempts[a.uid] != a:
+		case w.attempts[a.uid] != a: // superseded
 		case a.notBefore.After(now):
 			later = append(later, a)
 		default:

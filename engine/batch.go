@@ -64,6 +64,7 @@ func (s *Scheduler) PlaceBatch(ctx context.Context, continues bool, queries iter
 	return results, nil
 }
 
+// placeNext decides q on top of the batch's answers, and adds to them.
 func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, error) {
 	if s.closed || s.batch.ended || len(s.batch.answers) == maxBatch || !s.assumeTentatively() {
 		return ScheduleResult{}, ErrBatchEnded
@@ -78,6 +79,7 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	})
 	switch {
 	case err != nil:
+		return result, err
 	case result.Preemption.BudgetsUnknown:
 		return ScheduleResult{}, errBudgetsUnknown
 	case result.Preemption.InvolvesGroups:
@@ -87,7 +89,7 @@ func (s *Scheduler) placeNext(ctx context.Context, q Query) (ScheduleResult, err
 	case result.Preemption.Outcome == PreemptionFound || q.Pod.NominatedNode != "":
 		s.batch.ended = true
 	}
-	return result, err
+	return result, nil
 }
 
 // assumeTentatively assumes the batch's answers, and reports whether it could.
@@ -141,13 +143,15 @@ func (s *Scheduler) retractLocked() {
 	}
 }
 
-// retract wakes none of the scheduler's own pods: it used no rejection that counted on these assumptions.
-// Only a recheck may have.
+// retract frees the room of the tentative assumptions. That need not wake the scheduler's own pods: a rejection
+// that came after an unused answer is never used either. But a recheck sees these assumptions too, and may
+// have left a pod parked because of them.
 func (s *Scheduler) retract(c *cluster.Cluster) {
-	s.retracting = !s.rechecked.Swap(false)
+	rechecked := s.rechecked.Swap(false)
+	s.ignoresChanges = !rechecked
 	for _, a := range s.batch.answers[:s.batch.tentative] {
 		s.forget(c, a.pod.UID)
 	}
 	s.batch.tentative = 0
-	s.retracting = false
+	s.ignoresChanges = false
 }

@@ -41,8 +41,8 @@ type cycle struct {
 	steered []rule.Rejection
 }
 
-// decide filters the nodes for q, and hands the result to conclude while the
-// state still holds.
+// decide filters the nodes for q under the read lock, and calls conclude before it lets go. A pod
+// with devices may need several attempts, so conclude may run more than once; the last result counts.
 func decide[T any](ctx context.Context, e *Engine, q Query, conclude func(*cycle) T) (result T, err error) {
 	err = e.readInAttempts(ctx, func(ctx context.Context) (err error) {
 		var failure error

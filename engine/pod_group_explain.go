@@ -86,7 +86,8 @@ func (e *Engine) describeGroup(
 	if !admitted && trial.Results[asked].Node != "" {
 		shown = slices.IndexFunc(trial.Results, func(result ScheduleResult) bool { return result.Node == "" })
 	}
-	if x, _, err = e.describeInTrial(ctx, q, trial, shown, limit); err != nil {
+	x, _, err = e.describeInTrial(ctx, q, trial, shown, limit)
+	if err != nil {
 		return x, nil, err
 	}
 	x.Headline = g.headline(q.Members, asked, shown, x.Headline)

@@ -25,7 +25,7 @@ type Review struct {
 	Node string
 }
 
-// Review judges kube-scheduler's choice of node, or its refusal if node is
+// Review judges kube-scheduler's choice of node, or its rejection of the pod if node is
 // empty. q.Nodes are the nodes that it scored; without any, only feasibility counts.
 func (in Inspector) Review(ctx context.Context, q Query, node string) (Review, error) {
 	scored := len(q.Nodes) > 0
@@ -51,18 +51,18 @@ func (c *cycle) review(chosen *cluster.Node, scored bool) Review {
 		node := c.rank(1, false)[0].Node
 		return Review{Objection: fmt.Sprintf("the pod fits %s: %s", node, c.summary()), Node: node}
 	}
-	refusals := c.statuses.Rejections
-	if at := slices.IndexFunc(refusals, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
-		r := refusals[at]
+	rejections := c.statuses.Rejections
+	if at := slices.IndexFunc(rejections, func(r rule.Rejection) bool { return r.Nodes.Has(chosen.ID) }); at >= 0 {
+		r := rejections[at]
 		objection := fmt.Sprintf("%s refuses %s: %s", r.Rule, chosen.Name, strings.Join(r.Reasons, ", "))
 		return Review{Objection: objection, Barred: IsOwnRule(r.Rule)}
 	}
 	// Once Berth's own rules have had a say, the two ranked different things.
-	if !scored || slices.ContainsFunc(refusals, func(r rule.Rejection) bool { return IsOwnRule(r.Rule) }) ||
+	if !scored || slices.ContainsFunc(rejections, func(r rule.Rejection) bool { return IsOwnRule(r.Rule) }) ||
 		slices.ContainsFunc(profile.Names(c.profile.Scorers), IsOwnRule) {
 		return Review{}
 	}
-	if len(refusals) > 0 {
+	if len(rejections) > 0 {
 		return Review{Objection: "not all of the scored nodes are feasible: " + c.summary()}
 	}
 	sheet := c.score()

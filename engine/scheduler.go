@@ -24,12 +24,13 @@ type Scheduler struct {
 	mu     sync.Mutex
 	closed bool
 	batch  batch
-	// retracting belongs to the engine's lock; see retract.
-	retracting bool
+	// ignoresChanges is set, under the engine's lock, during a change that must wake none of the parked pods.
+	ignoresChanges bool
 	// rechecked says that a recheck has left a pod parked since the last retraction.
 	rechecked atomic.Bool
-	// trial holds the members that Try has assumed. trialSeen says that another scheduler's rejection may rest on them.
-	trial     map[types.UID]*PendingPod
+	// trial holds the members that Try has assumed.
+	trial map[types.UID]*PendingPod
+	// trialSeen says that another scheduler's rejection may rest on them.
 	trialSeen atomic.Bool
 }
 
@@ -46,7 +47,7 @@ func NewScheduler(e *Engine) *Scheduler {
 
 func (e *Engine) tellSchedulers(change cluster.Change) {
 	for _, s := range e.schedulers {
-		if !s.retracting {
+		if !s.ignoresChanges {
 			s.parked.observe(change)
 		}
 	}
@@ -113,7 +114,7 @@ func (s *Scheduler) Barred(ctx context.Context, q Query) (barred []Rejection, er
 	s.engine.read(func(state *cluster.Cluster) {
 		_ = c.begin(ctx, state, q) // it fails only for a pod that is not modelled
 		barred = c.barred()
-		// A rejection by all rules that still stands says more than this one.
+		// If Place has parked the pod, its rejections cover every rule, and must stay.
 		if !s.parked.has(q.Pod.UID) {
 			s.park(state, q, ScheduleResult{Rejections: barred})
 		}

@@ -43,9 +43,9 @@ func (s *Scheduler) rollBack(c *cluster.Cluster, pod *PendingPod) {
 	switch {
 	case !c.AssumedBy(s.owner, pod.UID): // the watch has shown it bound or gone
 	case s.trialSeen.Load():
-		s.retracting = true
+		s.ignoresChanges = true
 		c.RollBack(pod.Pod)
-		s.retracting = false
+		s.ignoresChanges = false
 	default:
 		unobserved(c, func() { c.RollBack(pod.Pod) })
 	}

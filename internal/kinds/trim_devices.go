@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A driver's configuration, and the data that it reports, are opaque and may hold secrets. None of it stays.
@@ -133,4 +134,13 @@ func trimEach[T any](items []T, trim func(*T) T) []T {
 		trimmed[i] = trim(&items[i])
 	}
 	return trimmed
+}
+
+// ExtendedClaimOwner returns the pod for whose extended resources a scheduler made claim, if it did.
+func ExtendedClaimOwner(claim *resourcev1.ResourceClaim) (pod types.UID, extended bool) {
+	owner := metav1.GetControllerOfNoCopy(claim)
+	if owner == nil || claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true" {
+		return "", false
+	}
+	return owner.UID, true
 }

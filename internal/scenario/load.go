@@ -146,7 +146,8 @@ func (s *Scenario) fill(shared setting, e entry) error {
 		}
 	}
 	var err error
-	if s.Cluster, err = objects.decodeAll(); err != nil {
+	s.Cluster, err = objects.decodeAll()
+	if err != nil {
 		return err
 	}
 	for _, name := range e.Assumed {
@@ -199,7 +200,8 @@ func (st step) apply(objects manifests) (Event, error) {
 
 	var err error
 	if st.Add == "" {
-		if event.Old, err = objects.decode(target); err != nil {
+		event.Old, err = objects.decode(target)
+		if err != nil {
 			return event, err
 		}
 	}

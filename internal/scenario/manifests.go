@@ -40,14 +40,16 @@ type manifests map[ref][]byte
 func (m manifests) overlay(r ref, body json.RawMessage) error {
 	var err error
 	if m[r] == nil {
-		if m[r], err = skeleton(r); err != nil {
+		m[r], err = skeleton(r)
+		if err != nil {
 			return fmt.Errorf("%s: %w", r, err)
 		}
 	}
 	if body == nil {
 		return nil
 	}
-	if m[r], err = jsonpatch.MergePatch(m[r], body); err != nil {
+	m[r], err = jsonpatch.MergePatch(m[r], body)
+	if err != nil {
 		return fmt.Errorf("%s: %w", r, err)
 	}
 	return nil

@@ -32,8 +32,12 @@ type Binder struct {
 func New(client kubernetes.Interface, factory informers.SharedInformerFactory, timeout time.Duration) *Binder {
 	core := factory.Core().V1()
 	return &Binder{
-		client: client, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
-		claims: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(), timeout: timeout,
+		client:  client,
+		pods:    core.Pods().Lister(),
+		nodes:   core.Nodes().Lister(),
+		claims:  core.PersistentVolumeClaims().Lister(),
+		volumes: core.PersistentVolumes().Lister(),
+		timeout: timeout,
 	}
 }
 

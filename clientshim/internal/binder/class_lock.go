@@ -80,7 +80,8 @@ func (l *ClassLock) written(claim *corev1.PersistentVolumeClaim) bool {
 		return true
 	}
 	reserved, _ := l.volumes.IndexKeys(claimRefIndex, string(claim.UID)) // the index exists
-	return len(reserved) > 0 || now.Spec.VolumeName != "" || metav1.HasAnnotation(now.ObjectMeta, storagehelpers.AnnSelectedNode)
+	return len(reserved) > 0 || now.Spec.VolumeName != "" ||
+		metav1.HasAnnotation(now.ObjectMeta, storagehelpers.AnnSelectedNode)
 }
 
 // Lock notes that side has chosen volumes for a pod's claims.

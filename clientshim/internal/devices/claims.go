@@ -49,7 +49,12 @@ func newClaimTracker(stock fwk.ResourceClaimTracker, watched cache.Indexer, onWr
 func claimIndexers() cache.Indexers {
 	return cache.Indexers{
 		byPool: func(object any) ([]string, error) { return poolsOf(object.(*resourcev1.ResourceClaim)), nil },
-		byPod:  func(object any) ([]string, error) { return madeFor(object.(*resourcev1.ResourceClaim)), nil },
+		byPod: func(object any) ([]string, error) {
+			if pod, extended := kinds.ExtendedClaimOwner(object.(*resourcev1.ResourceClaim)); extended {
+				return []string{string(pod)}, nil
+			}
+			return nil, nil
+		},
 	}
 }
 
@@ -61,15 +66,6 @@ func poolsOf(claim *resourcev1.ResourceClaim) (pools []string) {
 		pools = append(pools, poolKey(result.Driver, result.Pool))
 	}
 	return pools
-}
-
-// madeFor returns the UID of the pod for whose extended resources the scheduler made claim, if it did.
-func madeFor(claim *resourcev1.ResourceClaim) []string {
-	owner := metav1.GetControllerOfNoCopy(claim)
-	if owner == nil || claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true" {
-		return nil
-	}
-	return []string{string(owner.UID)}
 }
 
 // SignalClaimPendingAllocation implements fwk.ResourceClaimTracker.
@@ -121,13 +117,13 @@ func (t *claimTracker) observe(claim *resourcev1.ResourceClaim, version string) 
 		return own
 	}
 	// The watch can be quicker than the API server's response.
-	pods := madeFor(claim)
-	return t.GetPendingAllocation(claim.UID) != nil || len(pods) > 0 && len(t.pendingFor(pods[0])) > 0
+	pod, extended := kinds.ExtendedClaimOwner(claim)
+	return t.GetPendingAllocation(claim.UID) != nil || extended && len(t.pendingFor(pod)) > 0
 }
 
 // pendingFor returns the pending claim for a pod's extended resources, if there is one.
-func (t *claimTracker) pendingFor(podUID string) []*resourcev1.ResourceClaim {
-	return appendIndexed[*resourcev1.ResourceClaim](nil, t.pending, byPod, podUID)
+func (t *claimTracker) pendingFor(pod types.UID) []*resourcev1.ResourceClaim {
+	return appendIndexed[*resourcev1.ResourceClaim](nil, t.pending, byPod, string(pod))
 }
 
 // extendedResourceClaims returns those that earlier attempts to bind pod have left.
@@ -178,7 +174,9 @@ func allocatedStateOf(claims []*resourcev1.ResourceClaim) *structured.AllocatedS
 	return state
 }
 
-func addShare(state *structured.AllocatedState, device structured.DeviceID, result resourcev1.DeviceRequestAllocationResult) {
+func addShare(
+	state *structured.AllocatedState, device structured.DeviceID, result resourcev1.DeviceRequestAllocationResult,
+) {
 	share := structured.MakeSharedDeviceID(device, result.ShareID)
 	if state.AllocatedSharedDeviceIDs.Has(share) {
 		return

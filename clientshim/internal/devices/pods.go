@@ -12,6 +12,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-sched/berth/engine"
+	"github.com/berth-sched/berth/internal/kinds"
 )
 
 // ClaimsOf returns those of pod's claims that exist, as the scheduler has them.
@@ -43,7 +44,7 @@ func (m *Manager) Pending(pod *corev1.Pod) (allocations []engine.DeviceAllocatio
 			})
 		}
 	}
-	for _, claim := range m.claims.pendingFor(string(pod.UID)) {
+	for _, claim := range m.claims.pendingFor(pod.UID) {
 		allocations = append(allocations, engine.DeviceAllocation{Result: claim.Status.Allocation})
 	}
 	return allocations
@@ -55,7 +56,8 @@ func (m *Manager) MayDeallocate(pod *corev1.Pod) bool {
 	byOther := func(user resourcev1.ResourceClaimConsumerReference) bool { return user.UID != pod.UID }
 	return slices.ContainsFunc(m.ClaimsOf(pod), func(claim *resourcev1.ResourceClaim) bool {
 		unshared := claim.Status.Allocation != nil && !slices.ContainsFunc(claim.Status.ReservedFor, byOther)
-		return unshared || len(madeFor(claim)) > 0
+		_, extended := kinds.ExtendedClaimOwner(claim)
+		return unshared || extended
 	})
 }
 

@@ -98,7 +98,8 @@ func (s sliceIndex) of(pools sets.Set[string]) (found []*resourcev1.ResourceSlic
 	}
 	// Only the scheduler's own list has the rules applied.
 	all, err := s.stock.ListWithDeviceTaintRules()
-	return slices.DeleteFunc(all, func(slice *resourcev1.ResourceSlice) bool { return !pools.Has(poolOf(slice)) }), err
+	inOtherPool := func(slice *resourcev1.ResourceSlice) bool { return !pools.Has(poolOf(slice)) }
+	return slices.DeleteFunc(all, inOtherPool), err
 }
 
 // hasTaintRule reports whether a DeviceTaintRule may select a device of these slices.
@@ -110,10 +111,11 @@ func (s sliceIndex) hasTaintRule(list []*resourcev1.ResourceSlice) bool {
 	matches := func(wanted *string, name string) bool { return wanted == nil || *wanted == name }
 	for _, rule := range rules {
 		selector := rule.Spec.DeviceSelector
-		for _, slice := range list {
-			if selector != nil && matches(selector.Driver, slice.Spec.Driver) && matches(selector.Pool, slice.Spec.Pool.Name) {
-				return true
-			}
+		selected := func(slice *resourcev1.ResourceSlice) bool {
+			return matches(selector.Driver, slice.Spec.Driver) && matches(selector.Pool, slice.Spec.Pool.Name)
+		}
+		if selector != nil && slices.ContainsFunc(list, selected) {
+			return true
 		}
 	}
 	return false

@@ -9,7 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
-// scope says which kinds an answer depends on, of those that only some pods read.
+// scope says which kinds a call waits for: those that every pod reads, and perhaps those of storage or devices.
 type scope kinds.Traits
 
 const (
@@ -32,7 +32,7 @@ func scopeOf(pod *corev1.Pod) (within scope) {
 	if HasStorage(pod) {
 		within |= storageKinds
 	}
-	if HasDevices(pod) {
+	if hasDevices(pod) {
 		within |= deviceKinds
 	}
 	return within
@@ -42,6 +42,8 @@ func scopeOfKind(kind kinds.Kind) scope {
 	info, _ := kinds.Lookup(kind)
 	return scope(info.Traits) & allKinds
 }
+
+func (s scope) includes(kind kinds.Kind) bool { return scopeOfKind(kind)&^s == 0 }
 
 // versions holds a resourceVersion for each kind.
 type versions map[kinds.Kind]string
@@ -55,22 +57,26 @@ func (v versions) raise(kind kinds.Kind, version string) {
 // barrier holds, for each kind, the newest event that the scheduler has seen and that answers must reflect.
 type barrier struct {
 	versions versions
-	// deferred holds the newest events that are left out for now, mostly because an
-	// assumption stands for them. That holds only on the stream that had the assumption.
-	deferred versions
-	raisedAt time.Time
-	epochs   epochs
+	// deferred holds the newest events that answers need not wait for, mostly because an assumption
+	// has told the service the same. A new stream lacks those assumptions, and so must wait for them.
+	deferred    versions
+	raisedAt    time.Time
+	generations generations
 }
 
-// epochs count what can change an answer, other than assuming an earlier one.
-type epochs struct{ storage, devices, other int }
+// generations count the changes that a batch's answers did not foresee. Those
+// of storage and devices matter only to pods that have them.
+type generations struct{ common, storage, devices int }
 
 // sameFor reports whether nothing has changed that pod's answer depends on.
-func (e epochs) sameFor(pod *corev1.Pod, earlier epochs) bool {
-	return e.other == earlier.other &&
-		(e.storage == earlier.storage || !HasStorage(pod)) &&
-		(e.devices == earlier.devices || !HasDevices(pod))
+func (g generations) sameFor(pod *corev1.Pod, earlier generations) bool {
+	return g.common == earlier.common &&
+		(g.storage == earlier.storage || !HasStorage(pod)) &&
+		(g.devices == earlier.devices || !hasDevices(pod))
 }
+
+// invalidateBatch keeps every answer that has been given ahead from being used.
+func (b *barrier) invalidateBatch() { b.generations.common++ }
 
 func newBarrier() barrier { return barrier{versions: versions{}, deferred: versions{}} }
 
@@ -79,11 +85,11 @@ func (b *barrier) raise(kind kinds.Kind, version string) {
 	b.raisedAt = time.Now()
 	switch scopeOfKind(kind) {
 	case storageKinds:
-		b.epochs.storage++
+		b.generations.storage++
 	case deviceKinds:
-		b.epochs.devices++
+		b.generations.devices++
 	default:
-		b.epochs.other++
+		b.invalidateBatch()
 	}
 }
 
@@ -106,7 +112,7 @@ func (b *barrier) restart(synced func(kinds.Kind) string) {
 // beyond returns the part of the barrier that a service has yet to confirm.
 func (b *barrier) beyond(reached versions, within scope) (open map[string]string) {
 	for kind, version := range b.versions {
-		if reached[kind] == version || scopeOfKind(kind)&^within != 0 {
+		if reached[kind] == version || !within.includes(kind) {
 			continue
 		}
 		if open == nil {
@@ -147,7 +153,7 @@ func (c *Client) RaiseToBindings() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.barrier.includeDeferred(kinds.Pod)
-	c.barrier.epochs.other++
+	c.barrier.invalidateBatch()
 }
 
 // Barrier returns the versions that answers must reflect, and when it last rose.

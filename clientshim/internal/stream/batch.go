@@ -19,7 +19,7 @@ import (
 // that the service and the scheduler work at the same time.
 const (
 	maxAhead = 31
-	// After guesses that came to nothing, one call in guessEvery guesses again.
+	// While no answer ahead gets used, only one call in guessEvery asks for one.
 	guessEvery = 8
 	// maxBatchAge keeps answers from outlasting a replica that has lost its watch.
 	maxBatchAge = 100 * time.Millisecond
@@ -27,16 +27,18 @@ const (
 
 // batch holds the answers ahead of one call, or of the latest call that continues it.
 type batch struct {
-	epochs  epochs // when the first call was sent
-	given   time.Time
-	pods    []*corev1.Pod
-	answers []*berthv1.PlaceResponse // for pods
-	used    int
+	// generations are the barrier's when the first call was sent.
+	generations generations
+	// answers are for pods, in order, and date from answeredAt. used counts those that cycles have taken.
+	pods       []*corev1.Pod
+	answers    []*berthv1.PlaceResponse
+	answeredAt time.Time
+	used       int
 	// next is the call for the pods after these, if one is under way.
 	next *nextBatch
-	// open is the last answer handed out, until its pod is assumed.
-	open    *berthv1.PlaceResponse
-	openFor types.UID
+	// unassumed is the last answer that a cycle took, until Reserve follows it. unassumedPod is its pod.
+	unassumed    *berthv1.PlaceResponse
+	unassumedPod types.UID
 }
 
 type nextBatch struct {
@@ -45,11 +47,11 @@ type nextBatch struct {
 	sent time.Time
 }
 
-func (b *batch) keep(pods []*corev1.Pod, answers []*berthv1.PlaceResponse, given time.Time) {
+func (b *batch) keep(pods []*corev1.Pod, answers []*berthv1.PlaceResponse, answeredAt time.Time) {
 	count := min(len(pods), len(answers))
 	b.pods = pods[:count]
 	b.answers = answers[:count]
-	b.given = given
+	b.answeredAt = answeredAt
 	b.used = 0
 }
 
@@ -60,42 +62,49 @@ func (b *batch) countOutcomes() {
 	}
 }
 
+// handOut gives answer to a cycle. If it has a node, no later one holds until the pod is assumed there.
 func (b *batch) handOut(pod *corev1.Pod, answer *berthv1.PlaceResponse) *berthv1.PlaceResponse {
 	if answer.GetNode() != "" {
-		b.open = answer
-		b.openFor = pod.UID
+		b.unassumed = answer
+		b.unassumedPod = pod.UID
 	}
 	return answer
 }
 
-// confirm reports whether an assumption follows the last answer to the letter.
+// confirm reports whether an assumption is exactly the last answer. The service then needs only the pod's UID.
 func (b *batch) confirm(a *change) bool {
-	if b.open == nil || a.pod.UID == "" || b.openFor != a.pod.UID {
+	answer := b.unassumed
+	if answer == nil || a.pod.UID == "" || a.pod.UID != b.unassumedPod {
 		return false
 	}
-	if b.open.GetNode() != a.node || b.open.GetVolumes() != a.volumes || !sameDevices(b.open.GetDevices(), a.devices) {
+	if answer.GetNode() != a.node || answer.GetVolumes() != a.volumes || !sameDevices(answer.GetDevices(), a.devices) {
 		return false
 	}
-	b.open = nil
+	b.unassumed = nil
 	return true
 }
 
 // answerFor returns the next answer if it is for pod and still holds.
-func (b *batch) answerFor(pod *corev1.Pod, now epochs) *berthv1.PlaceResponse {
-	if b.used == len(b.pods) || b.open != nil || time.Since(b.given) > maxBatchAge {
+func (b *batch) answerFor(pod *corev1.Pod, now generations) *berthv1.PlaceResponse {
+	if b.used == len(b.pods) || b.unassumed != nil || time.Since(b.answeredAt) > maxBatchAge {
 		return nil
 	}
 	asked := b.pods[b.used]
 	samePod := asked.UID == pod.UID && asked.ResourceVersion == pod.ResourceVersion
-	if !samePod || !now.sameFor(pod, b.epochs) {
+	if !samePod || !now.sameFor(pod, b.generations) {
 		return nil
 	}
 	b.used++
 	return b.handOut(pod, b.answers[b.used-1])
 }
 
-// fromBatch returns an answer that already holds for pod, if there is one, and
-// the pods to ask about: to continue s's batch, or else along with pod.
+// continuesWith reports whether the answers are used up, and the call under way starts with pod.
+func (b *batch) continuesWith(pod *corev1.Pod) bool {
+	return b.next != nil && b.used == len(b.pods) && b.next.pods[0].UID == pod.UID
+}
+
+// fromBatch returns the batch's answer for pod, if it still holds. With an answer, next are the
+// pods of a call that should continue the batch on s. Without one, they go with pod's own call.
 func (c *Client) fromBatch(pod *corev1.Pod) (answer *berthv1.PlaceResponse, s *session, next []*corev1.Pod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,7 +113,7 @@ func (c *Client) fromBatch(pod *corev1.Pod) (answer *berthv1.PlaceResponse, s *s
 		return nil, nil, nil
 	}
 	b := &c.session.batch
-	answer = b.answerFor(pod, c.barrier.epochs)
+	answer = b.answerFor(pod, c.barrier.generations)
 	if answer == nil {
 		b.countOutcomes()
 		return nil, c.session, c.predictor.after(pod, c.predictor.batchSize(b))
@@ -112,7 +121,8 @@ func (c *Client) fromBatch(pod *corev1.Pod) (answer *berthv1.PlaceResponse, s *s
 	c.predictor.hits++
 	// The service cannot know what follows a preemption.
 	endsInPreemption := b.answers[len(b.answers)-1].GetPreemption().GetNode() != ""
-	if b.used == 1 && c.predictor.hits > maxAhead && !endsInPreemption {
+	justStarted := b.used == 1
+	if justStarted && c.predictor.hits > maxAhead && !endsInPreemption {
 		next = c.predictor.after(b.pods[len(b.pods)-1], maxAhead+1)
 	}
 	return answer, c.session, next
@@ -137,7 +147,7 @@ func (c *Client) requestNextBatch(s *session, profile string, pods []*corev1.Pod
 func (c *Client) collectNextBatch(pod *corev1.Pod) error {
 	c.mu.Lock()
 	s := c.session
-	if s == nil || s.batch.next == nil || s.batch.used < len(s.batch.pods) || s.batch.next.pods[0].UID != pod.UID {
+	if s == nil || !s.batch.continuesWith(pod) {
 		c.mu.Unlock()
 		return nil
 	}

@@ -88,11 +88,17 @@ func placeRequest(profile string, pod *corev1.Pod, next []*corev1.Pod) (*berthv1
 	return &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Place{Place: place}}, within
 }
 
-// Barred asks which nodes the rules that kube-scheduler lacks reject.
-func (c *Client) Barred(profile string, pod *corev1.Pod) ([]*berthv1.Rejection, error) {
+// Barred asks which nodes the rules that kube-scheduler lacks reject. It returns the rejections by node.
+func (c *Client) Barred(profile string, pod *corev1.Pod) (map[string]*berthv1.Rejection, error) {
 	barred := &berthv1.ScheduleRequest_Barred{Barred: &berthv1.PlaceRequest{Pod: encode(pod), Profile: profile}}
 	resp, _, err := c.call(&berthv1.ScheduleRequest{Call: barred}, scopeOf(pod))
-	return resp.GetBarred().GetRejections(), err
+	byNode := map[string]*berthv1.Rejection{}
+	for _, rejection := range resp.GetBarred().GetRejections() {
+		for _, node := range rejection.GetNodes() {
+			byNode[node] = rejection
+		}
+	}
+	return byNode, err
 }
 
 // Rebuild tells the current replica that it has answered wrongly. It then ends

@@ -67,9 +67,8 @@ type Options struct {
 	Dial func(endpoint string, options ...grpc.DialOption) (*grpc.ClientConn, error)
 	// Configuration is the scheduler's, as JSON.
 	Configuration []byte
-	// FeatureGates are its gates, and EmulatedVersion is the minor version whose defaults the others have.
-	FeatureGates    map[string]bool
-	EmulatedVersion string
+	// FeatureGates has the value of every gate that bears on an answer.
+	FeatureGates map[string]bool
 	// Timeout bounds each call. Half of it may go to waiting for the barrier.
 	Timeout time.Duration
 	// Tracer may be nil.
@@ -80,18 +79,21 @@ type Options struct {
 type Client struct {
 	options  Options
 	listener Listener
-	posted   chan struct{}
+	// reviewQueued has a value when the outbox should be flushed at once.
+	reviewQueued chan struct{}
 	// id and attempts let a service tell this client's newest stream from its old ones.
-	id           string
-	attempts     uint64
+	id       string
+	attempts uint64
+	// leadingSince is the time of the first cycle in Unix nanoseconds, or zero.
 	leadingSince atomic.Int64
 
 	mu sync.Mutex
 	// session is the stream that takes calls, and is nil during an outage.
-	session *session
-	// up is closed when the current outage ends.
-	up        chan struct{}
+	session   *session
 	downSince time.Time
+	// up is closed when the current outage ends.
+	up chan struct{}
+	// graceEnds is when calls stop waiting for that.
 	graceEnds time.Time
 
 	unconfirmed unconfirmed
@@ -114,9 +116,15 @@ func New(options Options) (*Client, error) {
 	}
 	now := time.Now()
 	return &Client{
-		options: options, id: rand.Text(), posted: make(chan struct{}, 1),
-		up: make(chan struct{}), downSince: now, graceEnds: now.Add(options.Timeout),
-		unconfirmed: newUnconfirmed(), barrier: newBarrier(), predictor: newQueuePredictor(),
+		options:      options,
+		id:           rand.Text(),
+		reviewQueued: make(chan struct{}, 1),
+		up:           make(chan struct{}),
+		downSince:    now,
+		graceEnds:    now.Add(options.Timeout),
+		unconfirmed:  newUnconfirmed(),
+		barrier:      newBarrier(),
+		predictor:    newQueuePredictor(),
 	}, nil
 }
 
@@ -174,7 +182,7 @@ func (c *Client) serve(ctx context.Context, logger klog.Logger, endpoint string)
 		case <-s.ctx.Done():
 			return true, context.Cause(s.ctx)
 		case <-ticker.C:
-		case <-c.posted:
+		case <-c.reviewQueued:
 		case <-heartbeat.C:
 			c.checkBarrier(s)
 		}
@@ -192,9 +200,11 @@ func (c *Client) greet(s *session) error {
 
 	c.attempts++
 	hello := &berthv1.Hello{
-		Configuration: c.options.Configuration, BarrierTimeoutMillis: int32(c.WatchTimeout().Milliseconds()),
-		SchedulerId: c.id, Attempt: c.attempts,
-		FeatureGates: c.options.FeatureGates, EmulatedVersion: c.options.EmulatedVersion,
+		Configuration:        c.options.Configuration,
+		FeatureGates:         c.options.FeatureGates,
+		BarrierTimeoutMillis: int32(c.WatchTimeout().Milliseconds()),
+		SchedulerId:          c.id,
+		Attempt:              c.attempts,
 	}
 	resp, err := c.exchange(s, &berthv1.ScheduleRequest{Call: &berthv1.ScheduleRequest_Hello{Hello: hello}}, allKinds)
 	if err != nil {
@@ -261,14 +271,21 @@ func (c *Client) Ready(ctx context.Context) error {
 	}
 }
 
-// Status says for how long there has been no stream or, if there is one, the version of its service.
-func (c *Client) Status() (outage time.Duration, version string) {
+// Outage says whether there is no stream, and since when.
+func (c *Client) Outage() (since time.Time, down bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.downSince, c.session == nil
+}
+
+// ServiceVersion returns the connected service's berthv1.ScheduleVersion, or "" during an outage.
+func (c *Client) ServiceVersion() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.session == nil {
-		return max(time.Since(c.downSince), 1), ""
+		return ""
 	}
-	return 0, c.session.version
+	return c.session.version
 }
 
 // current returns the open stream, waiting for one only at the start of an outage.

@@ -275,7 +275,7 @@ func TestIdleLeaderLeavesAServiceThatIsBehind(t *testing.T) {
 		c.Raise(kinds.Node, "7")
 		time.Sleep(heartbeatInterval)
 		synctest.Wait()
-		if outage, _ := c.Status(); outage == 0 {
+		if _, down := c.Outage(); !down {
 			t.Error("The stream is still open")
 		}
 	})

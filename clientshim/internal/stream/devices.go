@@ -12,19 +12,21 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
-// HasDevices reports whether pod has ResourceClaims, or requests what a DeviceClass could back.
-func HasDevices(pod *corev1.Pod) bool {
-	wantsExtended := func(container corev1.Container) bool {
-		for name := range container.Resources.Requests {
-			if schedutil.IsDRAExtendedResourceName(name) {
-				return true
-			}
+// hasDevices reports whether pod has ResourceClaims, or requests what a DeviceClass could back.
+func hasDevices(pod *corev1.Pod) bool {
+	requestsExtended := func(container corev1.Container) bool { return hasExtended(container.Resources.Requests) }
+	return len(pod.Spec.ResourceClaims) > 0 || hasExtended(pod.Spec.Overhead) ||
+		slices.ContainsFunc(pod.Spec.Containers, requestsExtended) ||
+		slices.ContainsFunc(pod.Spec.InitContainers, requestsExtended)
+}
+
+func hasExtended(resources corev1.ResourceList) bool {
+	for name := range resources {
+		if schedutil.IsDRAExtendedResourceName(name) {
+			return true
 		}
-		return false
 	}
-	return len(pod.Spec.ResourceClaims) > 0 ||
-		slices.ContainsFunc(pod.Spec.Containers, wantsExtended) ||
-		slices.ContainsFunc(pod.Spec.InitContainers, wantsExtended)
+	return false
 }
 
 // sameDevices reports whether the scheduler has reserved the devices that the service expected it to.

@@ -36,7 +36,7 @@ func (c *Client) Review(pod *corev1.Pod, request *berthv1.ReviewRequest, done fu
 	c.unconfirmed.reviews++
 	c.unconfirmed.enqueue(&change{review: &review{pod: pod, request: request, done: done}})
 	select {
-	case c.posted <- struct{}{}:
+	case c.reviewQueued <- struct{}{}:
 	default:
 	}
 }

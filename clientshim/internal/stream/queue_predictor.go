@@ -14,8 +14,8 @@ import (
 type queuePredictor struct {
 	byPriority map[int32]*list.List // of *corev1.Pod
 	places     map[types.UID]*list.Element
-	// hits counts the answers used since one was dropped, and misses the calls
-	// since a guess was last of use.
+	// hits counts the answers ahead that were used in a row. misses counts the
+	// calls that followed a wholly unused batch, since one was last used up.
 	hits, misses int
 }
 
@@ -71,8 +71,8 @@ func (q *queuePredictor) after(pod *corev1.Pod, count int) (next []*corev1.Pod) 
 	return next
 }
 
-// batchSize says how many pods to ask about ahead: more while every answer gets
-// used, and otherwise only as many as were of the last batch.
+// batchSize says how many pods to ask about ahead. It doubles if the last batch
+// was used up, and otherwise falls to the number of its answers that were used.
 func (q *queuePredictor) batchSize(last *batch) int {
 	if last.used < len(last.pods) || last.next != nil {
 		q.hits = 0

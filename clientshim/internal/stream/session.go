@@ -15,7 +15,7 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
-// A name with several addresses must not lead to the same replica every time.
+// shuffled keeps a name with several addresses from leading to the same replica every time.
 const shuffled = `{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`
 
 // session is one stream.
@@ -79,7 +79,7 @@ func (c *Client) receive(s *session) {
 		c.mu.Lock()
 		if wakeUp != nil {
 			// It may overturn a rejection in the batch, whose pod is not parked yet.
-			c.barrier.epochs.other++
+			c.barrier.invalidateBatch()
 		} else if answer := s.waiting[resp.GetId()]; answer != nil {
 			answer <- resp
 			delete(s.waiting, resp.GetId())
@@ -139,7 +139,8 @@ func (c *Client) send(s *session, req *berthv1.ScheduleRequest, within scope) pe
 	s.sending.Lock()
 	defer s.sending.Unlock()
 	req.LeadingSince = c.leadingSince.Load()
-	// A question must follow all of the changes. Otherwise the rest can wait for a flush.
+	// A question must follow all of the changes, even if they take several messages.
+	// Any other request carries one message's worth, and leaves the rest to a flush.
 	question := req.GetCall() != nil && req.GetHello() == nil
 
 	c.mu.Lock()
@@ -154,7 +155,7 @@ func (c *Client) send(s *session, req *berthv1.ScheduleRequest, within scope) pe
 		req.Barrier = c.barrier.beyond(s.reached, within)
 	}
 	if place := req.GetPlace(); place != nil && !place.GetContinues() {
-		s.batch = batch{epochs: c.barrier.epochs}
+		s.batch = batch{generations: c.barrier.generations}
 	}
 	answer := make(chan *berthv1.ScheduleResponse, 1)
 	s.lastID++

@@ -25,7 +25,7 @@ func (c *Client) Try(pod *corev1.Pod, node string, volumes *berthv1.VolumePlan, 
 	defer c.mu.Unlock()
 	assumption := &change{kind: assume, pod: pod, node: node, volumes: volumes, devices: devices, trial: true}
 	c.unconfirmed.assumed[pod.UID] = assumption
-	c.barrier.epochs.other++
+	c.barrier.invalidateBatch()
 	c.unconfirmed.enqueue(assumption)
 }
 

@@ -21,11 +21,11 @@ const maxChangeBytes = 1 << 20
 type unconfirmed struct {
 	// A new stream replays these.
 	assumed, nominated map[types.UID]*change
-	// outbox holds what session has not been sent, in order. Unlike the
-	// client's, this session is set during its hello too.
+	// outbox holds what has yet to be sent on session, in order. Unlike
+	// Client.session, this is set from the start of the stream's hello.
 	session *session
 	outbox  []*change
-	// reviews counts those in the outbox, and sent the changes that have left it.
+	// reviews counts the reviews in the outbox. sent counts the changes that have left it.
 	reviews, sent int
 }
 
@@ -38,7 +38,7 @@ type change struct {
 	devices []engine.DeviceAllocation
 	// trial marks an assumption that will be rolled back.
 	trial bool
-	// review is set for a call that waits its turn, and then nothing else is.
+	// review makes the entry a queued call instead of a change.
 	review *review
 }
 
@@ -99,12 +99,17 @@ func (u *unconfirmed) take(s *session) (changes []*change, more bool) {
 		return nil, false
 	}
 	count := 0
-	for size := 0; count < len(u.outbox) && u.outbox[count].review == nil; count++ {
+	size := 0
+	for _, next := range u.outbox {
+		if next.review != nil {
+			break
+		}
 		if size > maxChangeBytes {
 			more = true
 			break
 		}
-		size += u.outbox[count].size()
+		size += next.size()
+		count++
 	}
 	changes = u.outbox[:count]
 	u.outbox = u.outbox[count:]
@@ -143,7 +148,7 @@ func (c *Client) Assume(pod *corev1.Pod, node string, volumes *berthv1.VolumePla
 		c.unconfirmed.enqueue(&change{kind: confirm, pod: pod})
 		return
 	}
-	c.barrier.epochs.other++
+	c.barrier.invalidateBatch()
 	c.unconfirmed.enqueue(assumption)
 }
 
@@ -158,7 +163,7 @@ func (c *Client) Forget(pod *corev1.Pod) {
 	// An allocation that was written stays.
 	c.barrier.includeDeferred(kinds.ResourceClaim)
 	delete(c.unconfirmed.assumed, pod.UID)
-	c.barrier.epochs.other++
+	c.barrier.invalidateBatch()
 	c.unconfirmed.enqueue(&change{kind: forget, pod: pod})
 }
 
@@ -175,7 +180,7 @@ func (c *Client) Nominate(pod *corev1.Pod, node string) {
 	}
 	nomination := &change{kind: nominate, pod: pod, node: node}
 	c.unconfirmed.nominated[pod.UID] = nomination
-	c.barrier.epochs.other++
+	c.barrier.invalidateBatch()
 	c.unconfirmed.enqueue(nomination)
 }
 

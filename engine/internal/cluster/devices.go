@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -202,18 +201,9 @@ func (c *Cluster) indexResourceClaim(claim *resourcev1.ResourceClaim, add bool) 
 		return
 	}
 	c.indexAllocation(devices.Hold{Claim: kinds.KeyOf(claim)}, claim.Status.Allocation, add)
-	if pod, extended := ExtendedClaimOwner(claim); extended {
+	if pod, extended := kinds.ExtendedClaimOwner(claim); extended {
 		putInList(c.extendedClaims, pod, claim, add)
 	}
-}
-
-// ExtendedClaimOwner returns the pod for whose extended resources a scheduler made claim, if it did.
-func ExtendedClaimOwner(claim *resourcev1.ResourceClaim) (pod types.UID, extended bool) {
-	owner := metav1.GetControllerOfNoCopy(claim)
-	if owner == nil || claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true" {
-		return "", false
-	}
-	return owner.UID, true
 }
 
 func (c *Cluster) indexAllocation(hold devices.Hold, allocation *resourcev1.AllocationResult, add bool) {

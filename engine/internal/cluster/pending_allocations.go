@@ -89,7 +89,7 @@ func (c *Cluster) endAllocationsOfClaim(was, now *resourcev1.ResourceClaim) {
 		return
 	}
 	pending := c.pendingByClaim[kinds.KeyOf(now)]
-	if pod, extended := ExtendedClaimOwner(now); extended {
+	if pod, extended := kinds.ExtendedClaimOwner(now); extended {
 		at := slices.IndexFunc(c.pendingByPod[pod], func(p *pendingAllocation) bool { return p.Claim == "" })
 		if at >= 0 {
 			pending = c.pendingByPod[pod][at]

@@ -510,12 +510,11 @@ type Hello struct {
 	// the same scheduler with a lower attempt, whose late changes would undo its own.
 	SchedulerId string `protobuf:"bytes,3,opt,name=scheduler_id,json=schedulerId,proto3" json:"scheduler_id,omitempty"`
 	Attempt     uint64 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// The scheduler's feature gates, which hold for this stream only. Those that no rule reads are ignored.
-	FeatureGates map[string]bool `protobuf:"bytes,5,rep,name=feature_gates,json=featureGates,proto3" json:"feature_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// The minor version, such as "1.35", whose defaults the other gates have. Empty means the service's newest.
-	EmulatedVersion string `protobuf:"bytes,6,opt,name=emulated_version,json=emulatedVersion,proto3" json:"emulated_version,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The scheduler's feature gates, which hold for this stream only. Those that no rule reads are ignored,
+	// and those that are left out have the defaults of the service's newest version.
+	FeatureGates  map[string]bool `protobuf:"bytes,5,rep,name=feature_gates,json=featureGates,proto3" json:"feature_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -581,13 +580,6 @@ func (x *Hello) GetFeatureGates() map[string]bool {
 		return x.FeatureGates
 	}
 	return nil
-}
-
-func (x *Hello) GetEmulatedVersion() string {
-	if x != nil {
-		return x.EmulatedVersion
-	}
-	return ""
 }
 
 // Welcome accepts a stream.
@@ -1711,14 +1703,13 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12)\n" +
-	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xd4\x02\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xa9\x02\n" +
 	"\x05Hello\x12$\n" +
 	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
 	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\x12!\n" +
 	"\fscheduler_id\x18\x03 \x01(\tR\vschedulerId\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\x04R\aattempt\x12F\n" +
-	"\rfeature_gates\x18\x05 \x03(\v2!.berth.v1.Hello.FeatureGatesEntryR\ffeatureGates\x12)\n" +
-	"\x10emulated_version\x18\x06 \x01(\tR\x0femulatedVersion\x1a?\n" +
+	"\rfeature_gates\x18\x05 \x03(\v2!.berth.v1.Hello.FeatureGatesEntryR\ffeatureGates\x1a?\n" +
 	"\x11FeatureGatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\"8\n" +

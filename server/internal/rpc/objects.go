@@ -81,10 +81,12 @@ func prepare(e *engine.Engine, pod *corev1.Pod, path string, needsPriority bool)
 
 // DecodeEvent returns the object before and after. At most one is nil.
 func DecodeEvent(event *berthv1.Event) (before, after kinds.Object, err error) {
-	if before, err = decodeObject(event.GetOld()); err != nil {
+	before, err = decodeObject(event.GetOld())
+	if err != nil {
 		return nil, nil, Within("old", err)
 	}
-	if after, err = decodeObject(event.GetNew()); err != nil {
+	after, err = decodeObject(event.GetNew())
+	if err != nil {
 		return nil, nil, Within("new", err)
 	}
 	if before == nil && after == nil {

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -101,7 +102,8 @@ func (s *session) await(ctx context.Context, versions map[string]string) error {
 
 // query reads a question over the stream's own profiles. The scheduler itself runs its third-party plugins.
 func (s *session) query(pod *berthv1.Pod, profile string) (q engine.Query, err error) {
-	if q.Profile, err = rpc.FindProfile(s.profiles, profile); err != nil {
+	q.Profile, err = rpc.FindProfile(s.profiles, profile)
+	if err != nil {
 		return q, err
 	}
 	q.Pod, err = s.podToDecide(pod)
@@ -119,6 +121,7 @@ func (s *session) podToDecide(pod *berthv1.Pod) (*engine.PendingPod, error) {
 	return pending, nil
 }
 
+// place decides a cycle, and as many of the cycles that the scheduler expects next as there is time for.
 func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv1.PlaceResponse, error) {
 	q, err := s.query(req.GetPod(), req.GetProfile())
 	if err != nil {
@@ -131,15 +134,7 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 		return nil, err
 	}
 	start := time.Now()
-	results, err := s.scheduler.PlaceBatch(ctx, req.GetContinues(), func(yield func(engine.Query) bool) {
-		for i := 0; yield(q) && i < len(req.GetNext()) && time.Since(start) < batchBudget; i++ {
-			next, err := s.podToDecide(req.GetNext()[i])
-			if err != nil {
-				return // its own call will say why
-			}
-			q.Pod = next
-		}
-	})
+	results, err := s.scheduler.PlaceBatch(ctx, req.GetContinues(), s.batchQueries(q, req.GetNext()))
 	if err != nil {
 		return nil, err
 	}
@@ -147,17 +142,43 @@ func (s *session) place(ctx context.Context, req *berthv1.PlaceRequest) (*berthv
 	answers := make([]*berthv1.PlaceResponse, len(results))
 	for i, result := range results {
 		s.server.host.Placed(each, result.Rejections)
-		answers[i] = &berthv1.PlaceResponse{
-			Node:       result.Node,
-			Volumes:    planToProto(result.Volumes),
-			Devices:    deviceproto.Encode(result.Devices),
-			Rejections: rpc.Rejections(result.Rejections),
-			Summary:    rpc.Text(result.Summary),
-			Preemption: preemptionToProto(result.Preemption),
-		}
+		answers[i] = resultToProto(result)
 	}
 	answers[0].Ahead = answers[1:]
 	return answers[0], nil
+}
+
+// batchQueries yields first, and then the same question about each of next until batchBudget is spent.
+func (s *session) batchQueries(first engine.Query, next []*berthv1.Pod) iter.Seq[engine.Query] {
+	return func(yield func(engine.Query) bool) {
+		start := time.Now()
+		if !yield(first) {
+			return
+		}
+		for _, pod := range next {
+			if time.Since(start) >= batchBudget {
+				return
+			}
+			pending, err := s.podToDecide(pod)
+			if err != nil {
+				return // its own call will say why
+			}
+			if !yield(engine.Query{Pod: pending, Profile: first.Profile}) {
+				return
+			}
+		}
+	}
+}
+
+func resultToProto(result engine.ScheduleResult) *berthv1.PlaceResponse {
+	return &berthv1.PlaceResponse{
+		Node:       result.Node,
+		Volumes:    planToProto(result.Volumes),
+		Devices:    deviceproto.Encode(result.Devices),
+		Rejections: rpc.Rejections(result.Rejections),
+		Summary:    rpc.Text(result.Summary),
+		Preemption: preemptionToProto(result.Preemption),
+	}
 }
 
 func preemptionToProto(preemption engine.Preemption) *berthv1.PreemptionPlan {

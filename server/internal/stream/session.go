@@ -83,16 +83,17 @@ func (s *session) handle(ctx context.Context, req *berthv1.ScheduleRequest) erro
 	case req.GetRebuild() != nil:
 		s.server.host.Rebuild()
 		return rpc.NotSynced.Errorf("the service is rebuilding its state")
-	case req.GetCall() == nil && req.GetId() == 0:
+	case req.GetCall() == nil && req.GetId() == 0: // only changes, and nobody waits for an answer
 		return nil
 	}
 	return s.send(ctx, s.respond(ctx, req))
 }
 
-// admit takes in who is speaking: at hello, and again when a follower starts to lead.
+// admit learns whose stream this is, and fences off older ones: at hello, and again when a follower starts to lead.
 func (s *session) admit(ctx context.Context, req *berthv1.ScheduleRequest) error {
 	hello := req.GetHello()
-	if (hello != nil) != (s.profiles == nil) {
+	isFirst := s.profiles == nil
+	if isFirst != (hello != nil) {
 		return rpc.Invalid("hello", "must be a stream's first call, and only that")
 	}
 	id := s.identity
@@ -115,7 +116,9 @@ func (s *session) admit(ctx context.Context, req *berthv1.ScheduleRequest) error
 
 func (s *session) greet(hello *berthv1.Hello) (err error) {
 	options := s.server.profileOptions
-	if options.Features, err = featuresOf(hello); err != nil {
+	// The service must agree with the standby, which is this release's code whatever version it emulates.
+	options.Features, err = engine.NewFeatures(engine.KubernetesVersion, hello.GetFeatureGates())
+	if err != nil {
 		return err
 	}
 	var config *configv1.KubeSchedulerConfiguration

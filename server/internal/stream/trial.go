@@ -21,10 +21,6 @@ func (s *session) placeMember(ctx context.Context, q engine.Query, trial *berthv
 		return nil, err
 	}
 	s.server.host.Placed(time.Since(start), result.Rejections)
-	return &berthv1.PlaceResponse{
-		Node:       result.Node,
-		Volumes:    planToProto(result.Volumes),
-		Rejections: rpc.Rejections(result.Rejections),
-		Summary:    rpc.Text(result.Summary),
-	}, nil
+	result.Devices = nil // they serve only to confirm a batch's answer
+	return resultToProto(result), nil
 }

@@ -38,7 +38,8 @@ func (s *session) pushWakeUp(ctx context.Context, uids []types.UID, cause, kind,
 		for _, uid := range pods {
 			message.Uids = append(message.Uids, string(uid))
 		}
-		if err := s.send(ctx, &berthv1.ScheduleResponse{Answer: &berthv1.ScheduleResponse_WakeUp{WakeUp: message}}); err != nil {
+		resp := &berthv1.ScheduleResponse{Answer: &berthv1.ScheduleResponse_WakeUp{WakeUp: message}}
+		if err := s.send(ctx, resp); err != nil {
 			return err
 		}
 	}

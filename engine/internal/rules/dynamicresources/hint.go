@@ -65,7 +65,7 @@ func claimHint(e rule.Event) rule.Hint {
 	key := e.Key()
 	return rule.Either(freed, rule.When("the pod's ResourceClaim changed", func(pod *object.PendingPod) bool {
 		if was != nil {
-			if owner, extended := cluster.ExtendedClaimOwner(was); extended && owner == pod.UID {
+			if owner, extended := kinds.ExtendedClaimOwner(was); extended && owner == pod.UID {
 				return true
 			}
 		}
