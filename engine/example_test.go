@@ -60,11 +60,18 @@ func Example() {
 
 func ExampleEngine_Load() {
 	e := engine.New()
-	fmt.Println(e.Load(nodeWithCPU("small", "2"), podWithCPU("odd", "-1")) != nil)
-	fmt.Println(len(e.Store().Records()), "objects")
+	err := e.Load(nodeWithCPU("small", "2"), podWithCPU("odd", "-1"))
+	fmt.Println("refused:", err != nil)
+
+	// One invalid object keeps all of them out.
+	filtered, err := e.Filter(context.Background(), queryForCPU("1"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(filtered.Summary)
 	// Output:
-	// true
-	// 0 objects
+	// refused: true
+	// no nodes available to schedule pods
 }
 
 func ExampleEngine_Filter() {
@@ -92,6 +99,19 @@ func ExampleEngine_Score() {
 	// Output:
 	// small 75
 	// large 56
+}
+
+func ExampleEngine_Preempt() {
+	urgent := podWithCPU("urgent", "6")
+	urgent.Spec.Priority = new(int32(1000))
+	preemption, err := twoNodes().Preempt(context.Background(), engine.Query{Pod: engine.NewPendingPod(urgent)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, victim := range preemption.Victims {
+		fmt.Println("evict", victim.Key.Name, "from", preemption.Node)
+	}
+	// Output: evict batch from large
 }
 
 func ExampleEngine_Explain() {

@@ -42,7 +42,8 @@ func (c *cycle) rolloutOf(miss Miss) rollout {
 		return r
 	}
 	deployment, _ := r.stored.(*appsv1.Deployment)
-	if deployment != nil && (deployment.Spec.Paused || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType) {
+	if deployment != nil &&
+		(deployment.Spec.Paused || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType) {
 		return r // no limit on unavailable pods has a say
 	}
 	pods := c.relatives(r, key, miss)

@@ -46,8 +46,8 @@ func newHints(p *Profile, was, now object.Record) *hints {
 	return h
 }
 
-// lookAt starts afresh on a cluster that may have changed.
-func (h *hints) lookAt(c *cluster.Cluster) {
+// reset starts afresh on a cluster that may have changed.
+func (h *hints) reset(c *cluster.Cluster) {
 	h.cluster = c
 	clear(h.forOthers)
 	clear(h.forItself)
@@ -78,9 +78,9 @@ func (h *hints) orAll(rejectedBy []string) []string {
 	return rejectedBy
 }
 
-// reach says whether the event wakes all or none of the pods that these rules
+// wakesAllOrNone says whether the event wakes all or none of the pods that these rules
 // rejected, leaving aside the pod that it updates.
-func (h *hints) reach(rejectedBy []string) (everyone, nobody bool) {
+func (h *hints) wakesAllOrNone(rejectedBy []string) (everyone, nobody bool) {
 	nobody = true
 	for _, name := range h.orAll(rejectedBy) {
 		hint := h.of(name)
@@ -119,7 +119,8 @@ func (h *hints) aboutItself(name string) string {
 		return reason
 	}
 	reason = "the pod changed"
-	if was, now := h.versions(); was != nil && now != nil {
+	was, now := h.versions()
+	if was != nil && now != nil {
 		reason = hinter.SelfHint(h.cluster, was, now)
 	}
 	h.forItself[name] = reason

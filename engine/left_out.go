@@ -50,7 +50,9 @@ func (s Store) LeftOut() []LeftOut {
 			continue
 		}
 		// The first by name, so that answers repeat.
-		first := slices.MinFunc(referrers, func(a, b Record) int { return strings.Compare(a.Key().String(), b.Key().String()) })
+		first := slices.MinFunc(referrers, func(a, b Record) int {
+			return strings.Compare(a.Key().String(), b.Key().String())
+		})
 		name := strings.TrimPrefix(first.Key().String(), "/")
 		leftOut = append(leftOut, LeftOut{reference.to, fmt.Sprintf("%s %s %s", reference.from, name, reference.how)})
 	}

@@ -25,7 +25,7 @@ type OwnRule struct {
 
 // OwnRules lists the profile's filters that kube-scheduler lacks.
 func (p *Profile) OwnRules() []OwnRule {
-	filters := p.rules.OwnFilters
+	filters := p.orDefault().OwnFilters
 	rules := make([]OwnRule, len(filters))
 	for i, filter := range filters {
 		traits := profile.TraitsOf(filter.Name())

@@ -53,9 +53,9 @@ var defaultRules = sync.OnceValue(func() *profile.Profile {
 	return profiles[0]
 })
 
-// orDefault returns the profile's rules, or the default ones for nil.
+// orDefault returns the profile's rules, or the default ones for a nil or zero Profile.
 func (p *Profile) orDefault() *profile.Profile {
-	if p == nil {
+	if p == nil || p.rules == nil {
 		return defaultRules()
 	}
 	return p.rules
@@ -65,15 +65,15 @@ func (p *Profile) orDefault() *profile.Profile {
 func (p *Profile) Features() *Features { return &p.orDefault().Features }
 
 // PreFilters names the rules that can reject a pod without looking at nodes, in order.
-func (p *Profile) PreFilters() []string { return profile.Names(p.rules.PreFilters) }
+func (p *Profile) PreFilters() []string { return profile.Names(p.orDefault().PreFilters) }
 
 // Filters names the rules that reject nodes, in order.
-func (p *Profile) Filters() []string { return profile.Names(p.rules.Filters) }
+func (p *Profile) Filters() []string { return profile.Names(p.orDefault().Filters) }
 
 // Weights maps each rule that scores to its weight.
 func (p *Profile) Weights() map[string]int64 {
 	weights := map[string]int64{}
-	for _, scorer := range p.rules.Scorers {
+	for _, scorer := range p.orDefault().Scorers {
 		weights[scorer.Name()] = scorer.Weight
 	}
 	return weights
@@ -81,4 +81,4 @@ func (p *Profile) Weights() map[string]int64 {
 
 // Foreign names the third-party plugins that may filter or score in this
 // profile. The engine's answers leave them out.
-func (p *Profile) Foreign() []string { return p.rules.Foreign }
+func (p *Profile) Foreign() []string { return p.orDefault().Foreign }

@@ -62,14 +62,15 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 	}
 	cutoff := s.newCutoff()
 	// top holds the nodes that may yet win. Whenever it is full, the worse half
-	// goes, and the last that stays sets the bar for the rest.
+	// goes, and the last that stays is the threshold that later nodes must reach.
 	top := make([]ranked, 0, 2*limit)
-	bar := ranked{total: s.common}
+	threshold := ranked{total: s.common}
 	trim := func() {
 		slices.SortFunc(top, bestFirst)
 		top = top[:min(limit, len(top))]
 	}
-	// Each byte of the set holds eight nodes, from first on.
+	// The set has a bit for each node. The outer loop takes it a byte at a time: the eight nodes from
+	// first on. The inner one visits those of them that pass the cutoff.
 	for i, word := range nodes {
 		for first := i * 64; word != 0; first, word = first+8, word>>8 {
 			if uint8(word) == 0 {
@@ -81,14 +82,14 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 					continue
 				}
 				node := ranked{id, s.total(id), s.tieBreak(id)}
-				if node.total < bar.total || node.total == bar.total && node.tieBreak < bar.tieBreak {
+				if node.total < threshold.total || node.total == threshold.total && node.tieBreak < threshold.tieBreak {
 					continue
 				}
 				top = append(top, node)
 				if len(top) == cap(top) {
 					trim()
-					bar = top[limit-1]
-					cutoff.raise(bar.total - s.common)
+					threshold = top[limit-1]
+					cutoff.raise(threshold.total - s.common)
 				}
 			}
 		}
@@ -103,7 +104,7 @@ func (s *scoreSheet) best(nodes nodeset.Set, limit int) []ranked {
 type cutoff struct {
 	columns []weightedColumn
 	scale   int64
-	// offset, in each lane, carries a sum that reaches the bar into the lane's top bit.
+	// offset, in each lane, carries a sum that reaches the threshold into the lane's top bit.
 	offset uint64
 }
 
@@ -127,9 +128,9 @@ func (s *scoreSheet) newCutoff() cutoff {
 }
 
 // raise sets the total that nodes must reach.
-func (s *cutoff) raise(bar int64) { s.offset = uint64(laneTop-bar/s.scale) * everyLane }
+func (s *cutoff) raise(threshold int64) { s.offset = uint64(laneTop-threshold/s.scale) * everyLane }
 
-// passes has a bit set for each of the eight nodes from first on that may reach the bar.
+// passes has a bit set for each of the eight nodes from first on that may reach the threshold.
 func (s *cutoff) passes(first int) uint8 {
 	const lowBytes = 0xff * everyLane
 	even, odd := s.offset, s.offset

@@ -51,7 +51,7 @@ func (in Inspector) ShouldRequeueGroups(
 	wakes := make([][]bool, len(groups))
 	settled := make([]bool, len(groups))
 	err := in.engine.inSteps(ctx, h, len(groups), func(i int) {
-		everyone, nobody := h.reach(groups[i].RejectedBy)
+		everyone, nobody := h.wakesAllOrNone(groups[i].RejectedBy)
 		wakes[i] = slices.Repeat([]bool{everyone}, groups[i].Size)
 		settled[i] = everyone || nobody
 	})
@@ -97,7 +97,7 @@ const stepsPerLock = 512
 func (e *Engine) inSteps(ctx context.Context, h *hints, count int, step func(int)) error {
 	for first := 0; first < count && ctx.Err() == nil; first += stepsPerLock {
 		e.read(func(c *cluster.Cluster) {
-			h.lookAt(c)
+			h.reset(c)
 			for i := first; i < min(first+stepsPerLock, count) && ctx.Err() == nil; i++ {
 				step(i)
 			}

@@ -113,7 +113,7 @@ func (s *Scheduler) helpedBy(ctx context.Context, change numberedChange, group r
 	h := newHints(group.profile, change.Old, change.New)
 	var nobody bool
 	// Steps fail only when ctx ends, and the wake-ups with it.
-	_ = s.engine.inSteps(ctx, h, 1, func(int) { _, nobody = h.reach(rules) })
+	_ = s.engine.inSteps(ctx, h, 1, func(int) { _, nobody = h.wakesAllOrNone(rules) })
 
 	var pods []*parkedPod
 	if !nobody {

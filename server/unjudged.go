@@ -57,7 +57,8 @@ func (s *Service) unjudgedWarnings(unjudged []engine.Unjudged) (warnings []strin
 		if partly {
 			outcome = "could be judged only in part"
 		}
-		warnings = append(warnings, fmt.Sprintf("%s, so %s %s", s.lacking(lacking), strings.Join(sets.List(rules), ", "), outcome))
+		names := strings.Join(sets.List(rules), ", ")
+		warnings = append(warnings, fmt.Sprintf("%s, so %s %s", s.lacking(lacking), names, outcome))
 		named = rules
 	}
 	return warnings

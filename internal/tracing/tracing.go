@@ -27,7 +27,8 @@ func Start(ctx context.Context, service string) (provider trace.TracerProvider, 
 		return nil, func(context.Context) error { return nil }, nil
 	}
 	identity, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", service)), resource.WithTelemetrySDK(), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", service)),
+		resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}

@@ -34,13 +34,15 @@ func (c *Cluster) unboundPod(uid types.UID) *object.Pod {
 	return c.nominees[uid]
 }
 
-// notifyIfReleased reports the room of was, an earlier result of unboundPod, unless the pod still has it.
+// notifyIfReleased reports that the room of was is free, unless the pod still has it.
+// Callers defer it, so that was is the result of unboundPod from before their change.
 func (c *Cluster) notifyIfReleased(was *object.Pod) {
 	if was == nil || c.Observer == nil {
 		return
 	}
 	now := c.unboundPod(was.UID)
-	if stored := c.Lookup(kinds.Pod, was.Key).Pod(); now == nil && stored != nil && stored.UID == was.UID && stored.NodeName != "" {
+	stored := c.Lookup(kinds.Pod, was.Key).Pod()
+	if now == nil && stored != nil && stored.UID == was.UID && stored.NodeName != "" {
 		now = stored
 	}
 	// A nominee keeps out only pods of equal or lower priority, so it holds less than a placed pod.

@@ -131,7 +131,8 @@ func (d *Demand) untolerated(
 ) (_ resourcev1.DeviceTaint, _ *resourcev1.DeviceTaintRule, found bool) {
 	for taint, rule := range pool.taints(device) {
 		applies := d.features.Taints && (rule == nil || d.features.TaintRules)
-		repels := taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
+		repels := taint.Effect == resourcev1.DeviceTaintEffectNoSchedule ||
+			taint.Effect == resourcev1.DeviceTaintEffectNoExecute
 		tolerates := func(t resourcev1.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, taint) }
 		if applies && repels && !slices.ContainsFunc(a.Tolerations, tolerates) {
 			return taint, rule, true

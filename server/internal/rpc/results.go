@@ -36,7 +36,8 @@ func FindProfile(profiles map[string]*engine.Profile, name string) (*engine.Prof
 	name = cmp.Or(name, corev1.DefaultSchedulerName)
 	profile, ok := profiles[name]
 	if !ok {
-		return nil, ProfileNotFound.Errorf("profile %q not found; the configuration has %q", name, slices.Sorted(maps.Keys(profiles)))
+		return nil, ProfileNotFound.Errorf("profile %q not found; the configuration has %q",
+			name, slices.Sorted(maps.Keys(profiles)))
 	}
 	return profile, nil
 }

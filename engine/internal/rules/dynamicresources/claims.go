@@ -162,6 +162,7 @@ func (r *Rule) checkUnallocated(c *rule.Cycle, claim *resourcev1.ResourceClaim) 
 // prioritized reports whether any claim has a request with subrequests.
 func (c *podClaims) prioritized() bool {
 	return slices.ContainsFunc(slices.Concat(c.allocated, c.unallocated), func(claim *resourcev1.ResourceClaim) bool {
-		return slices.ContainsFunc(claim.Spec.Devices.Requests, func(r resourcev1.DeviceRequest) bool { return r.Exactly == nil })
+		hasAlternatives := func(r resourcev1.DeviceRequest) bool { return r.Exactly == nil }
+		return slices.ContainsFunc(claim.Spec.Devices.Requests, hasAlternatives)
 	})
 }

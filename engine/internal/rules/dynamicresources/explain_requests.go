@@ -50,7 +50,8 @@ func (r *Rule) surveyOf(c *rule.Cycle, g *group) *survey {
 	}
 	demand := r.outcomesOf(c, g).demand
 	kept := cluster.Derive(c.Cluster, countersKey{demand}, 0, func() *counters {
-		kept := &counters{demand, map[*devices.Alternative]*devices.Counter{}, demand.WithoutConstraints(c.Cluster.DeviceClass)}
+		unconstrained := demand.WithoutConstraints(c.Cluster.DeviceClass)
+		kept := &counters{demand, map[*devices.Alternative]*devices.Counter{}, unconstrained}
 		for _, request := range demand.Requests {
 			for _, a := range request.Alternatives {
 				kept.byAlternative[a] = demand.CounterOf(a)
@@ -180,7 +181,8 @@ type requestExplainer struct {
 // shortage is for a request of which the node can satisfy no alternative. It tells of the one that comes nearest.
 func (x requestExplainer) shortage(request []*tally) rule.Finding {
 	id := x.node.ID
-	everywhere := len(x.claims.groups) == 1 && !slices.ContainsFunc(request, func(t *tally) bool { return !t.shortEverywhere() })
+	everywhere := len(x.claims.groups) == 1 &&
+		!slices.ContainsFunc(request, func(t *tally) bool { return !t.shortEverywhere() })
 	censusOf := func(t *tally) *devices.Census {
 		if everywhere {
 			return t.all

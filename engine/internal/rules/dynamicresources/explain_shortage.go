@@ -40,7 +40,8 @@ func (s shortage) finding(holders holders) rule.Finding {
 	case short(devices.WithinCapacity) && !short(devices.WithinCounters):
 		f.Cause = causeCapacity
 		f.Text = s.pick("no "+s.kind(1)+" has the capacity that the pod requests left",
-			fmt.Sprintf("has %d %s with enough capacity left, and the pod needs %d", s.census.Available(), s.kind(s.census.Available()), s.needs))
+			fmt.Sprintf("has %d %s with enough capacity left, and the pod needs %d",
+				s.census.Available(), s.kind(s.census.Available()), s.needs))
 		f.Changes = rule.Advise("request less capacity%s", prose.If(holders.text != "", ", or wait for "+holders.text))
 	default:
 		s.allocated(&f, holders)
@@ -86,7 +87,8 @@ func (s shortage) noMatch(f *rule.Finding) {
 	if s.census.Total == 0 || at < s.ClassSelectors {
 		f.Text = s.pick("no node has a", "has no") + " device of class " + s.DeviceClassName
 		f.Objects = []rule.Ref{refTo(kinds.DeviceClass, "", s.DeviceClassName)}
-		f.Changes = rule.Advise("add a node with devices of class %s, or check that their driver publishes them", s.DeviceClassName)
+		f.Changes = rule.Advise("add a node with devices of class %s, or check that their driver publishes them",
+			s.DeviceClassName)
 		return
 	}
 	selector := quote(s.AllSelectors[at])
@@ -98,7 +100,8 @@ func (s shortage) noMatch(f *rule.Finding) {
 func (s shortage) tooFew(f *rule.Finding) {
 	most := s.mostOnOneNode(devices.Selected)
 	f.Cause = causeTooFew
-	f.Text = fmt.Sprintf("%s %d %s, and the pod needs %d", s.pick("no node has more than", "has only"), most, s.kind(most), s.needs)
+	f.Text = fmt.Sprintf("%s %d %s, and the pod needs %d",
+		s.pick("no node has more than", "has only"), most, s.kind(most), s.needs)
 	f.Changes = rule.Advise("request at most %s, or add a node with %d", countDevices(most), s.needs)
 }
 
