@@ -103,6 +103,11 @@ func (c *Cluster) MatchingPods(q PodQuery) iter.Seq2[*object.Pod, nodeset.ID] {
 	}
 }
 
+// PodLabelValues yields each value that placed pods have for a label, in no order.
+func (c *Cluster) PodLabelValues(key string) iter.Seq[string] {
+	return maps.Keys(c.podsByLabel.ByValue(key))
+}
+
 // candidatePods returns the smallest disjoint postings known to hold every match of q.
 func (c *Cluster) candidatePods(q PodQuery) (best []*nodeset.Posting, size int) {
 	size = -1

@@ -9,11 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth-sched/berth/internal/transport"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/test/bench/contestant"
 	"github.com/berth-sched/berth/test/bench/report"
@@ -25,11 +23,6 @@ const (
 	cycleInterval = 2 * time.Millisecond
 	// openAssumptions is how many of its pods are assumed at a time.
 	openAssumptions = 100
-
-	// clientsPerCall keeps a call of each sort waiting while another runs.
-	clientsPerCall = 2
-	// floodCallTimeout is generous, since all the calls share the processors that the stream leaves.
-	floodCallTimeout = 5 * time.Minute
 )
 
 // checkFlood times a scheduler's cycles, first alone and then among the heaviest reads.
@@ -42,10 +35,6 @@ func checkFlood(ctx context.Context, _ []contestant.Contestant) error {
 	return withRig(ctx, cluster, func(r *rig) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		calls, err := heaviestCalls(cluster)
-		if err != nil {
-			return err
-		}
 		s, err := openScheduler(ctx, r.client, cluster.Pending)
 		if err != nil {
 			return err
@@ -53,19 +42,14 @@ func checkFlood(ctx context.Context, _ []contestant.Contestant) error {
 		if _, err := s.p99(ctx, elapsed(*duration/3)); err != nil { // warms both sides up
 			return err
 		}
-		length := 3 * *duration
-		quiet, err := s.p99(ctx, elapsed(length))
+		quiet, err := s.p99(ctx, elapsed(3**duration))
 		if err != nil {
 			return err
 		}
 		awaitProfile := r.berth.Profile(ctx, *serviceProfile)
-		flooded, err := r.floodedP99(ctx, s, calls, length)
+		flooded, answers, err := r.floodedP99(ctx, s, cluster)
 		if err := errors.Join(err, awaitProfile()); err != nil {
 			return err
-		}
-		var answers int64
-		for _, call := range calls {
-			answers += call.answers.Load()
 		}
 		work := fmt.Sprintf("p99 of the stream's cycles during a flood of %s of the heaviest reads",
 			report.Number(float64(answers)))
@@ -80,12 +64,8 @@ func checkFlood(ctx context.Context, _ []contestant.Contestant) error {
 // compareWithFloodElsewhere floods another replica, which shares only the machine with the
 // stream's. That tells the cost of busy processors from what the service itself adds.
 func compareWithFloodElsewhere(ctx context.Context, cluster *workload.Cluster, s *pacedScheduler, flooded time.Duration) error {
-	calls, err := heaviestCalls(cluster)
-	if err != nil {
-		return err
-	}
 	return withRig(ctx, cluster, func(other *rig) error {
-		elsewhere, err := other.floodedP99(ctx, s, calls, 3**duration)
+		elsewhere, _, err := other.floodedP99(ctx, s, cluster)
 		if err == nil {
 			row{
 				work: "The same p99", against: "that flood on another replica",
@@ -101,52 +81,27 @@ func elapsed(length time.Duration) func() bool {
 	return func() bool { return time.Since(start) >= length }
 }
 
-// floodedP99 runs cycles for length, and on until every sort of call has been answered.
+// floodedP99 runs cycles for as long as the flood lasts, and counts the flood's answers.
 func (r *rig) floodedP99(
-	ctx context.Context, s *pacedScheduler, calls []*heavyCall, length time.Duration,
-) (time.Duration, error) {
-	// The flood has a connection of its own, as other programs would.
-	conn, err := transport.ClientOptions{}.Dial(r.berth.Address, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
-	if err != nil {
-		return 0, err
+	ctx context.Context, s *pacedScheduler, cluster *workload.Cluster,
+) (p99 time.Duration, answers int64, err error) {
+	spec := floodSpec{Address: r.berth.Address, Length: 3 * *duration, Scale: *scale, Pending: len(cluster.Pending)}
+	for _, node := range cluster.Nodes {
+		spec.Nodes = append(spec.Nodes, node.Name)
 	}
-	client := berthv1.NewDecisionServiceClient(conn)
-
-	ctx, stop := context.WithCancel(ctx)
-	flood, ctx := errgroup.WithContext(ctx)
-	for _, call := range calls {
-		for range clientsPerCall {
-			flood.Go(func() error { return call.repeat(ctx, client) })
-		}
-	}
-	longEnough := elapsed(length)
-	unanswered := func(call *heavyCall) bool { return call.answers.Load() == 0 }
-	p99, err := s.p99(ctx, func() bool { return longEnough() && !slices.ContainsFunc(calls, unanswered) })
-	stop()
-	return p99, errors.Join(flood.Wait(), err, conn.Close())
-}
-
-// heavyCall is one sort of call in the flood.
-type heavyCall struct {
-	name string
-	// make fails unless the service gives a full answer.
-	make    func(context.Context, berthv1.DecisionServiceClient) error
-	answers atomic.Int64
-}
-
-func (c *heavyCall) repeat(ctx context.Context, client berthv1.DecisionServiceClient) error {
-	for {
-		callCtx, cancel := context.WithTimeout(ctx, floodCallTimeout)
-		err := c.make(callCtx, client)
-		cancel()
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // The flood is over, which cut this call short.
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
-		}
-		c.answers.Add(1)
-	}
+	var over atomic.Bool
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer over.Store(true)
+		answers, err = flooder.Call(ctx, spec)
+		return err
+	})
+	group.Go(func() (err error) {
+		p99, err = s.p99(ctx, over.Load)
+		return err
+	})
+	err = group.Wait()
+	return p99, answers, err
 }
 
 // pacedScheduler plays a scheduler that places a pod, assumes it, and forgets an older one.

@@ -24,16 +24,16 @@ const (
 
 // heaviestCalls returns Score, Explain and Simulate at their limits, times -scale.
 // One more Score looks cheap, but has a new selector that meets every pod.
-func heaviestCalls(cluster *workload.Cluster) ([]*heavyCall, error) {
-	atScale := func(limit int) int { return max(1, int(float64(limit)*min(*scale, 1))) }
+func heaviestCalls(spec floodSpec) ([]*heavyCall, error) {
+	atScale := func(limit int) int { return max(1, int(float64(limit)*min(spec.Scale, 1))) }
 	nodes := make([]string, atScale(maxNodeNames))
 	for i := range nodes {
-		nodes[i] = cluster.Nodes[i%len(cluster.Nodes)].Name
+		nodes[i] = spec.Nodes[i%len(spec.Nodes)]
 	}
 	var selectors atomic.Int64
 	newPod := func(terms int) *berthv1.Pod { return podWithNewSelectors(terms, &selectors) }
 	// The cluster's pending pods take part in a simulation, and count towards its limit.
-	simulateRequest, err := replicasRequest(atScale(simulation.MaxPods) - len(cluster.Pending))
+	simulateRequest, err := replicasRequest(atScale(simulation.MaxPods) - spec.Pending)
 	if err != nil {
 		return nil, err
 	}

@@ -54,6 +54,7 @@ var checks = []check{
 func main() {
 	trial.Isolated.Serve()
 	stockScheduler.Serve()
+	flooder.Serve()
 	flag.Parse()
 	child.Main(run)
 }

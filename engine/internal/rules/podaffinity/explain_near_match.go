@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/advice"
 	"github.com/berth-sched/berth/engine/internal/cluster"
@@ -29,12 +28,12 @@ const maxNearMatchParts = 4
 func nameNearMatch(c *rule.Cycle, finding *rule.Finding) {
 	terms := c.Pod.Object.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	for i, term := range terms[:min(len(terms), maxNearMatchParts)] {
-		if term.LabelSelector == nil || firstMatch(c, term, nil) != nil {
+		if term.LabelSelector == nil || firstMatch(c, term) != nil {
 			continue
 		}
 		anywhere := term
 		anywhere.NamespaceSelector = &metav1.LabelSelector{}
-		if pod := firstMatch(c, anywhere, nil); pod != nil {
+		if pod := firstMatch(c, anywhere); pod != nil {
 			nameNamespace(c, finding, i, pod)
 			return
 		}
@@ -89,10 +88,12 @@ func withOneLabelOff(c *rule.Cycle, term corev1.PodAffinityTerm) (*object.Pod, s
 	var best *object.Pod
 	var bestKey string
 	for i, r := range all {
-		term.LabelSelector = &metav1.LabelSelector{MatchExpressions: slices.Delete(slices.Clone(all), i, i+1)}
-		pod := firstMatch(c, term, func(set labels.Set) bool {
-			return len(all) > 1 || slices.ContainsFunc(r.Values, func(v string) bool { return advice.Mistyped(v, set[r.Key]) })
-		})
+		loosened := slices.Delete(slices.Clone(all), i, i+1)
+		if len(loosened) == 0 {
+			loosened = append(loosened, slipsFor(c, r))
+		}
+		term.LabelSelector = &metav1.LabelSelector{MatchExpressions: loosened}
+		pod := firstMatch(c, term)
 		if pod != nil && (best == nil || r.Key > bestKey) {
 			best = pod
 			bestKey = r.Key
@@ -101,14 +102,29 @@ func withOneLabelOff(c *rule.Cycle, term corev1.PodAffinityTerm) (*object.Pod, s
 	return best, bestKey
 }
 
-// firstMatch returns the first by name of the placed pods that term matches and, unless it is nil, test.
-func firstMatch(c *rule.Cycle, term corev1.PodAffinityTerm, test func(labels.Set) bool) (first *object.Pod) {
+// slipsFor requires one of the values in use that look like a slip for one of r's. Pods are
+// many and their values few. If there is none, the result does not parse, and so matches nothing.
+func slipsFor(c *rule.Cycle, r metav1.LabelSelectorRequirement) metav1.LabelSelectorRequirement {
+	slips := metav1.LabelSelectorRequirement{Key: r.Key, Operator: metav1.LabelSelectorOpIn}
+	for value := range c.Cluster.PodLabelValues(r.Key) {
+		if c.Cancelled() {
+			break
+		}
+		if slices.ContainsFunc(r.Values, func(written string) bool { return advice.Mistyped(written, value) }) {
+			slips.Values = append(slips.Values, value)
+		}
+	}
+	return slips
+}
+
+// firstMatch returns the first by name of the placed pods that term matches.
+func firstMatch(c *rule.Cycle, term corev1.PodAffinityTerm) (first *object.Pod) {
 	pods, err := selector.ParseAffinityTerm(c.Pod.Namespace, &term)
 	if err != nil || c.Cancelled() {
 		return nil
 	}
 	for pod := range c.Cluster.MatchingPods(cluster.PodQuery{Selectors: []*selector.Pod{pods}}) {
-		if (first == nil || rule.ComparePods(pod, first) < 0) && (test == nil || test(pod.Labels)) {
+		if first == nil || rule.ComparePods(pod, first) < 0 {
 			first = pod
 		}
 	}
