@@ -30,11 +30,11 @@ type admission struct {
 	simulations, snapshots quota
 }
 
-// newAdmission leaves one processor to what bypasses it. That processor also polls
-// the network, which Go does only every 10 ms once all are busy.
+// newAdmission leaves the garbage collector its quarter of the processors, and one to what bypasses
+// admission. That one also polls the network, which Go does only every 10 ms once all are busy.
 func newAdmission() *admission {
 	return &admission{
-		processors:  make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1)),
+		processors:  make(chan struct{}, max(1, runtime.GOMAXPROCS(0)*3/4-1)),
 		simulations: quota{what: "simulations", limit: maxSimulations},
 		snapshots:   quota{what: "snapshots", limit: maxSnapshots},
 	}
