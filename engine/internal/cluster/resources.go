@@ -17,6 +17,9 @@ type Load struct {
 	NonZeroRequested int64
 }
 
+// Free is below zero on a node that is overcommitted.
+func (l Load) Free() int64 { return l.Allocatable - l.Requested }
+
 // Resource holds each node's load of one resource.
 type Resource = nodeset.Column[Load]
 

@@ -47,8 +47,8 @@ func (b *Balance) rate(loads []load, id nodeset.ID) int64 {
 	for i := range loads {
 		if node := loads[i].At(id); node.Allocatable != 0 {
 			capacity := float64(node.Allocatable)
-			before = append(before, min(float64(node.Requested)/capacity, 1))
-			after = append(after, min(float64(node.Requested+loads[i].request)/capacity, 1))
+			before = append(before, float64(min(node.Requested, node.Allocatable))/capacity)
+			after = append(after, float64(min(node.Requested+loads[i].request, node.Allocatable))/capacity)
 		}
 	}
 	if !b.scoresChange {

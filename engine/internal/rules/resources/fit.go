@@ -71,12 +71,6 @@ func reasonFor(name corev1.ResourceName) string {
 	return "Insufficient " + string(name)
 }
 
-// free is below zero on a node that is overcommitted.
-func free(r column, id nodeset.ID) int64 {
-	load := r.At(id)
-	return load.Allocatable - load.Requested
-}
-
 type shortagesKey struct {
 	accounting feature.Accounting
 	requests   string
@@ -107,9 +101,13 @@ func (s *shortages) CatchUp(seen cluster.Revision) {
 	columns := columnsOf(s.cluster, s.accounting, s.requests)
 	for id := range s.cluster.LoadChanges.Since(seen) {
 		tooSmall := false
-		for i, request := range s.requests {
-			s.causes[i].Nodes.Put(id, request.Value > free(columns[i], id))
-			tooSmall = tooSmall || request.Value > columns[i].At(id).Allocatable && request.Name != corev1.ResourcePods
+		for i := range s.requests {
+			request := &s.requests[i]
+			load := columns[i].At(id)
+			s.causes[i].Nodes.Put(id, request.Value > load.Free())
+			if request.Value > load.Allocatable && request.Name != corev1.ResourcePods {
+				tooSmall = true
+			}
 		}
 		s.tooSmall.Put(id, tooSmall)
 	}
