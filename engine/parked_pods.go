@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -46,6 +48,18 @@ type parkedPod struct {
 	summary string
 	// outdated says that summary has been reported as such. Only the goroutine of WakeUps uses it.
 	outdated bool
+	// shape is that of shaped, the version last checked. The same goroutine uses them.
+	shape  unique.Handle[object.Shape]
+	shaped *PendingPod
+}
+
+// shapeOf remembers the shape, since every change that may help asks for that of every parked pod.
+func (p *parkedPod) shapeOf(version *PendingPod) unique.Handle[object.Shape] {
+	if p.shaped != version {
+		p.shape = unique.Make(version.Shape())
+		p.shaped = version
+	}
+	return p.shape
 }
 
 func rejectorsOf(profile *Profile, rejections []Rejection) rejectors {

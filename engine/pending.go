@@ -91,6 +91,9 @@ func writeSurroundings(out io.Writer, c *cluster.Cluster, pod *PendingPod) {
 	for _, term := range pod.Terms {
 		selectedBy = append(selectedBy, fmt.Sprint(term.Pods.Key(), c.Matches(term.Pods, pod.Pod)))
 	}
+	for _, constraint := range pod.Spread {
+		selectedBy = append(selectedBy, fmt.Sprint(constraint.Peers.Key(), c.Matches(constraint.Peers, pod.Pod)))
+	}
 	for _, service := range c.ServicesOf(pod.Pod) {
 		selectedBy = append(selectedBy, service.Name)
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"unique"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
 	"github.com/berth-sched/berth/engine/internal/object"
@@ -19,7 +20,7 @@ type recheck struct {
 
 type recheckKey struct {
 	profile *Profile
-	shape   object.Shape
+	shape   unique.Handle[object.Shape]
 }
 
 // recheckResult is the zero value unless the pod is rejected, with no eviction that would help.
@@ -68,7 +69,7 @@ func (r *recheck) resultFor(ctx context.Context, parked *parkedPod) recheckResul
 	if !canRecheck(q.Pod) {
 		return recheckResult{}
 	}
-	key := recheckKey{q.Profile, q.Pod.Shape()}
+	key := recheckKey{q.Profile, parked.shapeOf(q.Pod)}
 	result, known := r.results[key]
 	if !known && len(r.results) < maxChecksPerChange {
 		result = r.decide(ctx, q)

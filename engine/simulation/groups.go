@@ -3,6 +3,8 @@ package simulation
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/engine/internal/object"
 )
 
@@ -41,6 +43,9 @@ type group struct {
 	unready []*pod
 	// suffix is that of the last name that was generated.
 	suffix int
+	// lastParsed was made from lastAdmitted, which the next replica probably shares.
+	lastAdmitted *corev1.Pod
+	lastParsed   *object.PendingPod
 	// denial is set while admission refuses the workload's next pod.
 	denial *Refusal
 	// changed says that the run has created or deleted a pod, and queued that a sync is due.

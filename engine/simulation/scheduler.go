@@ -99,7 +99,13 @@ func (r *run) parse(p *pod) {
 	if err := r.createEphemeralClaims(&obj); err != nil {
 		r.warn("admission refuses an ephemeral volume of %s: %v", p.group.Ref, err)
 	}
-	p.pendingPod = object.NewPendingPod(&obj)
+	if g := p.group; g.lastAdmitted == p.admitted {
+		p.pendingPod = g.lastParsed.Replica(obj.Name, obj.UID)
+	} else {
+		p.pendingPod = object.NewPendingPod(&obj)
+		g.lastAdmitted = p.admitted
+		g.lastParsed = p.pendingPod
+	}
 	p.parsed = p.pendingPod.Pod
 	r.newPods[obj.UID] = p
 }

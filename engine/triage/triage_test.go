@@ -157,6 +157,23 @@ func TestAlikePodsAreExplainedOnceAndOthersApart(t *testing.T) {
 	}
 }
 
+func TestPodsThatTheirOwnSpreadTellsApartAreExplainedApart(t *testing.T) {
+	const label = "apps.kubernetes.io/pod-index"
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, " +
+		"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {" + label + ": '0'}}}], "
+	e := cluster(t, node("n1", ""), node("n2", "unschedulable: true"),
+		pod("name: other-0, labels: {"+label+": '0'}", "nodeName: n1, "+asking("")),
+		pod("name: db-0, labels: {"+label+": '0'}, "+ownedBy("StatefulSet", "db"), spread+asking("")),
+		pod("name: db-1, labels: {"+label+": '1'}, "+ownedBy("StatefulSet", "db"), spread+asking("")))
+	got := map[bool]int{}
+	for _, cause := range run(t, e, triage.Request{}).Causes {
+		got[cause.Reason == triage.Schedulable] += cause.Pods
+	}
+	if got[true] != 1 || got[false] != 1 {
+		t.Errorf("%d pods fit and %d do not, want one each", got[true], got[false])
+	}
+}
+
 func controller(kind, meta, spec, podSpec string) string {
 	group := "apps"
 	if kind == "Job" {

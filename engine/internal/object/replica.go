@@ -1,11 +1,9 @@
 package object
 
-import (
-	"k8s.io/apimachinery/pkg/types"
-)
+import "k8s.io/apimachinery/pkg/types"
 
-// Replica returns what NewPendingPod would for the same object under another name and UID,
-// without parsing it again.
+// Replica takes a result of NewPendingPod, and returns what that would for the same object
+// under another name and UID, without parsing it again.
 func (p *PendingPod) Replica(name string, uid types.UID) *PendingPod {
 	object := *p.Object
 	object.Name = name

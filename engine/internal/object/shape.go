@@ -10,7 +10,8 @@ import (
 // Shape is equal for pods that fit the same nodes for the same reasons, as the replicas of a workload do.
 type Shape string
 
-// Shape leaves out the pod's identity, unless the pod has claims or a nomination of its own.
+// Shape leaves out the pod's identity, unless the pod has claims or a nomination of its own. It does
+// not depend on the cluster, so it holds for as long as the pod does not change.
 func (p *PendingPod) Shape() Shape {
 	pod := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Labels: p.Labels, OwnerReferences: p.Object.OwnerReferences},
