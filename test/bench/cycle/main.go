@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/berth-sched/berth/test/bench/child"
@@ -22,6 +23,7 @@ var (
 	workloadList   = flag.String("workloads", "targeted,untuned", "workloads or sets of them, comma-separated")
 	contestantList = flag.String("contestants", "default,tuned,berth", "schedulers to run, comma-separated")
 	scale          = flag.Float64("scale", 1, "`factor` on the nodes and pending pods of every workload")
+	runs           = flag.Int("runs", 3, "runs of each contestant, of which the median counts")
 	timeBox        = flag.Duration("timebox", 5*time.Second, "how long a stock run goes on starting cycles")
 	chart          = flag.String("chart", "", "write an SVG chart of the ratios to `file`")
 	cpuProfile     = flag.String("cpuprofile", "", "write the scheduler's CPU profile of the last run to `file`")
@@ -70,7 +72,9 @@ func run(ctx context.Context) error {
 
 func measure(ctx context.Context, w workload.Workload, contestants []contestant.Contestant) (row, error) {
 	r := row{name: w.Name, target: targetFor(w), perCycle: map[contestant.Contestant]time.Duration{}}
-	for _, c := range contestants {
+	times := map[contestant.Contestant][]time.Duration{}
+	// They take turns, so that a slow minute on the machine is not one contestant's alone.
+	for _, c := range slices.Repeat(contestants, max(*runs, 1)) {
 		result, err := trial.Isolated.Call(ctx, trial.Trial{
 			Workload: w.Name, Scale: *scale, Contestant: c, Bin: *bin, TimeBox: *timeBox,
 			CPUProfile: *cpuProfile, ServiceProfile: *serviceProfile,
@@ -79,7 +83,8 @@ func measure(ctx context.Context, w workload.Workload, contestants []contestant.
 			r.failed = true
 			return r, fmt.Errorf("%s, %s: %w", w.Name, c, err)
 		}
-		r.perCycle[c] = result.PerCycle()
+		times[c] = append(times[c], result.PerCycle())
+		r.perCycle[c] = report.Median(times[c])
 	}
 	return r, nil
 }
