@@ -48,17 +48,19 @@ type Pod struct {
 	Terms    []*Term
 	termsErr error
 
-	// wire is the trimmed pod, encoded: a tenth the size of the Go object, and
-	// a cheap test of whether an update changed anything.
+	// wire is the rest of the trimmed pod, encoded: a tenth the size of the Go object,
+	// and a cheap test of whether an update changed anything.
 	wire string
+	// template keeps what a stored pod shares with its replicas there for the next one.
+	template *template
 	// pending is kept ready while a stored pod has no node.
 	pending *PendingPod
 }
 
 // newPod parses a trimmed pod, and caps its quantities.
 func newPod(object *corev1.Pod) *Pod {
-	kinds.DropProgress(object)  // Record keeps it
-	wire, _ := object.Marshal() // generated code, which cannot fail
+	kinds.DropProgress(object) // Record keeps it
+	wire := encodeTemplate(object)
 	capQuantities(object)
 	pod := &Pod{
 		Key:           kinds.KeyOf(object),
@@ -73,7 +75,7 @@ func newPod(object *corev1.Pod) *Pod {
 		Terminating:   object.DeletionTimestamp != nil,
 		Preempted:     kinds.TerminatingByPreemption(object),
 		Ports:         hostPortsOf(object),
-		wire:          string(wire),
+		wire:          wire,
 	}
 	if pod.NodeName == "" {
 		pod.NominatedNode = object.Status.NominatedNodeName
@@ -89,6 +91,7 @@ func newPod(object *corev1.Pod) *Pod {
 func newStoredPod(full *corev1.Pod) *Pod {
 	object := kinds.Trim(full)
 	pod := newPod(object)
+	pod.shareWithReplicas()
 	pod.finished = full.Status.Phase == corev1.PodSucceeded || full.Status.Phase == corev1.PodFailed
 	if pod.NodeName == "" {
 		pod.pending = newPendingPod(pod, object, full.ResourceVersion)
@@ -106,13 +109,6 @@ func (p *Pod) PendingPod() *PendingPod {
 
 // Pending returns PendingPod without parsing anything. It is nil except for a stored pod that waits for a node.
 func (p *Pod) Pending() *PendingPod { return p.pending }
-
-func (p *Pod) decode() *corev1.Pod {
-	object := &corev1.Pod{}
-	_ = object.Unmarshal([]byte(p.wire)) // these bytes came from Marshal
-	object.Spec.NodeName = p.NodeName
-	return object
-}
 
 // PlacedOn returns a copy of the pod that is placed on node.
 func (p *Pod) PlacedOn(node string) *Pod {

@@ -75,7 +75,7 @@ func Deleted(version string) Record { return Record{version: version} }
 // Replacing returns r as the successor of old. If a pod has not changed in what
 // decisions read, the result keeps old's Pod, which indexes know by its address.
 func (r Record) Replacing(old Record) Record {
-	if old.pod != nil && r.pod != nil && old.pod.wire == r.pod.wire {
+	if old.pod != nil && r.pod != nil && old.pod.sameAs(r.pod) {
 		r.pod = old.pod
 	}
 	return r
