@@ -32,12 +32,28 @@ type namedID struct {
 	id   nodeset.ID
 }
 
-func (o *nameOrder) CatchUp(Revision) {
-	o.nodes = o.nodes[:0]
-	for id := range o.cluster.present.All() {
-		o.nodes = append(o.nodes, namedID{o.cluster.nodes[id].Name, id})
+func byName(a, b namedID) int { return strings.Compare(a.name, b.name) }
+
+// CatchUp sorts only the nodes that changed, and merges them with the others.
+func (o *nameOrder) CatchUp(seen Revision) {
+	changed := nodeset.New(o.cluster.Capacity())
+	var added []namedID
+	for id := range o.cluster.LabelChanges.Since(seen) {
+		changed.Add(id)
+		if node := o.cluster.nodes[id]; node != nil {
+			added = append(added, namedID{node.Name, id})
+		}
 	}
-	slices.SortFunc(o.nodes, func(a, b namedID) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(added, byName)
+	kept := slices.DeleteFunc(o.nodes, func(node namedID) bool { return changed.Has(node.id) })
+
+	o.nodes = make([]namedID, 0, len(kept)+len(added))
+	for _, node := range added {
+		before, _ := slices.BinarySearchFunc(kept, node, byName)
+		o.nodes = append(append(o.nodes, kept[:before]...), node)
+		kept = kept[before:]
+	}
+	o.nodes = append(o.nodes, kept...)
 }
 
 func (o *nameOrder) Bytes() int { return 24 * cap(o.nodes) }

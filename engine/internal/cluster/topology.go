@@ -1,6 +1,13 @@
 package cluster
 
-import "github.com/berth-sched/berth/engine/internal/nodeset"
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/engine/internal/nodeset"
+)
 
 // NoDomain is the domain of a node that lacks the topology key.
 const NoDomain = -1
@@ -41,26 +48,86 @@ func (c *Cluster) NoTopology() *Topology { return c.Topology(noLabel) }
 // noLabel is not valid UTF-8, and so no label's key.
 const noLabel = "\xff"
 
-// CatchUp numbers the domains afresh; nodes rarely change labels.
-func (t *Topology) CatchUp(Revision) {
+// CatchUp implements View. Nodes come and go in proportion to the cluster's size, so each must cost little.
+func (t *Topology) CatchUp(seen Revision) {
+	changes := &t.cluster.LabelChanges
+	if seen == 0 || changes.now-seen > recentChanges {
+		t.numberAfresh()
+	} else {
+		changed := slices.Collect(changes.Since(seen))
+		t.leave(changed)
+		t.join(changed)
+	}
+	t.EmptyValue = t.domainOf(t.cluster.WithLabel(t.key, ""))
+	t.OneNodePerDomain = len(t.Members) == t.Nodes.Len()
+}
+
+func (t *Topology) numberAfresh() {
 	for id := range t.Domain {
 		t.Domain[id] = NoDomain
 	}
 	clear(t.Nodes)
 	t.Nodes.Include(t.cluster.WithLabelKey(t.key))
-	t.Members = t.Members[:0]
-	t.EmptyValue = NoDomain
-	for value, nodes := range t.cluster.nodeLabels.ByValue(t.key) {
-		domain := int32(len(t.Members))
-		t.Members = append(t.Members, nodes)
-		for id := range nodes.All() {
-			t.Domain[id] = domain
-		}
-		if value == "" {
-			t.EmptyValue = domain
-		}
+	t.Members = slices.AppendSeq(t.Members[:0], maps.Values(t.cluster.nodeLabels.ByValue(t.key)))
+	for domain := range t.Members {
+		t.number(int32(domain))
 	}
-	t.OneNodePerDomain = len(t.Members) == t.Nodes.Len()
+}
+
+func (t *Topology) number(domain int32) {
+	for id := range t.Members[domain].All() {
+		t.Domain[id] = domain
+	}
+}
+
+// leave takes nodes out of their domains, and drops the domains that had no others.
+func (t *Topology) leave(ids []nodeset.ID) {
+	var left []int32
+	for _, id := range ids {
+		if t.Nodes.Has(id) {
+			left = append(left, t.Domain[id])
+		}
+		t.Nodes.Remove(id)
+		t.Domain[id] = NoDomain
+	}
+	// The last domain takes a dropped one's number, so the highest go first.
+	slices.Sort(left)
+	for _, domain := range slices.Backward(slices.Compact(left)) {
+		if t.Nodes.Meets(t.Members[domain]) {
+			continue
+		}
+		last := int32(len(t.Members) - 1)
+		if domain != last {
+			t.Members[domain] = t.Members[last]
+			t.number(domain)
+		}
+		t.Members = t.Members[:last]
+	}
+}
+
+// join puts those nodes that exist and have the label into their domains.
+func (t *Topology) join(ids []nodeset.ID) {
+	for _, id := range ids {
+		node := t.cluster.nodes[id]
+		if node == nil || !metav1.HasLabel(node.ObjectMeta, t.key) {
+			continue
+		}
+		members := t.cluster.WithLabel(t.key, node.Labels[t.key])
+		t.Domain[id] = t.domainOf(members)
+		if t.Domain[id] == NoDomain {
+			t.Domain[id] = int32(len(t.Members))
+			t.Members = append(t.Members, members)
+		}
+		t.Nodes.Add(id)
+	}
+}
+
+// domainOf returns the domain of the nodes that have one value, or NoDomain if none of them is in Nodes.
+func (t *Topology) domainOf(members *nodeset.Posting) int32 {
+	if id, found := t.Nodes.FirstOf(members); found {
+		return t.Domain[id]
+	}
+	return NoDomain
 }
 
 // SameDomain returns every node that shares a domain with one of ids.

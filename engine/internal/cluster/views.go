@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// maxViewBytes bounds the memory of all views together.
-	maxViewBytes = 64 << 20
+	// maxViewBytes bounds the memory of all views together, unless viewBytesPerNode allows
+	// more. Views grow with the nodes, and the largest clusters need to keep as many.
+	maxViewBytes     = 64 << 20
+	viewBytesPerNode = 1 << 10
 	// viewOverheadBytes is what a view costs in fixed fields and cache entries.
 	viewOverheadBytes = 512
 )
@@ -23,7 +25,7 @@ type View interface {
 
 // Derive returns the view for key, caught up to now, the current revision of
 // what it depends on. Keys of different types never collide. Only the most
-// recently used views are kept, up to maxViewBytes, and none costs time at events.
+// recently used views are kept, up to a bound in bytes, and none costs time at events.
 //
 // Readers may share the result: the cluster cannot change while they read, so
 // only the first of them finds anything to catch up on.
@@ -44,7 +46,7 @@ func Derive[K comparable, V View](c *Cluster, key K, now Revision, create func()
 	view.CatchUp(entry.seen)
 	entry.view = view
 	entry.seen = now
-	c.views.resize(entry, viewOverheadBytes+view.Bytes())
+	c.views.resize(entry, viewOverheadBytes+view.Bytes(), max(maxViewBytes, viewBytesPerNode*c.Capacity()))
 	return view
 }
 
@@ -85,8 +87,8 @@ func (c *viewCache) entry(key any) *viewEntry {
 	return entry
 }
 
-// resize notes an entry's size, and drops views until all fit.
-func (c *viewCache) resize(entry *viewEntry, bytes int) {
+// resize notes an entry's size, and drops views until all fit in limit.
+func (c *viewCache) resize(entry *viewEntry, bytes, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if entry.element == nil {
@@ -94,10 +96,10 @@ func (c *viewCache) resize(entry *viewEntry, bytes int) {
 	}
 	c.bytes += bytes - entry.bytes
 	entry.bytes = bytes
-	if bytes > maxViewBytes {
+	if bytes > limit {
 		c.drop(entry) // rather than all the others first
 	}
-	for c.bytes > maxViewBytes {
+	for c.bytes > limit {
 		c.drop(c.byUse.Back().Value.(*viewEntry))
 	}
 }

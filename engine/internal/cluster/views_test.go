@@ -39,3 +39,17 @@ func TestViewsAreBoundedInBytesAndADroppedOneIsBuiltAfresh(t *testing.T) {
 		t.Errorf("the dropped view caught up from %v, want a new one, from 0", got.caughtUpFrom)
 	}
 }
+
+func TestALargeClusterKeepsAsManyViewsOfItsNodes(t *testing.T) {
+	const views = 500
+	c := New()
+	for c.Capacity() < 200_000 {
+		c.grow()
+	}
+	for key := range views {
+		Derive(c, key, 1, func() *recordingView { return &recordingView{bytes: c.Capacity()} })
+	}
+	if got := len(c.views.entries); got != views {
+		t.Errorf("%d views of a byte for each node are kept, want all %d", got, views)
+	}
+}
