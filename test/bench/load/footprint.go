@@ -42,11 +42,7 @@ func residentBytes(pid int) (float64, error) {
 }
 
 func checkFootprint(ctx context.Context, stock []contestant.Contestant) error {
-	w, err := scaled("realistic", func(w *workload.Workload) { w.PodsPerNode, w.Pending = 30, requestedPods })
-	if err != nil {
-		return err
-	}
-	cluster := w.Build()
+	cluster := workload.EveryKind.Scaled(*scale).Build()
 	size := fmt.Sprintf("%s realistic pods", report.Number(float64(len(cluster.Running))))
 	return withRig(ctx, cluster, func(r *rig) error {
 		berth, err := footprintOf(r.berth.PID(), r.startup)
@@ -68,7 +64,7 @@ func checkFootprint(ctx context.Context, stock []contestant.Contestant) error {
 		}.print()
 		row{
 			work: "Resident memory, " + size, against: "stock",
-			baseline: baseline.resident, berth: berth.resident, unit: bytesInMiB, atMost: 0.5,
+			baseline: baseline.resident, berth: berth.resident, unit: bytesInMiB, atMost: 0.15,
 		}.print()
 
 		var peaks [churnRounds]float64
@@ -100,42 +96,4 @@ func (c *churn) peakWhileReplacing(ctx context.Context, count int) (peak float64
 		peak = max(peak, resident)
 	}
 	return peak, c.awaitApplied(ctx, time.Minute)
-}
-
-// checkTenfold compares the service with itself, on clusters of two sizes.
-func checkTenfold(ctx context.Context, _ []contestant.Contestant) error {
-	w, err := scaled("spread")
-	if err != nil {
-		return err
-	}
-	larger := w
-	larger.Nodes *= 10
-	var (
-		footprints [2]footprint
-		perCall    [2]time.Duration
-	)
-	for i, w := range []workload.Workload{w, larger} {
-		cluster := w.Build()
-		err := withRig(ctx, cluster, func(r *rig) (err error) {
-			if footprints[i], err = footprintOf(r.berth.PID(), r.startup); err != nil {
-				return err
-			}
-			perCall[i], err = r.scoreEach(ctx, cluster.Pending, cluster.Expected)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	compare := func(what string, small, large float64, unit func(float64) string) {
-		work := fmt.Sprintf("%s at %s nodes", what, report.Number(float64(larger.Nodes)))
-		row{
-			work: work, against: report.Number(float64(w.Nodes)) + " nodes",
-			baseline: small, berth: large, unit: unit, atMost: 10,
-		}.print()
-	}
-	compare("`Score`", float64(perCall[0]), float64(perCall[1]), nanoseconds)
-	compare("Start to `SERVING`", float64(footprints[0].startup), float64(footprints[1].startup), nanoseconds)
-	compare("Resident memory", footprints[0].resident, footprints[1].resident, bytesInMiB)
-	return nil
 }

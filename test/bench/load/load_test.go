@@ -42,6 +42,12 @@ func TestSmallestCluster(t *testing.T) {
 		}
 	})
 
+	t.Run("the cluster of every kind is served, and every call on a growing one is answered", func(t *testing.T) {
+		if err := errors.Join(checkFootprint(t.Context(), nil), checkMillion(t.Context(), nil)); err != nil {
+			t.Fatal(err)
+		}
+	})
+
 	t.Run("every committed request gets a node after churn", func(t *testing.T) {
 		var requests []json.RawMessage
 		if err := json.Unmarshal([]byte(scoreRequests), &requests); err != nil || len(requests) != requestedPods {

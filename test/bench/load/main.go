@@ -20,7 +20,7 @@ import (
 var (
 	bin            = flag.String("bin", "../bin", "`directory` that holds berth")
 	tools          = flag.String("tools", "../bin/tools", "`directory` that holds ghz")
-	checkList      = flag.String("checks", "", "checks to run, comma-separated: score, events, new-shape, requeue, flood, second-simulation, replicas, drain-each, add-nodes, footprint, tenfold (default all)")
+	checkList      = flag.String("checks", "", "checks to run, comma-separated: score, events, new-shape, requeue, flood, second-simulation, replicas, drain-each, add-nodes, footprint, tenfold, million (default all)")
 	workloadList   = flag.String("workloads", "targeted", "workloads of the score check, comma-separated")
 	contestantList = flag.String("contestants", "default,tuned,berth", "stock schedulers to run beside Berth, comma-separated")
 	scale          = flag.Float64("scale", 1, "`factor` on the nodes and pending pods of every cluster")
@@ -49,6 +49,7 @@ var checks = []check{
 	{"add-nodes", checkAddNodes},
 	{"footprint", checkFootprint},
 	{"tenfold", checkTenfold},
+	{"million", checkMillion},
 }
 
 func main() {

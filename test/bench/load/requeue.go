@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -41,13 +42,18 @@ var wakeUps = []wakeUp{
 // objects returns the event's two sides, and their kind.
 func (u wakeUp) objects(cluster *workload.Cluster) (was, now kinds.Object) {
 	if u.event.Resource == fwk.Node {
-		node := cluster.Nodes[0].DeepCopy()
-		node.Name, node.Labels[corev1.LabelHostname] = "new-node", "new-node"
-		return nil, node
+		return nil, newNodeLike(cluster.Nodes[0], "new-node")
 	}
 	pod := cluster.Running[0].DeepCopy()
 	pod.Labels = cluster.Pending[0].Labels
 	return pod, nil
+}
+
+func newNodeLike(model *corev1.Node, name string) *corev1.Node {
+	node := model.DeepCopy()
+	node.Name = name
+	node.Labels[corev1.LabelHostname] = name
+	return node
 }
 
 // wakes says which pods the event must wake: all that lack room, or those that avoid the deleted pod's app.
@@ -78,40 +84,91 @@ func checkRequeue(ctx context.Context, stock []contestant.Contestant) error {
 func (r *rig) compareWakeUps(ctx context.Context, u wakeUp, cluster *workload.Cluster, withStock bool) error {
 	was, now := u.objects(cluster)
 	event := &berthv1.Event{Old: encode(was), New: encode(now)}
-	took, err := r.timeShouldRequeue(ctx, u, event, cluster.Pending)
+	want := u.wakes(cluster.Pending)
+	grouped, err := r.timeShouldRequeue(ctx, inGroups(event, cluster.Pending, u.rule), want)
+	if err != nil {
+		return err
+	}
+	oneByOne := inPods(event, cluster.Pending, u.rule)
+	listed, err := r.timeShouldRequeue(ctx, oneByOne, want)
+	if err != nil {
+		return err
+	}
+	decoding, err := timeDecoding(oneByOne())
 	if err != nil {
 		return err
 	}
 	var baseline time.Duration
 	if withStock {
-		if baseline, err = r.timeHints(ctx, u, was, now, cluster.Pending); err != nil {
+		baseline, err = r.timeHints(ctx, u, was, now, cluster.Pending)
+		if err != nil {
 			return err
 		}
 	}
-	row{
-		work: "`ShouldRequeue`, " + u.name, against: "stock's hints",
-		baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1,
-	}.print()
+	compare := func(work string, took time.Duration) {
+		row{
+			work: work, against: "stock's hints",
+			baseline: float64(baseline), berth: float64(took), unit: nanoseconds, atMost: 1,
+		}.print()
+	}
+	compare("`ShouldRequeue` with `groups`, "+u.name, grouped)
+	compare("`ShouldRequeue` with `pods`, "+u.name, listed)
+	compare("Decoding that request, and no more", decoding)
 	return nil
 }
 
-// timeShouldRequeue includes putting the request together, as the shim must for each event.
-func (r *rig) timeShouldRequeue(ctx context.Context, u wakeUp, event *berthv1.Event, parked []*corev1.Pod) (time.Duration, error) {
-	keys, want := make([]string, len(parked)), u.wakes(parked)
+// requeueRequest puts a request together, as a client must for each event.
+type requeueRequest func() *berthv1.ShouldRequeueRequest
+
+func inGroups(event *berthv1.Event, parked []*corev1.Pod, rule string) requeueRequest {
+	keys := make([]string, len(parked))
 	for i, pod := range parked {
 		keys[i] = cache.MetaObjectToName(pod).String()
 	}
+	return func() *berthv1.ShouldRequeueRequest {
+		group := &berthv1.RefusedGroup{Pods: strings.Join(keys, " "), RejectedBy: []string{rule}}
+		return &berthv1.ShouldRequeueRequest{Event: event, Groups: []*berthv1.RefusedGroup{group}}
+	}
+}
+
+func inPods(event *berthv1.Event, parked []*corev1.Pod, rule string) requeueRequest {
+	pods := make([]*berthv1.RefusedPod, len(parked))
+	for i, pod := range parked {
+		pods[i] = &berthv1.RefusedPod{Pod: podRef(pod.Name), RejectedBy: []string{rule}}
+	}
+	return func() *berthv1.ShouldRequeueRequest { return &berthv1.ShouldRequeueRequest{Event: event, Pods: pods} }
+}
+
+func (r *rig) timeShouldRequeue(ctx context.Context, request requeueRequest, want []bool) (time.Duration, error) {
 	awaitProfile := r.berth.Profile(ctx, *serviceProfile)
 	took, err := medianTime(func() error {
-		answer, err := r.client.ShouldRequeue(ctx, &berthv1.ShouldRequeueRequest{
-			Event: event, Groups: []*berthv1.RefusedGroup{{Pods: strings.Join(keys, " "), RejectedBy: []string{u.rule}}},
-		})
-		if groups := answer.GetGroups(); err == nil && (len(groups) != 1 || !slices.Equal(groups[0].GetRequeue(), want)) {
+		answer, err := r.client.ShouldRequeue(ctx, request())
+		if err == nil && !slices.Equal(woken(answer), want) {
 			return errors.New("the service woke the wrong pods")
 		}
 		return err
 	})
 	return took, errors.Join(err, awaitProfile())
+}
+
+func woken(answer *berthv1.ShouldRequeueResponse) []bool {
+	requeue := make([]bool, len(answer.GetDecisions()))
+	for i, decision := range answer.GetDecisions() {
+		requeue[i] = decision.GetRequeue()
+	}
+	for _, group := range answer.GetGroups() {
+		requeue = append(requeue, group.GetRequeue()...)
+	}
+	return requeue
+}
+
+// timeDecoding measures what gRPC does before it calls a handler, and so what no handler can get below.
+func timeDecoding(req *berthv1.ShouldRequeueRequest) (time.Duration, error) {
+	data, err := proto.Marshal(req)
+	if err != nil {
+		return 0, err
+	}
+	return medianTime(func() error { return proto.Unmarshal(data, &berthv1.ShouldRequeueRequest{}) })
 }
 
 func (r *rig) timeHints(ctx context.Context, u wakeUp, was, now any, parked []*corev1.Pod) (time.Duration, error) {

@@ -45,10 +45,10 @@ func gpusAllTaken(c *Cluster) {
 // addGPUs gives every other node large GPUs, and the rest small ones. Running pods hold one each of those that are taken.
 func (c *Cluster) addGPUs(taken func(n, memory int) int) {
 	class, _ := nvidia.Classes()
-	c.addDeviceObject(class)
+	c.add(class)
 	for n, node := range c.Nodes {
 		memory := []int{smallGPU, largeGPU}[n%2]
-		c.addDeviceObject(nvidia.WholeGPUs(node.Name, gpusPerNode, memory))
+		c.add(nvidia.WholeGPUs(node.Name, gpusPerNode, memory))
 		for i := range taken(n, memory) {
 			c.allocate(c.runningOn(n)[i], nvidia.GPUClass, fmt.Sprint("gpu-", i))
 		}
@@ -59,10 +59,10 @@ func (c *Cluster) addGPUs(taken func(n, memory int) int) {
 // its first GPU taken, and a seventh of the second, at a place that varies.
 func gpuPartitions(c *Cluster) {
 	_, class := nvidia.Classes()
-	c.addDeviceObject(class)
+	c.add(class)
 	for n, node := range c.Nodes {
 		for _, slice := range nvidia.PartitionedGPUs(node.Name, partitionedGPUsPerNode) {
-			c.addDeviceObject(slice)
+			c.add(slice)
 		}
 		c.allocate(c.runningOn(n)[0], nvidia.MIGClass, fmt.Sprint("gpu-0-mig-3g20gb-", 4*(n%2)))
 		c.allocate(c.runningOn(n)[1], nvidia.MIGClass, fmt.Sprint("gpu-1-mig-1g5gb-", n%7))
@@ -81,7 +81,8 @@ func (c *Cluster) runningOn(n int) []*corev1.Pod {
 	return c.Running[n*each : (n+1)*each]
 }
 
-func (c *Cluster) addDeviceObject(object kinds.Object) {
+// add gives object its TypeMeta, and makes it one of Others.
+func (c *Cluster) add(object kinds.Object) {
 	kind, _ := kinds.Of(object)
 	object.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind())
 	c.Others = append(c.Others, object)
@@ -95,7 +96,7 @@ func (c *Cluster) addResourceClaim(pod *corev1.Pod, requests ...resourcev1.Devic
 	claim.Spec.Devices.Requests = requests
 	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: name, ResourceClaimTemplateName: new(name)}}
 	pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: name, ResourceClaimName: &claim.Name}}
-	c.addDeviceObject(claim)
+	c.add(claim)
 	return claim
 }
 
