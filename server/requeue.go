@@ -54,10 +54,7 @@ func (s *Service) ShouldRequeue(
 			if err != nil {
 				return nil, err
 			}
-			for _, wake := range wakes {
-				decision := &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason}
-				resp.Decisions = append(resp.Decisions, decision)
-			}
+			resp.Decisions = requeueDecisions(wakes)
 		}
 		if len(groups) > 0 {
 			byGroup, err := e.Inspector().ShouldRequeueGroups(ctx, profile, before, after, groups)
@@ -75,6 +72,19 @@ func (s *Service) ShouldRequeue(
 	}
 	s.metrics.observeDecision("ShouldRequeue", time.Since(start), nil)
 	return resp, nil
+}
+
+// requeueDecisions makes one message for each run of equal answers, which most of them are.
+func requeueDecisions(wakes []engine.Wake) []*berthv1.RequeueDecision {
+	decisions := make([]*berthv1.RequeueDecision, len(wakes))
+	for i, wake := range wakes {
+		if i > 0 && wake == wakes[i-1] {
+			decisions[i] = decisions[i-1]
+		} else {
+			decisions[i] = &berthv1.RequeueDecision{Requeue: wake.Requeue, Rule: wake.Rule, Reason: wake.Reason}
+		}
+	}
+	return decisions
 }
 
 // resolveEach resolves the items of a request's field. The error has a gRPC status.

@@ -65,8 +65,7 @@ func complete(obj kinds.Object, r *report) error {
 // DecodePod is Decode for a pod to decide on, which may leave out its
 // apiVersion, kind and name.
 func DecodePod(data []byte) (pod *corev1.Pod, unknownFields []string, err error) {
-	pod = &corev1.Pod{}
-	unknownFields, err = Unmarshal(data, pod)
+	pod, unknownFields, err = unmarshalPod(data)
 	// A wrong kind explains every other complaint, so it comes first.
 	switch {
 	case pod.Kind != "" && pod.Kind != string(kinds.Pod):
@@ -81,6 +80,17 @@ func DecodePod(data []byte) (pod *corev1.Pod, unknownFields []string, err error)
 		return nil, unknownFields, errs.ToAggregate()
 	}
 	return pod, unknownFields, nil
+}
+
+// unmarshalPod is Unmarshal, which it needs only for a manifest with something to complain of.
+func unmarshalPod(data []byte) (pod *corev1.Pod, unknownFields []string, err error) {
+	pod = &corev1.Pod{}
+	if depth, _ := scanJSON(data); depth <= MaxDepth && unmarshalFlawless(data, pod) {
+		return pod, nil, nil
+	}
+	pod = &corev1.Pod{}
+	unknownFields, err = Unmarshal(data, pod)
+	return pod, unknownFields, err
 }
 
 // Unmarshal is the decoding step alone, for any Kubernetes type: no defaults and

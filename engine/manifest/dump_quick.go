@@ -20,11 +20,16 @@ var quickOptions = jsonv2.JoinOptions(
 	})),
 )
 
+// unmarshalFlawless reports false for an unknown or repeated field, or a value that is wrong or oversized.
+func unmarshalFlawless(data []byte, into kinds.Object) bool {
+	return jsonv2.Unmarshal(data, into, quickOptions) == nil
+}
+
 // decodeFlawless is DecodeAs at several times the speed, for the usual manifest with nothing
 // to complain of. For any other it returns nil, and leaves the complaint to DecodeAs.
 func decodeFlawless(info kinds.Info, data []byte) kinds.Object {
 	obj := info.New()
-	if jsonv2.Unmarshal(data, obj, quickOptions) != nil {
+	if !unmarshalFlawless(data, obj) {
 		return nil
 	}
 	if complete(obj, &report{checks: validity | limits, stored: Stored(obj)}) != nil {

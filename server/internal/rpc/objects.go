@@ -2,8 +2,8 @@ package rpc
 
 import (
 	"cmp"
-	"encoding/json"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -135,7 +135,7 @@ func decodeEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 // and ignoring one would answer a different question.
 func decodeManifest[T kinds.Object](fields *structpb.Struct, decode func([]byte) (T, []string, error)) (T, error) {
 	var none T
-	data, err := json.Marshal(fields.AsMap())
+	data, err := jsonv2.Marshal(fields.AsMap(), jsonv2.Deterministic(true))
 	if err != nil {
 		return none, Invalid("manifest", "%v", err)
 	}

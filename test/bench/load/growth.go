@@ -66,7 +66,7 @@ func checkMillion(ctx context.Context, _ []contestant.Contestant) error {
 		timed("`Score` once a node has joined", (*rig).scoreAfterNewNode),
 		timed("`Explain`", (*rig).explainOversized),
 		timed("The stream's cycle", (*rig).meanCycle),
-		timed("A first simulation, with its fork", (*rig).firstSimulation),
+		timed("A first simulation and its fork", (*rig).firstSimulation),
 	)
 }
 
@@ -136,11 +136,7 @@ func (r *rig) explainOversized(ctx context.Context, cluster *workload.Cluster) (
 	pod := cluster.Pending[0].DeepCopy()
 	pod.Name = "oversized"
 	pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("1000")
-	encoded, err := pod.Marshal()
-	if err != nil {
-		return 0, err
-	}
-	req := &berthv1.ExplainRequest{Pod: &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: encoded}}}
+	req := &berthv1.ExplainRequest{Pod: encodedPod(pod)}
 	return medianTime(func() error {
 		resp, err := r.client.Explain(ctx, req)
 		if err == nil && len(resp.GetExplanation().GetMisses()) == 0 {

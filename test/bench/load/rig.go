@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"runtime/debug"
-	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kinds"
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/test/bench/mockapi"
+	"github.com/berth-sched/berth/test/bench/report"
 	"github.com/berth-sched/berth/test/bench/service"
 	"github.com/berth-sched/berth/test/bench/workload"
 )
@@ -54,6 +57,10 @@ func podRef(name string) *berthv1.Pod {
 	return &berthv1.Pod{Source: &berthv1.Pod_Ref{Ref: &berthv1.PodRef{Namespace: workload.Namespace, Name: name}}}
 }
 
+func encodedPod(pod *corev1.Pod) *berthv1.Pod {
+	return &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: kinds.Marshal(pod)}}
+}
+
 // medianTime times work several times over.
 func medianTime(work func() error) (time.Duration, error) {
 	times := make([]time.Duration, 21)
@@ -64,6 +71,5 @@ func medianTime(work func() error) (time.Duration, error) {
 		}
 		times[i] = time.Since(start)
 	}
-	slices.Sort(times)
-	return times[len(times)/2], nil
+	return report.Median(times), nil
 }

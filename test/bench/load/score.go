@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	corev1 "k8s.io/api/core/v1"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
@@ -53,8 +54,19 @@ func (r *rig) scoreRates(ctx context.Context, name string, cluster *workload.Clu
 		if err := measure("`Score`, a manifest", manifestRequest); err != nil {
 			return err
 		}
+		encoded, err := protojson.Marshal(scoreRequestFor(cluster.Pending[0]))
+		if err != nil {
+			return err
+		}
+		if err := measure("`Score`, an encoded pod", string(encoded)); err != nil {
+			return err
+		}
 	}
 	return measure("`Score`, "+name, scoreRequests)
+}
+
+func scoreRequestFor(pod *corev1.Pod) *berthv1.ScoreRequest {
+	return &berthv1.ScoreRequest{Pod: encodedPod(pod), Limit: 1}
 }
 
 // scoreEach sends the pods one after another and returns the mean time of a
@@ -62,11 +74,7 @@ func (r *rig) scoreRates(ctx context.Context, name string, cluster *workload.Clu
 func (r *rig) scoreEach(ctx context.Context, pods []*corev1.Pod, expected map[string]workload.Outcome) (time.Duration, error) {
 	start := time.Now()
 	for _, pod := range pods {
-		encoded, err := pod.Marshal()
-		if err != nil {
-			return 0, err
-		}
-		answer, err := r.client.Score(ctx, &berthv1.ScoreRequest{Pod: &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: encoded}}, Limit: 1})
+		answer, err := r.client.Score(ctx, scoreRequestFor(pod))
 		if err != nil {
 			return 0, err
 		}

@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/test/bench/contestant"
+	"github.com/berth-sched/berth/test/bench/report"
 	"github.com/berth-sched/berth/test/bench/workload"
 )
 
@@ -47,11 +47,9 @@ func checkSecondSimulation(ctx context.Context, _ []contestant.Contestant) error
 			}
 			times[i] = time.Since(start)
 		}
-		first, later := times[0], times[1:]
-		slices.Sort(later)
 		row{
 			work: "A second simulation, at its fixed cost", against: "the first",
-			baseline: float64(first), berth: float64(later[len(later)/2]), unit: nanoseconds, atMost: 0.1,
+			baseline: float64(times[0]), berth: float64(report.Median(times[1:])), unit: nanoseconds, atMost: 0.1,
 		}.print()
 		return nil
 	})

@@ -46,14 +46,11 @@ func isBacked(c *cluster.Cluster, accounting feature.Accounting, name corev1.Res
 	return !accounting.IgnoreDeviceClasses && c.BackingClass(name) != nil
 }
 
-// roomFor returns how much of each of requests a node with allocatable has when it is empty.
-func (f *Fit) roomFor(c *cluster.Cluster, requests, allocatable object.Amounts) object.Amounts {
-	room := make(object.Amounts, len(requests))
-	for i, request := range requests {
-		room[i] = object.Amount{Name: request.Name, Value: allocatable.Of(request.Name)}
-		if room[i].Value <= 0 && isBacked(c, f.accounting, request.Name) {
-			room[i].Value = leftToDevices.Allocatable
-		}
+// roomFor returns how much of a resource a node with allocatable has when it is empty.
+func (f *Fit) roomFor(c *cluster.Cluster, name corev1.ResourceName, allocatable object.Amounts) int64 {
+	room := allocatable.Of(name)
+	if room <= 0 && isBacked(c, f.accounting, name) {
+		return leftToDevices.Allocatable
 	}
 	return room
 }

@@ -144,10 +144,15 @@ func (f *Fit) Hint(c *cluster.Cluster, e rule.Event) rule.Hint {
 		return nil
 	}
 	return rule.When("a node large enough for the pod was added or grew", func(pod *object.PendingPod) bool {
-		requests := f.Checked(pod)
-		had := f.roomFor(c, requests, before)
-		has := f.roomFor(c, requests, after)
-		return !anyRose(requests, has, requests) && anyRose(requests, had, has)
+		grew := false
+		for _, request := range f.Checked(pod) {
+			room := f.roomFor(c, request.Name, after)
+			if request.Value > room {
+				return false
+			}
+			grew = grew || room > f.roomFor(c, request.Name, before)
+		}
+		return grew
 	})
 }
 
