@@ -21,12 +21,18 @@ func (w *world) resourceClaim(namespace, name string) *resourcev1.ResourceClaim 
 }
 
 // applyResourceClaim leaves a claim that exists as it is: its spec cannot change, and it keeps its devices.
-func (w *world) applyResourceClaim(claim *resourcev1.ResourceClaim) {
-	if !w.has(kinds.ResourceClaim, kinds.KeyOf(claim)) {
-		claim.UID = w.newUID()
-		claim.Status = resourcev1.ResourceClaimStatus{}
-		w.put(claim)
+func (w *world) applyResourceClaim(manifest *resourcev1.ResourceClaim) {
+	if w.has(kinds.ResourceClaim, kinds.KeyOf(manifest)) {
+		return
 	}
+	claim := *manifest
+	claim.UID = w.newUID()
+	claim.Status = resourcev1.ResourceClaimStatus{}
+	if err := w.admission.Charge(&claim); err != nil {
+		w.warn("admission refuses ResourceClaim %s: %v", kinds.KeyOf(manifest), err)
+		return
+	}
+	w.put(&claim)
 }
 
 // resourceClaimNames lists the claims that a pod's object names.
@@ -52,7 +58,7 @@ func (r *run) generateClaims(p *pod) {
 		if exists || entry.ResourceClaimTemplateName == nil {
 			continue
 		}
-		claim, err := r.generateClaim(pod, entry)
+		claim, err := r.generateClaim(p, entry)
 		if err != nil {
 			p.lacksClaim = err.Error()
 			return
@@ -72,7 +78,8 @@ func withClaimStatus(pod *corev1.Pod, entry, claim string) *corev1.Pod {
 	return &copied
 }
 
-func (r *run) generateClaim(pod *corev1.Pod, entry corev1.PodResourceClaim) (*resourcev1.ResourceClaim, error) {
+func (r *run) generateClaim(p *pod, entry corev1.PodResourceClaim) (*resourcev1.ResourceClaim, error) {
+	pod := p.pendingPod.Object
 	name := *entry.ResourceClaimTemplateName
 	template := lookup[*resourcev1.ResourceClaimTemplate](r.world, kinds.ResourceClaimTemplate, pod.Namespace, name)
 	if template == nil {
@@ -81,11 +88,16 @@ func (r *run) generateClaim(pod *corev1.Pod, entry corev1.PodResourceClaim) (*re
 	}
 	claim := r.newClaimOf(pod, entry.Name)
 	claim.Spec = template.Spec.Spec
-	if err := r.quotas.Charge(claim); err != nil {
-		return nil, fmt.Errorf("admission refuses its ResourceClaim: %w", err)
+	return claim, r.admitClaim(p, claim)
+}
+
+// admitClaim stores a pod's new ResourceClaim, unless a quota refuses it.
+func (r *run) admitClaim(p *pod, claim *resourcev1.ResourceClaim) error {
+	if err := r.quotas.Charge(admission.ClaimOf(p.parsed, claim)); err != nil {
+		return fmt.Errorf("admission refuses its ResourceClaim: %w", err)
 	}
 	r.put(claim)
-	return claim, nil
+	return nil
 }
 
 // doubtTemplates notes a gap if the cluster may have a template that was not read.
@@ -111,7 +123,8 @@ func (w *world) newClaimOf(pod *corev1.Pod, suffix string) *resourcev1.ResourceC
 }
 
 // reserveClaims writes the allocations for a pod that has got its node, and adds it to the users of all its claims.
-func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) {
+// It fails, and changes nothing, if admission refuses the claim for the pod's extended resources.
+func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) error {
 	pod := p.pendingPod.Object
 	results := map[string]*resourcev1.AllocationResult{}
 	names := resourceClaimNames(pod)
@@ -120,7 +133,10 @@ func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) {
 		if name == "" {
 			claim := r.newClaimOf(pod, "extended-resources")
 			claim.Annotations = map[string]string{resourcev1.ExtendedResourceClaimAnnotation: "true"}
-			r.put(claim)
+			claim.Spec.Devices.Requests = allocation.Requests
+			if err := r.admitClaim(p, claim); err != nil {
+				return err
+			}
 			name = claim.Name
 			names = append(names, name)
 		}
@@ -140,6 +156,7 @@ func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) {
 		r.put(&claim)
 	}
 	p.resourceClaims = names
+	return nil
 }
 
 func otherUsers(claim *resourcev1.ResourceClaim, pod types.UID) []resourcev1.ResourceClaimConsumerReference {
@@ -168,9 +185,7 @@ func (w *world) releaseClaims(pod *object.Pod, names []string, quotas *admission
 		switch {
 		case len(users) == 0 && owner != nil && owner.Kind == kindPod && owner.UID == pod.UID:
 			w.delete(kinds.ResourceClaim, kinds.KeyOf(stored))
-			if stored.Annotations[resourcev1.ExtendedResourceClaimAnnotation] == "" { // its replacement is not charged
-				quotas.Release(stored)
-			}
+			quotas.Release(admission.ClaimOf(pod, stored))
 		case len(users) == len(stored.Status.ReservedFor):
 		case len(users) == 0:
 			w.deallocate(stored)

@@ -121,3 +121,50 @@ func TestDevices(t *testing.T) {
 		},
 	})
 }
+
+func TestQuotasCountDevicesUnderEveryName(t *testing.T) {
+	const (
+		byClass  = "gpu.deviceclass.resource.k8s.io/devices"
+		explicit = "example.com/gpu"
+		implicit = "deviceclass.resource.kubernetes.io/gpu"
+	)
+	quota := func(name string, hard int, status string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {%s: %d}}, status: {%s}}",
+			name, hard, status)
+	}
+	requesting := func(manifests, name string) string {
+		return strings.ReplaceAll(manifests, "requests: {cpu: 1}", "limits: {"+name+": 1}")
+	}
+	cluster := strings.Join(list{nodes(8, 8), gpuClass, gpusOn("n1", 4), gpusOn("n2", 4), gpuTemplate}, "\n---\n")
+	const heldByWeb = `name: held, annotations: {resource.kubernetes.io/extended-resource-claim: "true"},
+		ownerReferences: [{apiVersion: v1, kind: Pod, name: web-v1-0, uid: web-v1-0, controller: true}]`
+	running := requesting(withUIDs(web.on("n1"), "web", 1), explicit)
+	running = strings.Replace(running, "kind: Pod,", "kind: Pod, status: {extendedResourceClaimStatus: {resourceClaimName: held}},", 1)
+	running += "\n---\n" + allocatedClaim(heldByWeb, "n1", "web-v1-0")
+
+	three := web.named("new").scaled(3)
+	ways := map[string]string{
+		"a template": three.whose("resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}]").yaml(),
+		explicit:     requesting(three.yaml(), explicit),
+		implicit:     requesting(three.yaml(), implicit),
+	}
+	cases := map[string]verdictCase{}
+	for _, name := range []string{byClass, "requests." + explicit, "requests." + implicit, "count/resourceclaims.resource.k8s.io"} {
+		for way, manifest := range ways {
+			cases[name+" counts "+way+" once"] = verdictCase{
+				state: list{cluster, running, quota(name, 3, "")}, manifests: list{manifest},
+				want: DoesNotFit, says: list{"0 to 2 of 3", "exceeded quota"},
+			}
+		}
+		cases[name+" is given back"] = verdictCase{
+			state:     list{cluster, running, quota(name, 1, "")},
+			manifests: list{requesting(web.upgraded().having("strategy: {type: Recreate}").yaml(), explicit)}, want: Fits,
+		}
+		cases[name+" refuses a manifest's claim"] = verdictCase{
+			state:     list{cluster, quota(name, 1, "used: {"+name+": 1}")},
+			manifests: list{sharedClaim, web.whose("resourceClaims: [{name: gpu, resourceClaimName: shared}]").yaml()},
+			want:      DoesNotFit,
+		}
+	}
+	checkVerdicts(t, cases)
+}

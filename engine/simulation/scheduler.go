@@ -149,8 +149,13 @@ func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result eng
 	if err := r.checkStart(ctx, p, query, result.Node); err != nil {
 		return err
 	}
+	if refusal := r.reserveClaims(p, result.Devices); refusal != nil {
+		p.neverStarts = ""
+		p.lacksClaim = refusal.Error()
+		r.park(p, p.lacksClaim)
+		return nil
+	}
 	r.bindVolumes(result.Node, p.group.Namespace, result.Volumes)
-	r.reserveClaims(p, result.Devices)
 	r.engine.Simulator().Assume(p.pendingPod, result.Node, nil)
 	p.node = result.Node
 	p.placed = true

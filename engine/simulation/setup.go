@@ -61,13 +61,11 @@ func (w *world) applyObjects(ctx context.Context, req *Request) error {
 			return err
 		}
 		switch o := obj.(type) {
-		case *corev1.PersistentVolumeClaim:
+		case *corev1.PersistentVolumeClaim, *resourcev1.ResourceClaim:
 		case *corev1.PersistentVolume:
 			if !w.has(kinds.PersistentVolume, kinds.KeyOf(o)) { // applying it again would not unbind it
 				w.put(o)
 			}
-		case *resourcev1.ResourceClaim:
-			w.applyResourceClaim(o)
 		case *corev1.Node:
 			if !w.has(kinds.Node, kinds.KeyOf(o)) {
 				w.added = append(w.added, addedNode{Node: o})
@@ -114,15 +112,19 @@ func (w *world) deletePod(key cluster.Key) {
 // applyClaims comes once the claims' classes and volumes exist.
 func (w *world) applyClaims(ctx context.Context, req *Request) error {
 	for _, obj := range req.Manifests.objects {
-		claim, isClaim := obj.(*corev1.PersistentVolumeClaim)
-		if !isClaim || w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(claim)) {
-			continue
-		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if _, err := w.createClaim(claim, w.admission); err != nil {
-			w.warn("admission refuses claim %s: %v", kinds.KeyOf(claim), err)
+		switch claim := obj.(type) {
+		case *resourcev1.ResourceClaim:
+			w.applyResourceClaim(claim)
+		case *corev1.PersistentVolumeClaim:
+			if w.has(kinds.PersistentVolumeClaim, kinds.KeyOf(claim)) {
+				continue
+			}
+			if _, err := w.createClaim(claim, w.admission); err != nil {
+				w.warn("admission refuses claim %s: %v", kinds.KeyOf(claim), err)
+			}
 		}
 	}
 	return nil

@@ -28,6 +28,8 @@ type Chain struct {
 	// limitRanges and quotas are by namespace, in order of name.
 	limitRanges map[string][]*corev1.LimitRange
 	quotas      map[string][]quota
+	// extendedNames has the extended resources that each DeviceClass backs.
+	extendedNames map[string][]corev1.ResourceName
 	// knowsPriorities and knowsRuntimes say that a class that is not here does not exist.
 	knowsPriorities, knowsRuntimes bool
 }
@@ -45,7 +47,7 @@ func New(cluster Cluster) *Chain {
 		priorities:      manifest.NewPriorities(priorities),
 		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
 		limitRanges:     map[string][]*corev1.LimitRange{},
-		quotas:          readQuotas(cluster),
+		extendedNames:   readExtendedNames(cluster),
 		knowsPriorities: hasClasses && !slices.Contains(unlisted, kinds.PriorityClass),
 		knowsRuntimes:   hasClasses && !slices.Contains(unlisted, kinds.RuntimeClass),
 	}
@@ -55,6 +57,7 @@ func New(cluster Cluster) *Chain {
 	for _, limits := range list[*corev1.LimitRange](cluster, kinds.LimitRange) {
 		c.limitRanges[limits.Namespace] = append(c.limitRanges[limits.Namespace], limits)
 	}
+	c.quotas = c.readQuotas(cluster)
 	return c
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth-sched/berth/engine/internal/object"
@@ -24,7 +26,7 @@ type quota struct {
 
 // readQuotas trusts status.used, which also counts what Berth does not watch. For a
 // quota without a full status, such as a manifest's, it adds up the objects.
-func readQuotas(cluster Cluster) map[string][]quota {
+func (c *Chain) readQuotas(cluster Cluster) map[string][]quota {
 	quotas := map[string][]quota{}
 	uncounted := map[string][]quota{}
 	for _, stored := range list[*corev1.ResourceQuota](cluster, kinds.ResourceQuota) {
@@ -39,9 +41,19 @@ func readQuotas(cluster Cluster) map[string][]quota {
 	if len(uncounted) == 0 {
 		return quotas
 	}
+	isUncounted := func(r object.Record) bool { return uncounted[r.Namespace()] != nil }
+	pods := map[types.UID]*object.Pod{}
+	for _, record := range cluster.Select(kinds.Pod, isUncounted) {
+		pods[record.Pod().UID] = record.Pod()
+	}
 	for _, info := range kinds.All {
-		for _, record := range cluster.Select(info.Kind, func(r object.Record) bool { return uncounted[r.Namespace()] != nil }) {
-			charge(uncounted[record.Namespace()], record.Object())
+		for _, record := range cluster.Select(info.Kind, isUncounted) {
+			obj := record.Object()
+			if claim, ok := obj.(*resourcev1.ResourceClaim); ok {
+				owner, _ := kinds.ExtendedClaimOwner(claim)
+				obj = ClaimOf(pods[owner], claim)
+			}
+			charge(uncounted[record.Namespace()], obj, c.usageOf(obj))
 		}
 	}
 	return quotas
@@ -68,7 +80,7 @@ func (c *Chain) Charge(obj kinds.Object) error {
 	if len(quotas) == 0 {
 		return nil
 	}
-	usage := usageOf(obj)
+	usage := c.usageOf(obj)
 	for _, q := range quotas {
 		if !q.covers(obj) {
 			continue
@@ -80,7 +92,7 @@ func (c *Chain) Charge(obj kinds.Object) error {
 			return err
 		}
 	}
-	charge(quotas, obj)
+	charge(quotas, obj, usage)
 	return nil
 }
 
@@ -90,7 +102,7 @@ func (c *Chain) Release(obj kinds.Object) {
 		if !q.covers(obj) {
 			continue
 		}
-		for name, amount := range usageOf(obj) {
+		for name, amount := range c.usageOf(obj) {
 			used := q.used[name].DeepCopy()
 			used.Sub(amount)
 			if used.Sign() > 0 {
@@ -105,8 +117,7 @@ func (c *Chain) Release(obj kinds.Object) {
 // HasQuota reports whether Charge and Release could have any effect on pods in a namespace.
 func (c *Chain) HasQuota(namespace string) bool { return len(c.quotas[namespace]) > 0 }
 
-func charge(quotas []quota, obj kinds.Object) {
-	usage := usageOf(obj)
+func charge(quotas []quota, obj kinds.Object, usage corev1.ResourceList) {
 	for _, q := range quotas {
 		if !q.covers(obj) {
 			continue

@@ -9,7 +9,7 @@ import (
 // Shortage returns the first quota that has no room for count more objects like obj, or nil,
 // and the limits that would make that room.
 func (c *Chain) Shortage(obj kinds.Object, count int) (*corev1.ResourceQuota, corev1.ResourceList) {
-	usage := usageOf(obj)
+	usage := c.usageOf(obj)
 	for _, q := range c.quotas[obj.GetNamespace()] {
 		if !q.covers(obj) {
 			continue

@@ -13,7 +13,7 @@ import (
 )
 
 // usageOf is what an object counts for, under every name that a quota can give it.
-func usageOf(obj kinds.Object) corev1.ResourceList {
+func (c *Chain) usageOf(obj kinds.Object) corev1.ResourceList {
 	one := *resource.NewQuantity(1, resource.DecimalSI)
 	usage := corev1.ResourceList{}
 	switch o := obj.(type) {
@@ -21,7 +21,10 @@ func usageOf(obj kinds.Object) corev1.ResourceList {
 		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
 		usage = computeUsage(resourcehelper.PodRequests(o, options), resourcehelper.PodLimits(o, options))
 	case *resourcev1.ResourceClaim:
-		usage = deviceUsage(o)
+		usage = c.claimUsage(o, nil)
+	case extendedClaim:
+		usage = c.claimUsage(o.ResourceClaim, o.pod.Usage)
+		obj = o.ResourceClaim
 	case *corev1.PersistentVolumeClaim:
 		size := o.Spec.Resources.Requests.Storage().DeepCopy()
 		size.RoundUp(0)

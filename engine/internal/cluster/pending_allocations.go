@@ -21,6 +21,8 @@ type DeviceAllocation struct {
 	// ClaimVersion is the resourceVersion that was read, if it is known.
 	ClaimVersion string
 	Result       *resourcev1.AllocationResult
+	// Requests are those of the claim for extended resources, in a decision's result.
+	Requests []resourcev1.DeviceRequest
 }
 
 // pendingAllocation is a DeviceAllocation that a scheduler is writing. It outlives its pod's

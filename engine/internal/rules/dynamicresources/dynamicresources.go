@@ -144,7 +144,7 @@ func (r *Rule) Allocate(c *rule.Cycle, node *cluster.Node) (allocations []cluste
 		return nil
 	}
 	for i := range group.specs {
-		allocation := cluster.DeviceAllocation{}
+		allocation := cluster.DeviceAllocation{Requests: group.specs[i].Requests}
 		if i < len(claims.unallocated) {
 			claim := claims.unallocated[i]
 			allocation = cluster.DeviceAllocation{Claim: claim.Name, ClaimUID: claim.UID, ClaimVersion: claim.ResourceVersion}
