@@ -6,11 +6,10 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rules/taints"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -52,20 +51,15 @@ func (w *world) copyNodes(ctx context.Context, req *Request) error {
 
 // addCopy adds a node that is as m would be on joining the cluster.
 func (w *world) addCopy(m *model, name string) {
-	own := m.labelsOf(name)
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(m.Labels, own)},
-		Spec:       corev1.NodeSpec{Taints: slices.DeleteFunc(slices.Clone(m.Spec.Taints), taints.ReportsCondition)},
-		Status:     corev1.NodeStatus{Allocatable: m.Status.Allocatable, DeclaredFeatures: m.Status.DeclaredFeatures},
-	}
+	node := object.NodeLike(m.Node, name, m.identity)
+	node.Spec.Taints = slices.DeleteFunc(slices.Clone(m.Spec.Taints), taints.ReportsCondition)
 	w.put(node)
 	w.added = append(w.added, addedNode{Node: node, model: m})
 	if m.csiNode != nil {
-		meta := metav1.ObjectMeta{Name: name, Annotations: m.csiNode.Annotations}
-		w.put(&storagev1.CSINode{ObjectMeta: meta, Spec: m.csiNode.Spec})
+		w.put(object.CSINodeLike(m.csiNode, name))
 	}
 	w.copyPools(m.pools, name)
-	topology := &metav1.LabelSelector{MatchLabels: own}
+	topology := &metav1.LabelSelector{MatchLabels: m.labelsOf(name)}
 	for _, capacity := range m.capacities {
 		copied := *capacity
 		copied.Name = capacity.Name + "-" + name

@@ -71,14 +71,7 @@ func (w *world) modelOf(copies Copies) (*model, error) {
 
 // readModel finds what belongs to node in source, which is w itself or holds the objects of a file.
 func (w *world) readModel(source *world, node *corev1.Node) *model {
-	m := &model{Node: node, inCluster: source == w}
-	// A label whose value is the node's name identifies it, whatever its key.
-	hostname := cmp.Or(node.Labels[corev1.LabelHostname], node.Name)
-	for key, value := range node.Labels {
-		if value == node.Name || value == hostname {
-			m.identity = append(m.identity, key)
-		}
-	}
+	m := &model{Node: node, inCluster: source == w, identity: object.IdentityOf(node)}
 	if !m.inCluster && node.Labels[corev1.LabelHostname] == "" {
 		m.identity = append(m.identity, corev1.LabelHostname) // every kubelet sets it
 	}

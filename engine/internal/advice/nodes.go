@@ -1,14 +1,11 @@
 package advice
 
 import (
-	"cmp"
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/engine/internal/cluster"
+	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/internal/rule"
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -20,25 +17,12 @@ func AddNode(c *rule.Cycle, text string, model *cluster.Node, edit func(*corev1.
 	for c.Cluster.NodeNamed(name) != nil || len(c.Cluster.PodsOn(name)) > 0 {
 		name += "er"
 	}
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(model.Labels)},
-		Status: corev1.NodeStatus{
-			Allocatable:      model.Status.Allocatable.DeepCopy(),
-			DeclaredFeatures: model.Status.DeclaredFeatures,
-		},
-	}
-	hostname := cmp.Or(model.Labels[corev1.LabelHostname], model.Name)
-	for key, value := range node.Labels {
-		if value == model.Name || value == hostname {
-			node.Labels[key] = name
-		}
-	}
+	node := object.NodeLike(model.Node, name, object.IdentityOf(model.Node))
 	edit(node)
 
 	change := rule.Create(text, node)
 	if csiNode := c.Cluster.CSINode(model.Name); csiNode != nil {
-		meta := metav1.ObjectMeta{Name: name, Annotations: csiNode.Annotations}
-		change.Effects = append(change.Effects, rule.Edit{New: &storagev1.CSINode{ObjectMeta: meta, Spec: csiNode.Spec}})
+		change.Effects = append(change.Effects, rule.Edit{New: object.CSINodeLike(csiNode, name)})
 	}
 	for _, pod := range model.Pods {
 		if pod.Owner().Kind == string(kinds.DaemonSet) {

@@ -166,9 +166,8 @@ func (c *Cycle) CanSpare(other *object.Pod) bool {
 	companion := slices.ContainsFunc(c.Pod.Terms, func(t *object.Term) bool {
 		return t.Role == object.RequiredAffinity && c.Cluster.Matches(t.Pods, other)
 	})
-	disks := slices.Collect(c.Cluster.DisksOf(c.Pod.Pod))
 	for disk := range c.Cluster.DisksOf(other) {
-		companion = companion || disk != (object.Disk{}) && slices.Contains(disks, disk)
+		companion = companion || c.ownDisks()[disk]
 	}
 	pinned := slices.ContainsFunc(other.PVCs, func(use object.PVCRef) bool {
 		claim := c.Cluster.PVC(use.Key)
@@ -179,6 +178,21 @@ func (c *Cycle) CanSpare(other *object.Pod) bool {
 		return volume != nil && volume.Affinity.Exact.Restricted() && c.Select(volume.Affinity.Exact).Len() == 1
 	})
 	return !companion && !pinned && c.mayDisturb(other)
+}
+
+type diskSet map[object.Disk]bool
+
+func (diskSet) CycleNote() {}
+
+// ownDisks are the disks of the pod that exist already.
+func (c *Cycle) ownDisks() diskSet {
+	return Once(c, "own disks", func() diskSet {
+		disks := diskSet{}
+		for disk := range c.Cluster.DisksOf(c.Pod.Pod) {
+			disks[disk] = disk != object.Disk{}
+		}
+		return disks
+	})
 }
 
 // ReleaseVolume is the change that frees a claim or disk which holders keep to themselves.

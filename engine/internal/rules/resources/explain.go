@@ -240,11 +240,14 @@ func podsToMove(c *rule.Cycle, node *cluster.Node, p *probe) []*object.Pod {
 		if help, _ := rate(best); help == 0 {
 			return nil
 		}
-		left = slices.DeleteFunc(left, func(pod *object.Pod) bool { return pod == best })
-		if c.CanSpare(best) {
-			chosen = append(chosen, best)
-			p.Update(best, -1)
+		if !c.CanSpare(best) {
+			// All such pods go at once, or each would cost a round.
+			left = slices.DeleteFunc(left, func(pod *object.Pod) bool { return !c.CanSpare(pod) })
+			continue
 		}
+		left = slices.DeleteFunc(left, func(pod *object.Pod) bool { return pod == best })
+		chosen = append(chosen, best)
+		p.Update(best, -1)
 	}
 	return chosen
 }
