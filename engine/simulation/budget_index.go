@@ -16,7 +16,8 @@ import (
 
 // namespaceBudgets indexes one namespace's PodDisruptionBudgets as they are before any run.
 type namespaceBudgets struct {
-	index selector.PodIndex[*storedBudget]
+	namespace string
+	index     selector.PodIndex[*storedBudget]
 	// covered says that each budget has its pods.
 	covered bool
 }
@@ -42,7 +43,7 @@ func (w *world) budgetsIn(namespace string) *namespaceBudgets {
 	if budgets := w.pods.budgets[namespace]; budgets != nil {
 		return budgets
 	}
-	budgets := &namespaceBudgets{index: selector.NewPodIndex[*storedBudget]()}
+	budgets := &namespaceBudgets{namespace: namespace, index: selector.NewPodIndex[*storedBudget]()}
 	inNamespace := func(b *policyv1.PodDisruptionBudget) bool { return b.Namespace == namespace }
 	for _, stored := range sortedWhere(w, kinds.PodDisruptionBudget, inNamespace) {
 		// A selector that cannot be parsed covers no pod.
@@ -55,10 +56,10 @@ func (w *world) budgetsIn(namespace string) *namespaceBudgets {
 	return budgets
 }
 
-// covering returns a pod's budgets, in order of name.
-func (n *namespaceBudgets) covering(pod *object.Pod) (budgets []*storedBudget) {
-	for b := range n.index.Candidates(pod.Namespace, pod.Labels) {
-		if b.selector.Matches(pod.Labels) {
+// covering returns the budgets of a pod with these labels, in order of name.
+func (n *namespaceBudgets) covering(set labels.Set) (budgets []*storedBudget) {
+	for b := range n.index.Candidates(n.namespace, set) {
+		if b.selector.Matches(set) {
 			budgets = append(budgets, b)
 		}
 	}
@@ -74,7 +75,7 @@ func (w *world) readCoverage(b *storedBudget) {
 	if budgets := w.budgetsIn(b.Namespace); !budgets.covered {
 		budgets.covered = true
 		for _, pod := range w.pods.byNamespace[b.Namespace] {
-			for _, each := range budgets.covering(pod) {
+			for _, each := range budgets.covering(pod.Labels) {
 				each.pods = append(each.pods, pod)
 			}
 		}

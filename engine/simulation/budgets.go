@@ -3,12 +3,14 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
@@ -27,33 +29,55 @@ type budget struct {
 
 // findBudgets starts to follow the budgets that cover a pod to evict.
 func (r *run) findBudgets(ctx context.Context) error {
+	var inOrder []*budget
 	followed := map[*storedBudget]*budget{}
 	for _, p := range r.drain.pods {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for _, stored := range r.budgetsIn(p.group.Namespace).covering(p.parsed) {
+		for _, stored := range r.budgetsIn(p.group.Namespace).covering(p.labels()) {
 			b := followed[stored]
 			if b == nil {
 				b = &budget{storedBudget: stored}
 				followed[stored] = b
-				r.countBudget(b)
-				r.drain.budgets[b.Namespace] = append(r.drain.budgets[b.Namespace], b)
+				inOrder = append(inOrder, b)
+				r.loadCovered(b)
 			}
 			r.drain.covering[p] = append(r.drain.covering[p], b)
 		}
 	}
+	r.drain.budgets = followed
+
+	// One pass over the run's pods serves all budgets.
+	members := map[*budget][]*pod{}
+	for _, g := range r.groups {
+		for _, p := range g.pods {
+			for _, b := range r.budgetsOf(p) {
+				members[b] = append(members[b], p)
+			}
+		}
+	}
+	for _, b := range inOrder {
+		r.countBudget(b, members[b])
+	}
 	return nil
 }
 
-// enrol puts a pod that is new to the run under the budgets that are followed.
-func (r *run) enrol(p *pod) {
-	for _, b := range r.drain.budgets[p.group.Namespace] {
-		if b.selector.Matches(p.labels()) {
-			p.healthyIn = append(p.healthyIn, b)
+// budgetsOf returns those of a pod's budgets that are followed.
+func (r *run) budgetsOf(p *pod) (budgets []*budget) {
+	if len(r.drain.budgets) == 0 {
+		return nil
+	}
+	for _, stored := range r.budgetsIn(p.group.Namespace).covering(p.labels()) {
+		if b := r.drain.budgets[stored]; b != nil {
+			budgets = append(budgets, b)
 		}
 	}
+	return budgets
 }
+
+// enrol puts a pod that is new to the run under the budgets that are followed.
+func (r *run) enrol(p *pod) { p.healthyIn = append(p.healthyIn, r.budgetsOf(p)...) }
 
 func (p *pod) labels() labels.Set {
 	if p.stored {
@@ -62,45 +86,48 @@ func (p *pod) labels() labels.Set {
 	return p.admitted.Labels
 }
 
-func (r *run) countBudget(b *budget) {
+// loadCovered brings the workloads under a budget into the run.
+func (r *run) loadCovered(b *budget) {
 	r.readCoverage(b.storedBudget)
 	if b.Status.ExpectedPods > 0 && b.ready > int(b.Status.CurrentHealthy) {
 		for _, parsed := range b.pods {
 			r.follow(parsed) // any of them may be one that the status does not count
 		}
 	}
+	for _, covered := range b.workloads {
+		r.bystander(covered.Ref)
+	}
+}
+
+// countBudget works out a budget's status. members are the run's pods under it, group by group.
+func (r *run) countBudget(b *budget, members []*pod) {
+	r.work += len(members)
 	resting := map[*group]int{}
 	for _, covered := range b.workloads {
 		resting[r.bystander(covered.Ref)] = covered.pods
 	}
-
+	groups := sets.New[*group]()
 	var running, active []*pod
-	allResting := 0
-	for _, g := range r.groups {
-		if g.Namespace != b.Namespace {
-			continue
+	for _, p := range members {
+		if p.stored {
+			resting[p.group]--
 		}
-		r.work += len(g.pods)
-		before := len(active)
-		for _, p := range g.pods {
-			if !b.selector.Matches(p.labels()) {
-				continue
-			}
-			if p.stored {
-				resting[g]--
-			}
-			if p.stored && p.parsed.NodeName != "" {
-				running = append(running, p)
-			}
-			if p.active() {
-				active = append(active, p)
-			}
+		if p.stored && p.parsed.NodeName != "" {
+			running = append(running, p)
 		}
-		allResting += max(resting[g], 0)
-		if len(active) > before || resting[g] > 0 {
-			b.groups = append(b.groups, g)
+		if p.active() {
+			active = append(active, p)
+			groups.Insert(p.group)
 		}
 	}
+	allResting := 0
+	for g, count := range resting {
+		if count > 0 {
+			allResting += count
+			groups.Insert(g)
+		}
+	}
+	b.groups = slices.SortedFunc(maps.Keys(groups), func(a, b *group) int { return compareRefs(a.Ref, b.Ref) })
 	b.healthy = allResting
 	unready := r.unreadyPods(b, running, allResting)
 	for _, p := range active {

@@ -14,8 +14,8 @@ import (
 
 // drain is the state of kubectl drain on all the drained nodes.
 type drain struct {
-	// budgets has, by namespace, those that cover a pod to evict.
-	budgets map[string][]*budget
+	// budgets has those that cover a pod to evict.
+	budgets map[*storedBudget]*budget
 	// covering has each pod to evict, with its budgets.
 	covering map[*pod][]*budget
 	pods     []*pod
@@ -43,7 +43,6 @@ func (r *run) loseRemovedPods(ctx context.Context) error {
 
 // startDrain asks to evict every pod of the drained nodes, but for daemons and mirror pods.
 func (r *run) startDrain(ctx context.Context) error {
-	r.drain.budgets = map[string][]*budget{}
 	r.drain.covering = map[*pod][]*budget{}
 	for _, parsed := range r.pods.displaced {
 		if err := ctx.Err(); err != nil {

@@ -24,8 +24,11 @@ type Shrink struct {
 type KeptNode struct{ Node, Reason string }
 
 const (
-	// shrinkBudget is where the search stops trying more nodes, which takes a few hundred nodes to reach.
+	// shrinkBudget is where the search stops trying more nodes, in pods placed.
 	shrinkBudget = 500_000
+	// reconsiderBudget is how much may go on trying many kept nodes again without a gain. Each such trial moves
+	// the pods of all that are gone, so trying every node would grow with the square of the cluster.
+	reconsiderBudget = 50_000
 
 	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
@@ -116,8 +119,8 @@ func (s *shrinker) candidates(ctx context.Context) (workers, controlPlane []stri
 }
 
 // drainAll leaves each candidate gone or kept.
-func (s *shrinker) drainAll(ctx context.Context, candidates []string) (err error) {
-	candidates, err = s.screen(ctx, candidates)
+func (s *shrinker) drainAll(ctx context.Context, all []string) error {
+	candidates, err := s.screen(ctx, all)
 	guess := len(candidates)
 	for err == nil && len(candidates) > 0 && (s.spent < shrinkBudget || len(s.gone) == 0) {
 		before := len(s.gone)
@@ -131,7 +134,7 @@ func (s *shrinker) drainAll(ctx context.Context, candidates []string) (err error
 		return err
 	}
 	s.keepAll(candidates, reasonUntried)
-	return s.reconsider(ctx)
+	return s.reconsider(ctx, all)
 }
 
 // extend adds the longest start of candidates that it can to gone, and keeps the next. It returns the rest.
@@ -176,15 +179,22 @@ func newGap(gaps, known []Unjudged) string {
 }
 
 // reconsider tries each kept node together with all that are gone, since an earlier reason may no longer hold.
-func (s *shrinker) reconsider(ctx context.Context) error {
+func (s *shrinker) reconsider(ctx context.Context, candidates []string) error {
+	spentAtLastGain := s.spent
 	for before := -1; before != len(s.gone); {
 		before = len(s.gone)
-		for _, node := range slices.Sorted(maps.Keys(s.kept)) {
-			if s.kept[node].with == len(s.gone) || s.spent > shrinkBudget {
+		for _, node := range candidates {
+			if s.spent > shrinkBudget || len(s.kept) > maxFullTrials && s.spent-spentAtLastGain > reconsiderBudget {
+				return nil
+			}
+			if kept, isKept := s.kept[node]; !isKept || kept.with == len(s.gone) {
 				continue
 			}
 			if _, err := s.extend(ctx, []string{node}, 1); err != nil {
 				return err
+			}
+			if _, isKept := s.kept[node]; !isKept {
+				spentAtLastGain = s.spent
 			}
 		}
 	}
