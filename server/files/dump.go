@@ -98,7 +98,7 @@ func (d *dump) index() bool {
 		return false
 	}
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() <= maxLooseJSON {
+	if err != nil || !info.Mode().IsRegular() || info.Size() <= maxByHand {
 		return false
 	}
 	file, err := os.Open(filepath.Clean(path))

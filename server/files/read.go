@@ -90,9 +90,9 @@ func parseText(name string, text []byte, aliases *yamltext.AliasBudget) ([]value
 
 var jsonOpening = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 
-// maxLooseJSON is the size up to which broken JSON is tried as YAML. What is
+// maxByHand is the size up to which what fails to parse is tried in another way. What is
 // larger was not written by hand.
-const maxLooseJSON = 1 << 20
+const maxByHand = 1 << 20
 
 // parseDocument reads YAML, or any number of JSON values.
 func (y yamlParser) parseDocument(p passage) ([]value, error) {
@@ -101,7 +101,7 @@ func (y yamlParser) parseDocument(p passage) ([]value, error) {
 		return []value{v}, err
 	}
 	values, err := parseJSON(p)
-	if err != nil && len(p.text) <= maxLooseJSON {
+	if err != nil && len(p.text) <= maxByHand {
 		// YAML in flow style begins the same way.
 		v, yamlErr := y.parse(p)
 		if yamlErr == nil || errors.Is(yamlErr, yamltext.ErrExcessiveAliasing) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,24 +25,37 @@ type yamlParser struct {
 // parse parses one document, item by item if it is a list.
 func (y yamlParser) parse(document passage) (value, error) {
 	shell, items := splitItems(document)
-	list, err := y.convert(shell)
-	if err == nil && isCutShort(document, list) {
-		return value{}, &Error{document.place, errCutShort}
-	}
 	if items == nil {
-		return list, err
+		return y.convertWhole(document)
 	}
-	if err == nil && !list.isList() {
+	list, err := y.convertWhole(shell)
+	if err == nil && (!list.isList() || len(list.items) > 0 || slices.Contains(list.RepeatedKeys, "items")) {
 		return y.convert(document)
 	}
 	if err == nil {
 		list.items, err = inParallel(items, y.convertItem)
 	}
-	if err != nil && strings.Contains(err.Error(), "unknown anchor") {
+	switch {
+	case err == nil:
+		return list, nil
+	case strings.Contains(err.Error(), "unknown anchor"):
 		// The parts refer to each other, so they must be read together.
-		return y.convert(document)
+		return y.convertWhole(document)
+	case len(document.text) <= maxByHand:
+		// Quotes and brackets may go on at any indentation, so a cut can fall within them.
+		if whole, wholeErr := y.convertWhole(document); wholeErr == nil {
+			return whole, nil
+		}
 	}
-	return list, err
+	return value{}, err
+}
+
+func (y yamlParser) convertWhole(document passage) (value, error) {
+	v, err := y.convert(document)
+	if err == nil && isCutShort(document, v) {
+		return value{}, &Error{document.place, errCutShort}
+	}
+	return v, err
 }
 
 var errCutShort = errors.New(`the list has no "kind: List", so the file was probably cut short`)
