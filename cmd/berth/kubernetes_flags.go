@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -77,11 +78,14 @@ func (g *gatesFlag) Set(text string) error {
 		name, value, _ := strings.Cut(pair, "=")
 		name = strings.TrimPrefix(strings.TrimSpace(name), "kube:")
 		on, err := strconv.ParseBool(strings.TrimSpace(value))
-		if err != nil || name == "" {
+		if err != nil || name == "" || strings.ContainsFunc(name, unicode.IsSpace) || strings.Contains(name, ":") {
 			return fmt.Errorf("%q is not NAME=true or NAME=false", pair)
 		}
 		if name == "AllAlpha" || name == "AllBeta" {
 			return fmt.Errorf("%s is not supported: name the gates", name)
+		}
+		if earlier, given := (*g)[name]; given && earlier != on {
+			return fmt.Errorf("%s was already given as %t, and takes only one value", name, earlier)
 		}
 		(*g)[name] = on
 	}

@@ -48,6 +48,30 @@ func TestVersion(t *testing.T) {
 	}
 }
 
+// startService runs berth serve on loopback until the test ends, and returns what it logs of its addresses.
+func startService(t *testing.T, flags ...string) (logged struct{ Address, URL string }) {
+	t.Helper()
+	logs, logWriter := io.Pipe()
+	served := make(chan error, 1)
+	go func() {
+		args := append([]string{"serve", "--listen", "127.0.0.1:0", "--log-format", "json"}, flags...)
+		served <- execute(t.Context(), logWriter, args...)
+		_ = logWriter.Close()
+	}()
+	t.Cleanup(func() {
+		if err := <-served; err != nil {
+			t.Errorf("serving: %v", err)
+		}
+	})
+	for lines := bufio.NewScanner(logs); logged.Address == "" && lines.Scan(); {
+		if err := json.Unmarshal(lines.Bytes(), &logged); err != nil {
+			t.Errorf("not a JSON log line: %s", lines.Text())
+		}
+	}
+	go func() { _, _ = io.Copy(io.Discard, logs) }()
+	return logged
+}
+
 func TestServeFromFiles(t *testing.T) {
 	config := writeFile(t, `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -55,22 +79,8 @@ profiles:
 - schedulerName: lenient
   plugins: {multiPoint: {disabled: [{name: TaintToleration}]}}
 `)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	logs, logWriter := io.Pipe()
-	served := make(chan error, 1)
-	go func() {
-		served <- execute(ctx, logWriter, "serve", "--from", exampleCluster, "--config", config,
-			"--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--log-format", "json")
-		_ = logWriter.Close()
-	}()
-	var logged struct{ Address, URL string }
-	for lines := bufio.NewScanner(logs); logged.Address == "" && lines.Scan(); {
-		if err := json.Unmarshal(lines.Bytes(), &logged); err != nil {
-			t.Fatalf("not a JSON log line: %s", lines.Text())
-		}
-	}
-	go func() { _, _ = io.Copy(io.Discard, logs) }()
+	ctx := t.Context()
+	logged := startService(t, "--from", exampleCluster, "--config", config, "--metrics-listen", "127.0.0.1:0")
 
 	conn, err := new(transport.ClientOptions).Dial(logged.Address)
 	if err != nil {
@@ -96,11 +106,6 @@ profiles:
 	_ = resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		t.Errorf("/readyz: %s", resp.Status)
-	}
-
-	cancel()
-	if err := <-served; err != nil {
-		t.Errorf("shutting down: %v", err)
 	}
 }
 

@@ -36,11 +36,15 @@ func program(t *testing.T, name, stdin string, args ...string) outcome {
 // The manual's transcripts are tests.
 func TestTheManualShowsRealOutput(t *testing.T) {
 	t.Chdir("../..")
-	manual, err := os.ReadFile("docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
+	var transcripts [][]string
+	pattern := regexp.MustCompile("(?s)```console\n[$] berth ([^\n]*)\n(.*?)```")
+	for _, page := range []string{"docs/cli.md", "docs/capacity.md"} {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		transcripts = append(transcripts, pattern.FindAllStringSubmatch(string(text), -1)...)
 	}
-	transcripts := regexp.MustCompile("(?s)```console\n[$] berth ([^\n]*)\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	if len(transcripts) == 0 {
 		t.Fatal("found no transcripts")
 	}

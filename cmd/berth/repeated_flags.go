@@ -12,7 +12,8 @@ import (
 // one value for a later one, as pflag does.
 func refuseRepeatedFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if _, isList := flag.Value.(pflag.SliceValue); isList {
+		switch flag.Value.(type) {
+		case pflag.SliceValue, *gatesFlag: // they drop none
 			return
 		}
 		flag.Value = &singleValue{Value: flag.Value, given: map[string]string{}}
@@ -33,7 +34,7 @@ type singleValue struct {
 }
 
 func (v *singleValue) Set(text string) error {
-	isMap := v.Type() == "stringToString" || v.Type() == "mapStringBool"
+	isMap := v.Type() == "stringToString"
 	entries := []string{text}
 	if isMap {
 		entries = strings.Split(text, ",")

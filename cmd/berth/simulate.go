@@ -137,7 +137,7 @@ func (f *simulateFlags) request(cmd *cobra.Command, c *console) (req *berthv1.Si
 	}
 	req.MaxReplicas = f.replicas == "max"
 	if given("replicas") && !req.GetMaxReplicas() {
-		replicas, err := parseCount("replicas", f.replicas, "max")
+		replicas, err := parseCount("--replicas", f.replicas, "max")
 		if err != nil {
 			return nil, err
 		}
@@ -157,7 +157,7 @@ func (f *simulateFlags) request(cmd *cobra.Command, c *console) (req *berthv1.Si
 func splitTargets(verb string, targets []string, selector string) (names []string, _ string, err error) {
 	for _, target := range targets {
 		switch {
-		case !strings.ContainsAny(target, "=!("): // no node's name has these
+		case !strings.ContainsAny(target, "=!(<>"): // no node's name has these
 			for name := range strings.SplitSeq(target, ",") {
 				names = append(names, strings.TrimPrefix(name, "node/"))
 			}

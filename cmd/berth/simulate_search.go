@@ -17,11 +17,11 @@ import (
 
 const auto = "auto"
 
-// parseCount reads the value of a flag that also takes a word.
-func parseCount(flag, value, word string) (int32, error) {
+// parseCount reads the value of a flag, or of a field of the page, that also takes a word.
+func parseCount(name, value, word string) (int32, error) {
 	count, err := strconv.ParseInt(value, 10, 32)
 	if err != nil || count < 0 {
-		return 0, fmt.Errorf("--%s: want a number from 0 up, or %s, and not %q", flag, word, value)
+		return 0, fmt.Errorf("%s: want a number from 0 up, or %s, and not %q", name, word, value)
 	}
 	return int32(count), nil
 }
@@ -47,7 +47,7 @@ func parseCopies(counts, likes []string) (all []*berthv1.NodeCopies, err error) 
 		if len(models) > 1 {
 			return nil, fmt.Errorf("--like: %s holds %d nodes, and only --add-nodes auto chooses among them", like, len(models))
 		}
-		models[0].Count, err = parseCount("add-nodes", count, auto)
+		models[0].Count, err = parseCount("--add-nodes", count, auto)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestSearches(t *testing.T) {
@@ -16,6 +18,7 @@ func TestSearches(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: q}, spec: {nodeName: n2, containers: [{name: c}]}}
 `
 	from := writeFile(t, cluster)
+	sources := []string{"--from " + from, "--server " + startService(t, "--from", from).Address}
 	large := strings.Replace(emptyNode, "n1", "large", 1)
 	model := writeFile(t, large)
 	models := writeFile(t, large+strings.Replace(strings.Replace(emptyNode, "n1", "huge", 1), "110", "500", 1))
@@ -49,11 +52,19 @@ func TestSearches(t *testing.T) {
 		{"", "--add-nodes 1 --like " + writeFile(t, web), 1, []string{"holds no Node"}},
 		{web, "-f - --replicas most", 1, []string{"or max"}},
 	} {
-		got := berth(t, c.manifests, strings.Fields("simulate --from "+from+" "+c.args)...)
-		for _, want := range c.says {
-			if got.status != c.status || !strings.Contains(got.stdout+got.stderr, want) {
-				t.Errorf("%s: got status %d and\n%s\nwant %d and %q", c.args, got.status, got.stdout+got.stderr, c.status, want)
+		var reports []string
+		for _, source := range sources {
+			args := source + " " + c.args
+			got := berth(t, c.manifests, strings.Fields("simulate "+args)...)
+			reports = append(reports, got.stdout)
+			for _, want := range c.says {
+				if got.status != c.status || !strings.Contains(got.stdout+got.stderr, want) {
+					t.Errorf("%s: got status %d and\n%s\nwant %d and %q", args, got.status, got.stdout+got.stderr, c.status, want)
+				}
 			}
+		}
+		if diff := cmp.Diff(reports[0], reports[1]); diff != "" {
+			t.Errorf("%s (-files +service):\n%s", c.args, diff)
 		}
 	}
 }

@@ -35,10 +35,8 @@ func readForm(form ui.Form, defaultNamespace string) (question ui.Question, err 
 	if err != nil {
 		return question, err
 	}
-	if form.Pending != "" {
-		req.Pending = new(form.Pending == "true")
-	}
 	err = errors.Join(
+		setPending(req, form.Pending),
 		setReplicas(req, strings.TrimSpace(form.Replicas)),
 		setCopies(req, strings.TrimSpace(form.AddNodes), namesIn(form.Like)),
 		setSearch(req, form.Search),
@@ -80,12 +78,16 @@ func readTargets(verb, text string) (names []string, selector string, err error)
 	return splitTargets(verb, namesIn(text), "") // people put spaces after commas
 }
 
-func readCount(field, text, word string) (int32, error) {
-	count, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %q is neither a count nor %q", field, text, word)
+func setPending(req *berthv1.SimulateRequest, text string) error {
+	if text == "" {
+		return nil
 	}
-	return int32(count), nil
+	pending, err := strconv.ParseBool(text)
+	if err != nil {
+		return fmt.Errorf("pending: %q is neither true nor false", text)
+	}
+	req.Pending = &pending
+	return nil
 }
 
 func setReplicas(req *berthv1.SimulateRequest, text string) error {
@@ -93,7 +95,7 @@ func setReplicas(req *berthv1.SimulateRequest, text string) error {
 	if text == "" || req.GetMaxReplicas() {
 		return nil
 	}
-	replicas, err := readCount("Replicas", text, "max")
+	replicas, err := parseCount("Replicas", text, "max")
 	req.Replicas = &replicas
 	return err
 }
@@ -103,9 +105,9 @@ func setCopies(req *berthv1.SimulateRequest, text string, models []string) (err 
 		return errors.New(`"Add nodes" and "Like" go together`)
 	}
 	for _, model := range models {
-		copies := &berthv1.NodeCopies{Like: model, Auto: text == "auto"}
+		copies := &berthv1.NodeCopies{Like: strings.TrimPrefix(model, "node/"), Auto: text == "auto"}
 		if !copies.GetAuto() {
-			copies.Count, err = readCount("Add nodes", text, "auto")
+			copies.Count, err = parseCount("Add nodes", text, "auto")
 		}
 		req.Copies = append(req.Copies, copies)
 	}
@@ -113,13 +115,13 @@ func setCopies(req *berthv1.SimulateRequest, text string, models []string) (err 
 }
 
 func setSearch(req *berthv1.SimulateRequest, search string) error {
-	switch name, key, _ := strings.Cut(search, "="); name {
-	case "":
-	case "drain-each":
+	switch name, key, _ := strings.Cut(search, "="); {
+	case search == "":
+	case name == "drain-each" && key != "":
 		req.DrainEach = key
-	case "remove-each":
+	case name == "remove-each" && key != "":
 		req.RemoveEach = key
-	case "shrink":
+	case search == "shrink":
 		req.Shrink = true
 	default:
 		return fmt.Errorf("%q is not a search", search)

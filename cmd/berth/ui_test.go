@@ -44,8 +44,8 @@ func TestReadForm(t *testing.T) {
 func TestReadFormNamesWhatIsWrong(t *testing.T) {
 	for form, want := range map[ui.Form]string{
 		{Drain: " "}:                                "say what to try",
-		{Replicas: "-1"}:                            `Replicas: "-1" is neither`,
-		{AddNodes: "many", Like: "n1"}:              `Add nodes: "many" is neither`,
+		{Replicas: "-1"}:                            `Replicas: want a number from 0 up, or max, and not "-1"`,
+		{AddNodes: "many", Like: "n1"}:              `Add nodes: want a number from 0 up, or auto, and not "many"`,
 		{AddNodes: "1"}:                             `"Add nodes" and "Like" go together`,
 		{Search: "grow"}:                            `"grow" is not a search`,
 		{Manifests: "# none\nkind: [Pod\n"}:         "line ",
