@@ -44,6 +44,9 @@ type SchedulerOptions struct {
 	Flags []string
 }
 
+// errNoEndpoint keeps the binary from dialling the default port, which is not the testbed's.
+var errNoEndpoint = errors.New("a scheduler needs an endpoint")
+
 func (o SchedulerOptions) shim() clientshim.Options {
 	return clientshim.Options{Endpoints: o.Endpoints, Mode: cmp.Or(o.Mode, clientshim.Enforce), Timeout: cmp.Or(o.Timeout, 10*time.Second)}
 }
@@ -69,6 +72,9 @@ func (s *Scheduler) Cycles(ctx context.Context) (clientshim.Cycles, error) {
 // StartScheduler runs a scheduler in this process and returns once it has synced
 // and has a stream to a service.
 func (c *Cluster) StartScheduler(ctx context.Context, opts SchedulerOptions) (*Scheduler, error) {
+	if len(opts.Endpoints) == 0 {
+		return nil, errNoEndpoint
+	}
 	config, err := c.schedulerConfig(opts)
 	if err != nil {
 		return nil, err
@@ -142,9 +148,6 @@ func (s *Scheduler) run(ctx context.Context, resync time.Duration, synced chan<-
 // schedulerConfig adds the client connection to opts.Config, because
 // kube-scheduler ignores its connection flags once it has a configuration file.
 func (c *Cluster) schedulerConfig(opts SchedulerOptions) ([]byte, error) {
-	if len(opts.Endpoints) == 0 { // The binary would dial the default port, which is not the testbed's.
-		return nil, errors.New("a scheduler needs an endpoint")
-	}
 	var config configv1.KubeSchedulerConfiguration
 	if err := yaml.UnmarshalStrict([]byte(opts.Config), &config); err != nil {
 		return nil, fmt.Errorf("scheduler configuration: %w", err)

@@ -21,6 +21,30 @@ import (
 // ExecScheduler runs berth-scheduler and returns once it has synced and has a
 // stream to a service.
 func (c *Cluster) ExecScheduler(ctx context.Context, opts SchedulerOptions) (*Scheduler, error) {
+	if len(opts.Endpoints) == 0 {
+		return nil, errNoEndpoint
+	}
+	path, err := c.Binary(ctx, "berth-scheduler")
+	if err != nil {
+		return nil, err
+	}
+	shim := opts.shim()
+	opts.Flags = append([]string{
+		"--berth-endpoint=" + strings.Join(shim.Endpoints, ","),
+		"--berth-mode=" + string(shim.Mode),
+		"--berth-timeout=" + shim.Timeout.String(),
+	}, opts.Flags...)
+	return c.execScheduler(ctx, path, opts)
+}
+
+// ExecStock runs the kube-scheduler at path and returns once it has synced. It
+// reads only Config, Kubeconfig and Flags.
+func (c *Cluster) ExecStock(ctx context.Context, path string, opts SchedulerOptions) (*Scheduler, error) {
+	opts.Offline = true
+	return c.execScheduler(ctx, path, opts)
+}
+
+func (c *Cluster) execScheduler(ctx context.Context, path string, opts SchedulerOptions) (*Scheduler, error) {
 	config, err := c.schedulerConfig(opts)
 	if err != nil {
 		return nil, err
@@ -33,15 +57,8 @@ func (c *Cluster) ExecScheduler(ctx context.Context, opts SchedulerOptions) (*Sc
 	if err != nil {
 		return nil, err
 	}
-	shim := opts.shim()
-	args := slices.Concat(endpoint.flags, []string{
-		"--config=" + configFile,
-		"--leader-elect=false",
-		"--berth-endpoint=" + strings.Join(shim.Endpoints, ","),
-		"--berth-mode=" + string(shim.Mode),
-		"--berth-timeout=" + shim.Timeout.String(),
-	}, opts.Flags)
-	component, err := c.Exec(ctx, "berth-scheduler", args, func(ctx context.Context) error {
+	args := slices.Concat(endpoint.flags, []string{"--config=" + configFile, "--leader-elect=false"}, opts.Flags)
+	component, err := c.execPath(ctx, path, args, func(ctx context.Context) error {
 		if _, err := endpoint.get(ctx, "/readyz"); err != nil || opts.Offline {
 			return err
 		}

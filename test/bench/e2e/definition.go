@@ -20,7 +20,7 @@ func definitionsDir(ctx context.Context, topic string) (string, error) {
 	cmd.Stderr = os.Stderr
 	module, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("finding k8s.io/kubernetes (run this inside clientshim): %w", err)
+		return "", fmt.Errorf("finding k8s.io/kubernetes (run this inside the test module): %w", err)
 	}
 	return filepath.Join(strings.TrimSpace(string(module)), "test", "integration", "scheduler_perf", topic), nil
 }
@@ -28,13 +28,22 @@ func definitionsDir(ctx context.Context, topic string) (string, error) {
 // definition is a test case in scheduler_perf's format, whose own type is private.
 // Decoding is strict, so a field that a later version adds cannot be dropped unseen.
 type definition struct {
-	Name                   string           `json:"name"`
-	Labels                 []string         `json:"labels,omitempty"`
-	FeatureGates           map[string]bool  `json:"featureGates,omitempty"`
-	SchedulerConfigPath    string           `json:"schedulerConfigPath,omitempty"`
-	DefaultPodTemplatePath string           `json:"defaultPodTemplatePath,omitempty"`
-	WorkloadTemplate       []map[string]any `json:"workloadTemplate"`
-	Workloads              []sizing         `json:"workloads"`
+	Name                   string          `json:"name"`
+	Labels                 []string        `json:"labels,omitempty"`
+	FeatureGates           map[string]bool `json:"featureGates,omitempty"`
+	SchedulerConfigPath    string          `json:"schedulerConfigPath,omitempty"`
+	DefaultPodTemplatePath string          `json:"defaultPodTemplatePath,omitempty"`
+	WorkloadTemplate       []operation     `json:"workloadTemplate"`
+	Workloads              []sizing        `json:"workloads"`
+}
+
+// operation is one step of a test case. Its fields depend on its opcode.
+type operation map[string]any
+
+// text returns a field that is a string, or else "".
+func (o operation) text(field string) string {
+	text, _ := o[field].(string)
+	return text
 }
 
 type sizing struct {
@@ -51,6 +60,17 @@ type sizing struct {
 func (s sizing) count(param string) int {
 	count, _ := strconv.Atoi(string(s.Params[param]))
 	return count
+}
+
+func (s sizing) setCount(param string, count int) { s.Params[param] = []byte(strconv.Itoa(count)) }
+
+// scale multiplies every count.
+func (s sizing) scale(factor float64) {
+	for param := range s.Params {
+		if count := s.count(param); count > 0 {
+			s.setCount(param, max(1, int(float64(count)*factor)))
+		}
+	}
 }
 
 // readDefinition returns the named test case, cut down to one size.
@@ -82,10 +102,4 @@ func readDefinition(dir, name, size string) (definition, error) {
 	// Thresholds are for the Kubernetes project's machines, and the label is what its runner selects.
 	d.Workloads[0].Threshold, d.Workloads[0].Labels = nil, []string{"performance"}
 	return d, nil
-}
-
-// pods counts those that the scheduler has to place, measured or not.
-func (d definition) pods() int {
-	size := d.Workloads[0]
-	return size.count("initPods") + size.count("measurePods")
 }

@@ -1,48 +1,98 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-sched/berth/test/bench/contestant"
 	"github.com/berth-sched/berth/test/bench/report"
 )
 
-// testCase is one of scheduler_perf's, with Berth's target.
+// testCase is one row of the table of throughput.
 type testCase struct {
 	name string
-	// topic is the directory that defines it.
+	// topic is the directory of scheduler_perf that defines it. Without one it is LocalVolumes.
 	topic string
 	// size is one that Kubernetes benchmarks itself on. The shorter ones last a few
 	// seconds, so one garbage collection of the API server moves them by a quarter.
 	size string
+	// writers are the plugins that the no-rules scheduler keeps, so that it makes the same writes as the others.
+	writers []string
+	// slowStock has stock run even without a target against it, and stop at -limit.
+	slowStock bool
 	// Reaching either ratio meets the target. Zero is no target.
 	ofStock, ofNoRules float64
 }
 
+// nearLimit is the share of the no-rules scheduler's rate at which the API server counts as the limit.
+const nearLimit = 0.9
+
 var testCases = []testCase{
-	{name: "SchedulingBasic", topic: "misc", size: "5000Nodes_10000Pods", ofNoRules: 0.75},
-	{name: "SchedulingPodAntiAffinity", topic: "affinity", size: "5000Nodes_2000Pods", ofStock: 4},
-	{name: "SchedulingPodAffinity", topic: "affinity", size: "5000Nodes_5000Pods", ofStock: 6},
-	{name: "TopologySpreading", topic: "topology_spreading", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
-	{name: "SchedulingCSIPVs", topic: "volumes", size: "5000Nodes_5000Pods", ofStock: 2, ofNoRules: 0.75},
-	{name: "SchedulingWithResourceClaimTemplate", topic: "dra", size: "5000pods_500nodes", ofStock: 2},
+	{name: "SchedulingBasic", topic: "misc", size: "5000Nodes_10000Pods", ofNoRules: nearLimit},
+	{name: "SchedulingPodAntiAffinity", topic: "affinity", size: "5000Nodes_2000Pods", ofNoRules: nearLimit, slowStock: true},
+	{name: "SchedulingPodAffinity", topic: "affinity", size: "5000Nodes_5000Pods", ofNoRules: nearLimit, slowStock: true},
+	{name: "TopologySpreading", topic: "topology_spreading", size: "5000Nodes_5000Pods", ofNoRules: nearLimit},
+	{name: "SchedulingCSIPVs", topic: "volumes", size: "5000Nodes_5000Pods", ofNoRules: nearLimit},
+	{
+		name: "PreemptionBasic", topic: "default_preemption", size: "1000Nodes", ofStock: 2, ofNoRules: nearLimit,
+		writers: []string{names.NodeResourcesFit, names.DefaultPreemption},
+	},
+	{
+		name: "SchedulingWithResourceClaimTemplate", topic: "dra", size: "5000pods_500nodes", ofStock: 2, ofNoRules: nearLimit,
+		writers: []string{names.DynamicResources},
+	},
+	{name: "LocalVolumes", ofStock: 20, slowStock: true},
 }
 
-func selectCases(list string) ([]testCase, error) {
-	if list == "" {
-		return testCases, nil
+func (p plan) printThroughput(ctx context.Context) error {
+	cases := slices.DeleteFunc(slices.Clone(testCases), func(c testCase) bool { return !slices.Contains(p.workloads, c.name) })
+	if len(cases) == 0 {
+		return nil
 	}
-	var selected []testCase
-	for name := range strings.SplitSeq(list, ",") {
-		i := slices.IndexFunc(testCases, func(c testCase) bool { return c.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("unknown workload %q: docs/performance.md lists them", name)
+	report.Header("Workload, pods/s", "Stock, default", "Stock, tuned", "No rules", "Berth",
+		"Of stock", "Of no rules", "Target", "Result")
+	defer fmt.Println()
+	var errs []error
+	for _, c := range cases {
+		rates, err := measure(ctx, c.contestants(p.chosen), p.common, c.throughput)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		selected = append(selected, testCases[i])
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", c.name, err))
+		}
+		report.Row(c.cells(rates.medians(func(rate float64) float64 { return rate }), err == nil)...)
 	}
-	return selected, nil
+	return errors.Join(errs...)
+}
+
+// contestants are the chosen ones that can run the case or, with none chosen, those that its row needs.
+func (c testCase) contestants(chosen []contestant.Contestant) []contestant.Contestant {
+	if len(chosen) == 0 {
+		chosen = []contestant.Contestant{contestant.Berth, contestant.NoRules}
+		if c.ofStock > 0 || c.slowStock {
+			chosen = append(chosen, contestant.Default, contestant.Tuned)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(chosen), func(who contestant.Contestant) bool {
+		return who == contestant.NoRules && c.ofNoRules == 0
+	})
+}
+
+// throughput runs one contestant in a fresh process, and returns the pods that it bound a second.
+func (c testCase) throughput(ctx context.Context, s settings) (float64, error) {
+	if c.slowStock && (s.Contestant == contestant.Default || s.Contestant == contestant.Tuned) {
+		s.Limit = *stockLimit
+	}
+	if c.topic == "" {
+		return localVolumes.Call(ctx, s)
+	}
+	return runSchedulerPerf(ctx, c, s)
 }
 
 func (c testCase) target() string {
@@ -56,74 +106,18 @@ func (c testCase) target() string {
 	return strings.Join(ways, " or ")
 }
 
-// row is one test case's line of the table.
-type row struct {
-	testCase
-	rates map[contestant.Contestant]float64
-}
-
-// measure runs the chosen contestants or, with none chosen, as few as settle the target.
-func (r row) measure(chosen []contestant.Contestant, run func(contestant.Contestant) (float64, error)) error {
-	runAll := func(contestants ...contestant.Contestant) error {
-		for _, c := range contestants {
-			rate, err := run(c)
-			if err != nil {
-				return fmt.Errorf("%s: %w", c, err)
-			}
-			r.rates[c] = rate
-		}
-		return nil
-	}
-	if len(chosen) > 0 {
-		return runAll(chosen...)
-	}
-	first := []contestant.Contestant{contestant.Berth}
-	if r.ofNoRules > 0 {
-		first = append(first, contestant.NoRules)
-	}
-	if err := runAll(first...); err != nil || r.ofStock == 0 || r.met() {
-		return err
-	}
-	if err := runAll(contestant.Default, contestant.Tuned); err != nil || r.ofNoRules > 0 || r.met() {
-		return err
-	}
-	return runAll(contestant.NoRules) // to show whether any scheduler could have met it
-}
-
-// ratios are Berth's rate over the faster stock's and over that of no rules.
-// Each is zero if one of its sides has not run.
-func (r row) ratios() (stock, noRules float64) {
-	over := func(baseline float64) float64 {
-		if baseline == 0 {
-			return 0
-		}
-		return r.rates[contestant.Berth] / baseline
-	}
-	return over(max(r.rates[contestant.Default], r.rates[contestant.Tuned])), over(r.rates[contestant.NoRules])
-}
-
-func (r row) met() bool {
-	stock, noRules := r.ratios()
-	return r.ofStock > 0 && stock >= r.ofStock || r.ofNoRules > 0 && noRules >= r.ofNoRules
-}
-
-func (r row) cells(valid bool) []string {
-	stock, noRules := r.ratios()
+func (c testCase) cells(rates figures, valid bool) []string {
+	stock := rates.ratio(slices.Max, contestant.Default, contestant.Tuned)
+	noRules := rates.ratio(slices.Max, contestant.NoRules)
+	met := c.ofStock > 0 && stock.value >= c.ofStock || c.ofNoRules > 0 && noRules.value >= c.ofNoRules
+	allRan := (c.ofStock == 0 || stock.known) && (c.ofNoRules == 0 || noRules.known)
 	result := report.Absent
-	if !valid {
+	switch {
+	case !valid:
 		result = report.Failed
-	} else if r.met() || (r.ofStock == 0 || stock > 0) && (r.ofNoRules == 0 || noRules > 0) {
-		result = report.Verdict(r.met())
+	case met || allRan:
+		result = report.Verdict(met)
 	}
-	show := func(format func(float64) string, x float64) string {
-		if x == 0 {
-			return report.Absent
-		}
-		return format(x)
-	}
-	cells := []string{r.name}
-	for _, c := range []contestant.Contestant{contestant.Default, contestant.Tuned, contestant.NoRules, contestant.Berth} {
-		cells = append(cells, show(report.Number, r.rates[c]))
-	}
-	return append(cells, show(report.Times, stock), show(report.Times, noRules), r.target(), result)
+	return slices.Concat([]string{c.name}, rates.cells(report.Number, columns...),
+		[]string{stock.String(), noRules.String(), c.target(), result})
 }

@@ -23,6 +23,8 @@ const (
 	zones       = 10
 	pendingApps = 50
 	appLabel    = "app"
+
+	nodeMebibytes = 128 << 10
 )
 
 // Outcome is what one scheduling cycle does with a pod.
@@ -83,7 +85,7 @@ func plainCluster(w Workload) *Cluster {
 
 func newNode(n int) *corev1.Node {
 	name := fmt.Sprintf("node-%d", n)
-	size := requests(32_000, 128<<10)
+	size := requests(32_000, nodeMebibytes)
 	size[corev1.ResourcePods] = resource.MustParse("110")
 	return &corev1.Node{
 		TypeMeta: coreType("Node"),
