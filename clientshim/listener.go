@@ -10,9 +10,6 @@ import (
 	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 )
 
-// outdatedRetryDelay is how long a parked pod's message may have the wrong counts of nodes.
-const outdatedRetryDelay = 30 * time.Second
-
 // listener is the shim as its stream sees it.
 type listener struct {
 	ctx context.Context
@@ -31,7 +28,7 @@ func (l listener) Connected(connected bool) {
 func (l listener) WakeUp(wakeUp *berthv1.WakeUp) {
 	attempts := l.waker.find(wakeUp.GetUids()...)
 	if wakeUp.GetCause() == berthv1.WakeUpOutdated {
-		time.AfterFunc(outdatedRetryDelay, func() { l.waker.wake(attempts, wakeUp.GetCause()) })
+		l.refresher.add(attempts)
 		return
 	}
 	seen := func(context.Context) (bool, error) {

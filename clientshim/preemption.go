@@ -23,8 +23,11 @@ func (c *cycle) preempt(ctx context.Context, answer *berthv1.PlaceResponse) (sch
 		return c.wait(serviceFailed, err)
 	}
 	c.plan = plan
-	c.victims = c.verify(ctx)
-	if c.victims == nil {
+	accepts := func() bool {
+		c.victims = c.verify(ctx)
+		return c.victims != nil
+	}
+	if !accepts() && !c.acceptsAfterLag(ctx, accepts) {
 		c.plan = nil
 		// A third-party filter may want other victims, through no fault of the service.
 		if thirdParty := c.profile.check.thirdParty; len(thirdParty) > 0 {

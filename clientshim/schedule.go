@@ -101,11 +101,14 @@ func (c *cycle) ask(ctx context.Context) (*berthv1.PlaceResponse, error) {
 	return c.shim.service.Place(ctx, profile, c.pod)
 }
 
-// veto names a plugin that refuses node, once the scheduler has seen the pod's claims.
-func (c *cycle) veto(ctx context.Context, node string) string {
-	plugin := c.profile.check.run(ctx, c.state, c.pod, node)
-	if plugin != "" && c.awaitClaims(ctx) {
-		return c.profile.check.run(ctx, c.state, c.pod, node)
+// veto names a plugin that refuses node, once the scheduler has had time to see what the service has.
+func (c *cycle) veto(ctx context.Context, node string) (plugin string) {
+	accepts := func() bool {
+		plugin = c.profile.check.run(ctx, c.state, c.pod, node)
+		return plugin == ""
+	}
+	if accepts() || c.awaitClaims(ctx) && accepts() || c.acceptsAfterLag(ctx, accepts) {
+		return ""
 	}
 	return plugin
 }

@@ -28,6 +28,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -83,12 +84,16 @@ type Shim struct {
 	classLock *binder.ClassLock
 	events    *eventHandlers
 	waker     *waker
+	refresher *refresher
 	auditor   auditor
+	cache     cache.Cache
 	// stockSchedulePod and stockFailureHandler are kube-scheduler's own.
 	stockSchedulePod    schedulePodFunc
 	stockFailureHandler scheduler.FailureHandlerFn
 	// standbyPlansUntil belongs to the scheduling goroutine; see noteClassLocked.
 	standbyPlansUntil time.Time
+	// lagTimedOut belongs to it too; see acceptsAfterLag.
+	lagTimedOut time.Time
 	// lastRejection carries a cycle's outcome from schedulePod to handleFailure.
 	lastRejection atomic.Pointer[rejection]
 }
@@ -177,6 +182,8 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 		maxBackoff:      time.Duration(s.config.stock.PodMaxBackoffSeconds) * time.Second,
 		attempts:        map[types.UID]*attempt{},
 	}
+	s.refresher = startRefresher(ctx, s.waker)
+	s.cache = sched.Cache
 	s.classLock, err = binder.NewClassLock(informers)
 	if err != nil {
 		return err

@@ -86,42 +86,50 @@ func (c *inProcessCluster) bind(binding *corev1.Binding) error {
 	return c.put(pod)
 }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// schedule runs the service and a scheduler until the test ends. prepare gets the shim before its first cycle.
+func (c *inProcessCluster) schedule(t *testing.T, mode Mode, prepare func(*Shim)) (context.Context, *Shim) {
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	ctx, cancel := context.WithTimeout(klog.NewContext(t.Context(), logr.Discard()), 2*time.Minute)
+	t.Cleanup(cancel)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	must(t, err)
+	running.Go(func() { _ = c.service.Serve(ctx, listener) })
+
+	shim, err := New(nil, Options{Endpoints: []string{listener.Addr().String()}, Mode: mode, Timeout: time.Minute})
+	must(t, err)
+	informers := scheduler.NewInformerFactory(c, 0, nil)
+	sched, err := scheduler.New(ctx, c, informers, nil,
+		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+		SchedulerOptions(shim.Configuration(), frameworkruntime.Registry{Name: shim.Factory})...)
+	must(t, err)
+	must(t, shim.Attach(ctx, sched))
+	prepare(shim)
+	informers.Start(ctx.Done())
+	must(t, sched.WaitForHandlersSync(ctx))
+	must(t, shim.Ready(ctx))
+	running.Go(func() { sched.Run(ctx) })
+	return ctx, shim
+}
+
 // Pods are rejected, woken by new nodes and by failed bindings, and placed in batches, all at once.
 func TestShimFillsAGrowingCluster(t *testing.T) {
 	const nodes, podsPerNode = 5, 8
 	for _, mode := range []Mode{Enforce, Shadow} {
 		t.Run(string(mode), func(t *testing.T) {
-			must := func(err error) {
-				t.Helper()
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
-			var running sync.WaitGroup
-			defer running.Wait()
-			ctx, cancel := context.WithTimeout(klog.NewContext(t.Context(), logr.Discard()), 2*time.Minute)
-			defer cancel()
 			cluster := newInProcessCluster(t)
-			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-			must(err)
-			running.Go(func() { _ = cluster.service.Serve(ctx, listener) })
-
-			shim, err := New(nil, Options{Endpoints: []string{listener.Addr().String()}, Mode: mode, Timeout: time.Minute})
-			must(err)
-			informers := scheduler.NewInformerFactory(cluster, 0, nil)
-			sched, err := scheduler.New(ctx, cluster, informers, nil,
-				func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
-				SchedulerOptions(shim.Configuration(), frameworkruntime.Registry{Name: shim.Factory})...)
-			must(err)
-			must(shim.Attach(ctx, sched))
-			informers.Start(ctx.Done())
-			must(sched.WaitForHandlersSync(ctx))
-			must(shim.Ready(ctx))
-			running.Go(func() { sched.Run(ctx) })
+			ctx, shim := cluster.schedule(t, mode, func(*Shim) {})
 
 			addNode := func(i int) {
 				room := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(podsPerNode, resource.DecimalSI)}
-				must(cluster.put(&corev1.Node{
+				must(t, cluster.put(&corev1.Node{
 					ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}, Status: corev1.NodeStatus{Allocatable: room},
 				}))
 			}
@@ -129,10 +137,10 @@ func TestShimFillsAGrowingCluster(t *testing.T) {
 			for i := range nodes * podsPerNode {
 				pod := podAt(fmt.Sprint("pod-", i), "")
 				pod.Spec.SchedulerName = corev1.DefaultSchedulerName
-				must(cluster.put(pod))
+				must(t, cluster.put(pod))
 			}
 			for count := 1; count <= nodes; count++ {
-				must(wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+				must(t, wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 					bound := cluster.service.Engine().Store().Select(kinds.Pod, func(r engine.Record) bool { return r.Pod().NodeName != "" })
 					if len(bound) > count*podsPerNode {
 						return false, fmt.Errorf("%d nodes hold %d pods", count, len(bound))
