@@ -18,11 +18,7 @@ type listener struct {
 
 func (l listener) Synced(kind kinds.Kind) string { return l.events.synced(kind) }
 
-func (l listener) Connected(connected bool) {
-	if l.ctx.Err() == nil {
-		l.waker.streamChanged(connected)
-	}
-}
+func (l listener) Connected(connected bool) { l.waker.streamChanged(connected) }
 
 // WakeUp waits for the scheduler to see the event too, or its check of the node would overrule the retry.
 func (l listener) WakeUp(wakeUp *berthv1.WakeUp) {

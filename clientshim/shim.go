@@ -177,7 +177,7 @@ func (s *Shim) Attach(ctx context.Context, sched *scheduler.Scheduler) (err erro
 	s.storage = newStorage(informers)
 	s.waker = &waker{
 		SchedulingQueue: sched.SchedulingQueue,
-		logger:          klog.FromContext(ctx),
+		ctx:             ctx,
 		initialBackoff:  time.Duration(s.config.stock.PodInitialBackoffSeconds) * time.Second,
 		maxBackoff:      time.Duration(s.config.stock.PodMaxBackoffSeconds) * time.Second,
 		attempts:        map[types.UID]*attempt{},

@@ -1,6 +1,7 @@
 package clientshim
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -46,7 +47,8 @@ const (
 // waker is the scheduling queue, with the service waking the pods that it rejected.
 type waker struct {
 	queue.SchedulingQueue
-	logger                     klog.Logger
+	// ctx ends when the scheduler stops. Timers that are still set then wake nothing.
+	ctx                        context.Context
 	initialBackoff, maxBackoff time.Duration
 
 	// mu is taken after the queue's lock.
@@ -156,6 +158,9 @@ func (w *waker) streamChanged(connected bool) {
 // wake moves pods out of the unschedulable pool, unless they have had a later attempt.
 // For one that is still in its cycle, the queue keeps the event.
 func (w *waker) wake(attempts []*attempt, cause string) {
+	if w.ctx.Err() != nil {
+		return
+	}
 	var later []*attempt
 	due := sets.New[types.UID]()
 	now := time.Now()
@@ -180,8 +185,7 @@ func (w *waker) wake(attempts []*attempt, cause string) {
 	}
 	if due.Len() > 0 {
 		shimmetrics.WakeUps.WithLabelValues(cause).Add(float64(due.Len()))
-		w.SchedulingQueue.MoveAllToActiveOrBackoffQueue(w.logger, wakeEvent, nil, nil, func(pod *corev1.Pod) bool {
-			return due.Has(pod.UID)
-		})
+		isDue := func(pod *corev1.Pod) bool { return due.Has(pod.UID) }
+		w.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(w.ctx), wakeEvent, nil, nil, isDue)
 	}
 }
