@@ -116,8 +116,8 @@ func (f *decisionFinder) followPod(e event) event {
 }
 
 func refusedAnew(was, now engine.Record) bool {
-	before, refusedBefore := was.Refusal()
-	after, refused := now.Refusal()
+	before, refusedBefore := was.Unschedulable()
+	after, refused := now.Unschedulable()
 	return refused && (!refusedBefore || before != after)
 }
 
@@ -160,7 +160,7 @@ func (p *waitingPod) held() engine.Record {
 func (f *decisionFinder) decide(pod *waitingPod, node string) *decision {
 	pending := pod.record.Pod().PendingPod()
 	// A scheduler also nominates a node that it has only begun to bind, and nothing steers a nominee.
-	if _, refused := pod.record.Refusal(); !refused && pending.NominatedNode != "" {
+	if _, refused := pod.record.Unschedulable(); !refused && pending.NominatedNode != "" {
 		object := pod.record.Object().(*corev1.Pod)
 		object.Status.NominatedNodeName = ""
 		pending = engine.NewRecord(object).Pod().PendingPod()

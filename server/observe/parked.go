@@ -62,6 +62,6 @@ func (r *replay) findParked(ctx context.Context, now time.Time) {
 // isParked reports whether a pod has been refused, and nothing shows that it is on its way to a node.
 func (r *replay) isParked(key kinds.Key) bool {
 	record := r.engine.Store().Lookup(kinds.Pod, key)
-	_, refused := record.Refusal()
+	_, refused := record.Unschedulable()
 	return refused && isPending(record) && record.Pod().NominatedNode == "" && !record.Pod().Terminating
 }

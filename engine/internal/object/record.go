@@ -27,8 +27,8 @@ type Record struct {
 	// startTime is a pod's, in Unix seconds, or zero.
 	startTime int64
 	readiness kinds.Readiness
-	// refusal is interned, since the pods of a workload share it.
-	refusal unique.Handle[string]
+	// unschedulable is interned, since the pods of a workload share it.
+	unschedulable unique.Handle[string]
 }
 
 // NewRecord trims and parses object, which the caller must not change afterwards.
@@ -42,7 +42,7 @@ func NewRecord(object kinds.Object) Record {
 	if pod, ok := object.(*corev1.Pod); ok {
 		r.pod = newStoredPod(pod)
 		r.readiness = kinds.ReadinessOf(pod)
-		r.refusal = refusalOf(pod)
+		r.unschedulable = unschedulableMessageOf(pod)
 		if !pod.Status.StartTime.IsZero() {
 			r.startTime = pod.Status.StartTime.Unix()
 		}
@@ -60,13 +60,13 @@ func NewRecord(object kinds.Object) Record {
 	return r
 }
 
-func refusalOf(pod *corev1.Pod) (refusal unique.Handle[string]) {
+func unschedulableMessageOf(pod *corev1.Pod) (none unique.Handle[string]) {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 			return unique.Make(c.Message)
 		}
 	}
-	return refusal
+	return none
 }
 
 // Deleted returns the record of an object that went at version.
@@ -138,12 +138,12 @@ func (r Record) StartTime() int64 { return r.startTime }
 // Readiness is a pod's. Like StartTime, it is no part of Pod.
 func (r Record) Readiness() kinds.Readiness { return r.readiness }
 
-// Refusal returns the message with which a scheduler has marked a pod unschedulable, if one has.
-func (r Record) Refusal() (message string, refused bool) {
-	if r.refusal == (unique.Handle[string]{}) {
+// Unschedulable returns the message with which a scheduler has marked a pod unschedulable, if one has.
+func (r Record) Unschedulable() (message string, marked bool) {
+	if r.unschedulable == (unique.Handle[string]{}) {
 		return "", false
 	}
-	return r.refusal.Value(), true
+	return r.unschedulable.Value(), true
 }
 
 // Volume returns a parsed PersistentVolume, and nil for anything else.
