@@ -25,7 +25,7 @@ func (q *countingQueue) MoveAllToActiveOrBackoffQueue(klog.Logger, fwk.ClusterEv
 func TestOutdatedMessagesAreRefreshedOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		moved := &countingQueue{}
-		w := &waker{SchedulingQueue: moved, attempts: map[types.UID]*attempt{}}
+		w := &waker{SchedulingQueue: moved, ctx: t.Context(), attempts: map[types.UID]*attempt{}}
 		var attempts []*attempt
 		for i := range 100 {
 			a := &attempt{uid: types.UID(fmt.Sprint(i))}
