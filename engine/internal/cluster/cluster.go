@@ -99,6 +99,9 @@ func (c *Cluster) Delete(r object.Record) {
 // Replace makes records, as listed at version, the only objects of their kind.
 func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version string) {
 	gone := maps.Clone(c.records[kind])
+	if len(gone) == 0 {
+		c.reserve(kind, len(records))
+	}
 	for _, r := range records {
 		delete(gone, r.Key())
 		c.set(kind, r.Key(), r)
@@ -108,6 +111,17 @@ func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version stri
 	}
 	c.versions[kind] = version
 	c.dropObserved()
+}
+
+// reserve makes room for the first objects of a kind. A map that grows hashes its keys
+// again and again, which for a large cluster is a good part of the start.
+func (c *Cluster) reserve(kind kinds.Kind, count int) {
+	if _, watched := c.records[kind]; watched {
+		c.records[kind] = make(map[Key]object.Record, count)
+	}
+	if kind == kinds.Node {
+		c.nodesByName = make(map[string]*Node, count)
+	}
 }
 
 // Advance notes that every change to kind up to version has been applied.

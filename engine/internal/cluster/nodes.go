@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,6 +18,9 @@ import (
 // Node is a node that exists, with the pods placed or assumed on it.
 type Node struct {
 	*corev1.Node
+	// Name is a copy, made in the order of ids. The objects lie scattered, so
+	// a loop that compared their names would wait for memory at every node.
+	Name string
 	ID   nodeset.ID
 	Pods []*object.Pod
 	// Segments are the free volumes and storage capacities that the node reaches.
@@ -199,7 +203,7 @@ func (c *Cluster) addNode(object *corev1.Node) {
 		c.grow()
 	}
 	last := len(c.freeIDs) - 1
-	node := &Node{Node: object, ID: c.freeIDs[last]}
+	node := &Node{Node: object, Name: strings.Clone(object.Name), ID: c.freeIDs[last]}
 	c.freeIDs = c.freeIDs[:last]
 	c.nodes[node.ID] = node
 	c.nodesByName[node.Name] = node
