@@ -25,7 +25,7 @@ tool.helm               := helm.sh/helm/v4/cmd/helm@v4.3.2
 progress = { $(1) 2>&1 || echo 'build failed'; } | awk '/^[^ :]+$$/ { if (++n % 200 == 0) { print "  " n " packages compiled"; fflush() }; next } \
 	/^go: downloading/ { if (++d % 50 == 1) { print "  downloading modules"; fflush() }; next } { print } /^build failed$$/ { exit 1 }'
 
-.PHONY: help build berth demo demo-stay test test-quick test-shim test-race fuzz parity record chaos bench bench-e2e bench-explain load lint generate check-proto tools clean
+.PHONY: help build berth demo demo-stay test test-quick test-shim test-race fuzz parity record chaos soak bench bench-e2e bench-explain load lint generate check-proto tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -82,6 +82,10 @@ record: ## Record kube-scheduler's answers again, for test-quick
 
 chaos: build ## Pack a cluster under 200 faults
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200
+
+soak: build ## Inject FAULTS (10,000) faults over many seeds from SEED (1) on, PARALLEL (four a processor) at a time
+	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 0 -v ./chaos -soak.faults=$(or $(FAULTS),10000) \
+		-chaos.faults=70 -chaos.seed=$(or $(SEED),1) $(if $(PARALLEL),-soak.parallel=$(PARALLEL))
 
 bench: berth ## Time the scheduling cycle beside kube-scheduler
 	go -C test run ./bench/cycle -bin $(BIN) $(BENCH_FLAGS)

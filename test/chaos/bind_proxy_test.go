@@ -131,9 +131,13 @@ func (p *bindProxy) intercept(scheduler int, apiServer http.Handler) http.Handle
 		case writesClaimStatus(r):
 			defer p.noteClaimWrite(scheduler, r)()
 			p.serve(write{scheduler: scheduler}, apiServer, w, r)
-		case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/namespaces/default/events"):
-			p.noteEviction(scheduler, r)
-			apiServer.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/apis/events.k8s.io/v1/namespaces/"):
+			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/namespaces/default/events") {
+				p.noteEviction(scheduler, r)
+			}
+			// Nothing else reads events, and storing them would be much of the API server's work.
+			w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+			_, _ = io.WriteString(w, `{"apiVersion":"events.k8s.io/v1","kind":"Event"}`) // The client may have gone.
 		default:
 			apiServer.ServeHTTP(w, r)
 		}

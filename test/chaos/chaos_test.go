@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"os"
@@ -18,11 +19,14 @@ import (
 
 var (
 	faultCount = flag.Int("chaos.faults", len(faults), "How many faults to inject.")
-	seed       = flag.Uint64("chaos.seed", 1, "Seeds the faults and the workload.")
+	seed       = flag.Uint64("chaos.seed", 1, "Seeds the faults and the workload. An odd seed has gangs.")
+	totalsFile = flag.String("chaos.totals", "", "A file in which to save the run's totals.")
 )
 
 // faultsPerRound is small because churn hides a lost wake-up: the next event wakes the pod.
 const faultsPerRound = 3
+
+const crowdedRounds = "rounds that ended with pods that fit nowhere"
 
 func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	if *faultCount < len(faults) {
@@ -30,31 +34,34 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	}
 	t.Logf("-chaos.seed=%d -chaos.faults=%d", *seed, *faultCount)
 	ctx := t.Context()
-	r := newRig(t, untouched, testbed.SchedulerOptions{
+	options := testbed.SchedulerOptions{
 		Timeout: callTimeout,
-		Flags:   electionFlags,
+		Flags:   append(slices.Clip(electionFlags), "--v=2"), // which logs why the standby decides
 		Config:  "podMaxBackoffSeconds: 2",
-	})
+	}
+	if withGangs() {
+		options.Flags = slices.Concat(options.Flags, schedulerGangFlags)
+	}
+	r := newRig(t, untouched, options)
 	w := &workload{recorder: r.recorder, random: rand.New(rand.NewPCG(*seed, 2))}
-	s := &saboteur{rig: r, random: rand.New(rand.NewPCG(*seed, 1)), workload: w}
+	s := &saboteur{rig: r, random: rand.New(rand.NewPCG(*seed, 1)), workload: w, totals: totals{}}
 	must(t, w.build(ctx))
 	must(t, r.startElection(ctx))
 
 	t.Cleanup(func() {
+		t.Logf("totals:\n%v", s.totals)
+		if *totalsFile != "" {
+			must(t, s.totals.save(*totalsFile))
+		}
 		if t.Failed() {
 			must(t, os.WriteFile(filepath.Join(cluster.Dir, "history.txt"), []byte(r.recorder.soFar().String()), 0o600))
 		}
 	})
 
 	h := settle(t, r, w)
-	struck := map[string]int{}
-	crowdedRounds := 0
 	for round := range slices.Chunk(plan(s.random, *faultCount), faultsPerRound) {
 		must(t, s.takeBackup(h))
 		strike(t, s, round)
-		for _, f := range round {
-			struck[f.name]++
-		}
 		h = settle(t, r, w)
 		for _, v := range h.violations() {
 			t.Errorf("%s: %s", v.rule, v.detail)
@@ -62,22 +69,22 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 		if t.Failed() {
 			t.FailNow()
 		}
+		for _, f := range round {
+			s.totals.addParts(allFaults, map[string]int64{f.name: 1})
+		}
+		s.totals["rounds"]++
 		if len(h.pending()) > 0 {
-			crowdedRounds++
+			s.totals[crowdedRounds]++
 		}
 	}
 
-	for _, f := range faults {
-		t.Logf("%4d × %s", struck[f.name], f.name)
-	}
-	t.Logf("%d rounds ended with pods that fit nowhere", crowdedRounds)
-	if crowdedRounds == 0 {
+	if s.totals[crowdedRounds] == 0 {
 		t.Error("the cluster was never full")
 	}
-	requireWorkDone(t, r, append(s.undone, h))
-	requireBothDecided(t, r)
-	requireAnswersAhead(t, r)
-	requirePreemptions(t, r, append(s.undone, h))
+	requireWorkDone(t, s, append(s.undone, h))
+	requireBothDecided(t, s)
+	requireAnswersAhead(t, s)
+	requirePreemptions(t, s, append(s.undone, h))
 }
 
 // strike injects faults while the cluster changes.
@@ -86,11 +93,11 @@ func strike(t *testing.T, s *saboteur, round []fault) {
 	s.workload.churn(t.Context())
 	defer func() { must(t, s.workload.pause()) }()
 	for _, f := range round {
-		time.Sleep(s.between(500*time.Millisecond, 1500*time.Millisecond))
+		time.Sleep(s.between(0, 600*time.Millisecond)) // Many strike before the last one's harm is undone.
 		t.Logf("%s %s", time.Now().Format(clock), f.name)
 		must(t, f.strike(s, t.Context()))
 	}
-	time.Sleep(s.between(0, time.Second))
+	time.Sleep(s.between(0, 600*time.Millisecond))
 }
 
 // settle ends the faults and waits for the cluster to come to rest.
@@ -102,13 +109,16 @@ func settle(t *testing.T, r *rig, w *workload) (h history) {
 			return err
 		}
 		h, err = r.atRest(ctx)
-		return err
+		if err != nil {
+			return err
+		}
+		return errors.Join(r.replicas[0].agrees(ctx, h), r.replicas[1].agrees(ctx, h))
 	}))
 	return h
 }
 
 // requireWorkDone makes sure that the checks had something to judge.
-func requireWorkDone(t *testing.T, r *rig, histories []history) {
+func requireWorkDone(t *testing.T, s *saboteur, histories []history) {
 	t.Helper()
 	pods := map[types.UID]podLife{}
 	for _, h := range histories {
@@ -119,18 +129,28 @@ func requireWorkDone(t *testing.T, r *rig, histories []history) {
 		}
 	}
 	bound := map[string]int64{}
+	gangs := sets.New[gang]()
 	for _, p := range pods {
+		if g, isMember := gangOf(p.object); isMember {
+			gangs.Insert(g)
+		}
 		if foreign(p.object) {
 			bound[anotherScheduler]++
 		} else {
 			bound[p.object.Labels[appLabel]]++
 		}
 	}
-	_, failures := r.binds.counts()
-	relists := r.replicas[0].watch.relisted() + r.replicas[1].watch.relisted()
-	t.Logf("%d pods bound: %v", len(pods), bound)
-	t.Logf("%d writes failed, %d resources listed again", failures, relists)
-	for _, a := range append(apps, cell) {
+	_, failures := s.binds.counts()
+	relists := s.replicas[0].watch.relisted() + s.replicas[1].watch.relisted()
+	s.totals.addParts("pods bound", bound)
+	s.totals["writes failed"] = int64(failures)
+	s.totals["resources listed again"] = int64(relists)
+	expected := append(slices.Clip(apps), cell)
+	if withGangs() {
+		expected = append(expected, ring)
+		s.totals["gangs bound"] = int64(gangs.Len())
+	}
+	for _, a := range expected {
 		if bound[a.name] == 0 {
 			t.Errorf("no pod of %s was bound", a.name)
 		}
@@ -141,13 +161,14 @@ func requireWorkDone(t *testing.T, r *rig, histories []history) {
 }
 
 // requireBothDecided keeps the standby from hiding a broken service.
-func requireBothDecided(t *testing.T, r *rig) {
+func requireBothDecided(t *testing.T, s *saboteur) {
 	t.Helper()
-	cycles, err := r.cycles(t.Context())
+	cycles, err := s.cycles(t.Context())
 	must(t, err)
 	standby := total(cycles.Standby)
-	t.Logf("cycles: service %d, standby %d %v, told to wait %d %v",
-		cycles.Service, standby, cycles.Standby, total(cycles.Waited), cycles.Waited)
+	s.totals["cycles by the service"] = cycles.Service
+	s.totals.addParts("cycles by the standby", cycles.Standby)
+	s.totals.addParts("cycles told to wait", cycles.Waited)
 	if standby == 0 || 3*cycles.Service < cycles.Service+standby {
 		t.Errorf("the service decided %d cycles and the standby %d; want a third or more, and some", cycles.Service, standby)
 	}
@@ -155,27 +176,29 @@ func requireBothDecided(t *testing.T, r *rig) {
 
 // requireAnswersAhead makes sure that the faults met answers given ahead, both
 // those that held and those that did not.
-func requireAnswersAhead(t *testing.T, r *rig) {
+func requireAnswersAhead(t *testing.T, s *saboteur) {
 	t.Helper()
-	for _, scheduler := range r.schedulers {
-		must(t, r.countAhead(t.Context(), scheduler))
+	for _, scheduler := range s.schedulers {
+		must(t, s.countAhead(t.Context(), scheduler))
 	}
-	t.Logf("answers ahead: %v", r.ahead)
-	if r.ahead["used"] == 0 || r.ahead["dropped"] == 0 {
+	s.totals.addParts("answers ahead", s.ahead)
+	if s.ahead["used"] == 0 || s.ahead["dropped"] == 0 {
 		t.Error("want some answers ahead used, and some dropped")
 	}
 }
 
 // requirePreemptions makes sure that there were evictions to judge, and that the service chose some.
-func requirePreemptions(t *testing.T, r *rig, histories []history) {
+func requirePreemptions(t *testing.T, s *saboteur, histories []history) {
 	t.Helper()
-	cycles, err := r.cycles(t.Context())
+	cycles, err := s.cycles(t.Context())
 	must(t, err)
 	judged := sets.New[eviction]()
 	for _, h := range histories {
 		judged.Insert(h.completedEvictions()...)
 	}
-	t.Logf("%d evictions judged; preemptions: %+v", judged.Len(), cycles.Preemptions)
+	s.totals["evictions judged"] = int64(judged.Len())
+	s.totals["preemptions by the service"] = cycles.Preemptions.Service
+	s.totals["preemptions by the standby"] = cycles.Preemptions.Standby
 	if judged.Len() == 0 || cycles.Preemptions.Service == 0 {
 		t.Error("want some evictions, with victims that the service chose")
 	}

@@ -72,6 +72,15 @@ func (s *script) withVolume(node string) *corev1.Pod {
 	return pod
 }
 
+func requireVerdict(t *testing.T, play func(*script), want []rule) {
+	t.Helper()
+	s := newScript()
+	play(s)
+	if found := s.violations(); !slices.Equal(slices.Compact(rulesOf(found)), want) {
+		t.Errorf("the checker found %v, want %v", found, want)
+	}
+}
+
 func TestCheckerJudgesEachRule(t *testing.T) {
 	for name, c := range map[string]struct {
 		play func(*script)
@@ -113,13 +122,7 @@ func TestCheckerJudgesEachRule(t *testing.T) {
 		"a volume elsewhere": {func(s *script) { s.bind(s.withVolume("a"), "b") }, []rule{volumeReach}},
 		"a volume shared":    {func(s *script) { s.withVolume("a"); s.withVolume("a") }, []rule{volumeReuse}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScript()
-			c.play(s)
-			if found := s.violations(); !slices.Equal(slices.Compact(rulesOf(found)), c.want) {
-				t.Errorf("the checker found %v, want %v", found, c.want)
-			}
-		})
+		t.Run(name, func(t *testing.T) { requireVerdict(t, c.play, c.want) })
 	}
 }
 

@@ -32,6 +32,10 @@ func (h history) boundByOther(p podLife) bool {
 	})
 }
 
+func (h history) leaderDiedNear(at time.Time) bool {
+	return slices.ContainsFunc(h.leaderDeaths, func(death time.Time) bool { return near(death, at) })
+}
+
 // violations judges every binding that the scheduler made, as of its version.
 //
 // kube-scheduler itself races with other writers, so a binding is at fault only
@@ -44,9 +48,10 @@ func (h history) violations() (found []violation) {
 		}
 		known := h.surelyKnown(p)
 		clashes := h.clashes(p.object, p.object.Spec.NodeName, known)
-		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object), h.strayDevices(p))
+		found = slices.Concat(found, clashes, h.skews(p, known), h.strayVolumes(p.object), h.strayDevices(p),
+			h.splits(p.object, known))
 	}
-	return slices.Concat(found, h.reusedVolumes(), h.reusedDevices(), h.wrongEvictions())
+	return slices.Concat(found, h.reusedVolumes(), h.reusedDevices(), h.wrongEvictions(), h.partialGangs())
 }
 
 // surelyKnown lists the pods that were in place when p was bound and cannot have
@@ -66,7 +71,7 @@ func (h history) surelyKnown(p podLife) (known []*corev1.Pod) {
 // that each other domain can have had.
 func (h history) skews(p podLife, known []*corev1.Pod) (found []violation) {
 	// A dying leader may have counted a peer that it never asked to bind.
-	if slices.ContainsFunc(h.leaderDeaths, func(death time.Time) bool { return p.boundAt.Sub(death).Abs() < requestSlack }) {
+	if h.leaderDiedNear(p.boundAt) {
 		return nil
 	}
 	for _, constraint := range p.object.Spec.TopologySpreadConstraints {
@@ -134,10 +139,14 @@ func (h history) reusedVolumes() (found []violation) {
 	return found
 }
 
-// stranded fails if a pod that fits is pending.
+// stranded fails if a pod that fits is pending, or a gang.
 func (h history) stranded() error {
 	for _, pod := range h.pending() {
-		if nodes := h.roomFor(pod); len(nodes) > 0 {
+		room := h.roomFor
+		if _, isMember := gangOf(pod); isMember {
+			room = h.roomForGang
+		}
+		if nodes := room(pod); len(nodes) > 0 {
 			condition := testbed.Scheduled(pod)
 			return fmt.Errorf("%s fits %v, yet is pending: %s: %s", pod.Name, nodes, condition.Reason, condition.Message)
 		}

@@ -61,8 +61,7 @@ func (h history) mayBeVictim(other podLife, e eviction) bool {
 	}
 	at := h.pods[e.victim].leftAt
 	_, deposed := h.deposed[e.scheduler]
-	died := slices.ContainsFunc(h.leaderDeaths, func(death time.Time) bool { return near(death, at) })
-	return near(other.leftAt, at) || deposed || died
+	return near(other.leftAt, at) || deposed || h.leaderDiedNear(at)
 }
 
 // peerMayBeTerminating allows for a fault of kube-scheduler's: its dry run
@@ -136,12 +135,6 @@ func TestCheckerJudgesEvictions(t *testing.T) {
 			s.evict(s.create(heavy), victim)
 		}, []rule{priorities}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScript()
-			c.play(s)
-			if found := s.violations(); !slices.Equal(slices.Compact(rulesOf(found)), c.want) {
-				t.Errorf("the checker found %v, want %v", found, c.want)
-			}
-		})
+		t.Run(name, func(t *testing.T) { requireVerdict(t, c.play, c.want) })
 	}
 }

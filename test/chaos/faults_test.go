@@ -28,10 +28,12 @@ var faults = []fault{
 	{"force a relist", (*saboteur).relist},
 	{"swap the replicas", (*saboteur).swapMidBind},
 	{"fail bindings", (*saboteur).failBindings},
-	{"change the leader", (*saboteur).changeLeader},
+	{"kill the leader", (*saboteur).killLeader},
+	{"have the leader step down", (*saboteur).stepDown},
 	{"freeze the leader", (*saboteur).freezeLeader},
 	{"restore etcd", (*saboteur).restore},
 	{"replay odd pods", (*saboteur).replayOddPods},
+	{"flood a replica with reads", (*saboteur).flood},
 }
 
 // plan deals count faults from shuffled decks, so that a short run has every kind.
@@ -52,6 +54,7 @@ type saboteur struct {
 	backup backup
 	// undone holds the histories that restores took back.
 	undone []history
+	totals totals
 }
 
 func (s *saboteur) between(least, most time.Duration) time.Duration {
@@ -67,6 +70,9 @@ func (s *saboteur) kill(ctx context.Context) error {
 	return active.start(ctx)
 }
 
+// serviceDown is why the standby decides in an outage. With gangs it has other reasons too.
+const serviceDown = "service_down"
+
 // killBoth lasts until the standby has decided.
 func (s *saboteur) killBoth(ctx context.Context) error {
 	before, err := s.cycles(ctx)
@@ -76,7 +82,7 @@ func (s *saboteur) killBoth(ctx context.Context) error {
 	time.Sleep(s.between(time.Second, 2*time.Second))
 	err = testbed.Eventually(ctx, func(ctx context.Context) error {
 		now, err := s.cycles(ctx)
-		if err == nil && total(now.Standby) == total(before.Standby) {
+		if err == nil && now.Standby[serviceDown] == before.Standby[serviceDown] {
 			return errors.New("the standby decides nothing in an outage")
 		}
 		return err

@@ -183,8 +183,13 @@ func (h history) String() string {
 		fmt.Fprintf(&text, "%s of %s: created %v at %s, bound %v to %q, left %v\n", p.object.Name, p.object.Spec.SchedulerName,
 			p.created, p.createdAt.Format(clock), p.bound, p.object.Spec.NodeName, p.left)
 	}
+	for g, members := range h.gangs() {
+		for _, p := range members {
+			fmt.Fprintf(&text, "%s is in %+v\n", p.object.Name, g)
+		}
+	}
 	for name, n := range h.nodes {
-		fmt.Fprintf(&text, "%s in %s: created %v, left %v\n", name, h.domain(name, corev1.LabelTopologyZone), n.created, n.left)
+		fmt.Fprintf(&text, "%s in %s: created %v, left %v\n", name, h.zoneOf(name), n.created, n.left)
 	}
 	for _, a := range h.attempts {
 		fmt.Fprintf(&text, "%s to %s: scheduler %d asked to bind %s to %s\n",

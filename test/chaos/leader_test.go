@@ -24,9 +24,9 @@ import (
 var electionFlags = []string{
 	"--leader-elect=true",
 	"--leader-elect-resource-name=" + leaseName,
-	"--leader-elect-lease-duration=2m",
+	"--leader-elect-lease-duration=5m",
 	"--leader-elect-renew-deadline=1m",
-	"--leader-elect-retry-period=250ms",
+	"--leader-elect-retry-period=500ms",
 }
 
 const leaseName = "berth-chaos"
@@ -76,17 +76,48 @@ func (r *rig) depose(ctx context.Context) (thaw func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = testbed.Eventually(ctx, func(ctx context.Context) error {
-		lease, err := getLease(ctx)
-		if err == nil && ptr.Equal(lease.Spec.HolderIdentity, short.Spec.HolderIdentity) {
-			return errors.New("the follower has not taken over")
-		}
-		return err
-	})
-	return func() error { return leader.Process.Signal(syscall.SIGCONT) }, err
+	return func() error { return leader.Process.Signal(syscall.SIGCONT) }, awaitSuccessor(ctx, short)
 }
 
-func (s *saboteur) changeLeader(ctx context.Context) error {
+func awaitSuccessor(ctx context.Context, old *coordinationv1.Lease) error {
+	return testbed.Eventually(ctx, func(ctx context.Context) error {
+		lease, err := getLease(ctx)
+		if err != nil {
+			return err
+		}
+		if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder == "" || holder == *old.Spec.HolderIdentity {
+			return errors.New("the follower has not taken over")
+		}
+		return nil
+	})
+}
+
+// stepDown ends the leader as a rollout does, with assumptions open. It must give up its lease.
+func (s *saboteur) stepDown(ctx context.Context) error {
+	leader := s.schedulers[0].id
+	lease, err := getLease(ctx)
+	if err != nil {
+		return err
+	}
+	s.binds.disturb(s.between(100*time.Millisecond, 500*time.Millisecond), 0, 3*time.Second)
+	if err := s.binds.awaitWrites(ctx, 1, from(leader)); err != nil {
+		return err
+	}
+	// Its successor starts at once, and so may not have seen its last bindings.
+	s.recorder.update(func(h *history) { h.deposed[leader] = time.Now().Add(-requestSlack / 3) })
+	if err := s.endOldest(ctx, func(leader scheduler) error {
+		leader.Stop()
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := awaitSuccessor(ctx, lease); err != nil {
+		return err
+	}
+	return s.addScheduler(ctx)
+}
+
+func (s *saboteur) killLeader(ctx context.Context) error {
 	if err := s.killOldest(ctx); err != nil {
 		return err
 	}
@@ -115,11 +146,7 @@ func (s *saboteur) freezeLeader(ctx context.Context) error {
 		if err := s.workload.tidy(ctx, s.recorder.soFar()); err != nil {
 			return err
 		}
-		h, err := s.recorder.complete(ctx)
-		if err != nil {
-			return err
-		}
-		return h.stranded()
+		return errorOf(s.recorder.completeWith(ctx, history.stranded))
 	}); err != nil {
 		return fmt.Errorf("while the old leader is frozen: %w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -104,21 +103,21 @@ func (s *saboteur) replayOddPods(ctx context.Context) error {
 // awaitServiceDecisions waits for more cycles than a stream that has ended could still answer.
 func (s *saboteur) awaitServiceDecisions(ctx context.Context) error {
 	const enough = 5
-	since := time.Now()
+	places := func() int { return s.replicas[0].endpoint.seen().places + s.replicas[1].endpoint.seen().places }
 	before, err := s.cycles(ctx)
 	if err != nil {
 		return err
 	}
+	placesBefore := places()
 	return testbed.Eventually(ctx, func(ctx context.Context) error {
-		now, err := s.cycles(ctx)
-		if err != nil {
-			return err
+		if answered := places() - placesBefore; answered < enough { // This is far cheaper than metrics.
+			return fmt.Errorf("the service has stopped deciding, after %d answers", answered)
 		}
-		active, _ := s.serving()
-		if _, lastPlace := active.endpoint.seen(); lastPlace.Before(since) || now.Service < before.Service+enough {
+		now, err := s.cycles(ctx)
+		if err == nil && now.Service < before.Service+enough {
 			return fmt.Errorf("the service has stopped deciding: cycles went from %+v to %+v", before, now)
 		}
-		return nil
+		return err
 	})
 }
 
@@ -130,8 +129,6 @@ func forEach(ctx context.Context, pods []*corev1.Pod, do func(context.Context, *
 	}
 	return nil
 }
-
-func createPod(ctx context.Context, pod *corev1.Pod) error { return cluster.Create(ctx, pod) }
 
 func awaitBound(ctx context.Context, pod *corev1.Pod) error {
 	_, err := cluster.AwaitBound(ctx, pod.Namespace, pod.Name)
@@ -148,9 +145,10 @@ func awaitNominated(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
+const noFinalizers = `{"metadata":{"finalizers":null}}`
+
 func removeFinalizers(ctx context.Context, pod *corev1.Pod) error {
-	patch := []byte(`{"metadata":{"finalizers":null}}`)
 	pods := cluster.Client.CoreV1().Pods(pod.Namespace)
-	_, err := pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(noFinalizers), metav1.PatchOptions{})
 	return err
 }

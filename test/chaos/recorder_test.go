@@ -83,9 +83,12 @@ func (r *recorder) soFar() history {
 	return r.history.clone()
 }
 
-// complete returns the history, or fails if the cluster has moved past it.
-func (r *recorder) complete(ctx context.Context) (history, error) {
+// completeWith returns the history if it passes check and the cluster has not moved past it.
+func (r *recorder) completeWith(ctx context.Context, check func(history) error) (history, error) {
 	h := r.soFar()
+	if err := check(h); err != nil {
+		return h, err
+	}
 	core := r.client.CoreV1()
 	all := metav1.ListOptions{}
 	err := errors.Join(
@@ -103,7 +106,7 @@ func (r *recorder) complete(ctx context.Context) (history, error) {
 // awaitComplete waits for the history of a cluster that has stopped changing.
 func (r *recorder) awaitComplete(ctx context.Context) (h history, err error) {
 	err = testbed.Eventually(ctx, func(ctx context.Context) (err error) {
-		h, err = r.complete(ctx)
+		h, err = r.completeWith(ctx, func(history) error { return nil })
 		return err
 	})
 	return h, err

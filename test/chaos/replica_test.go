@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/berth-sched/berth/internal/transport"
+	berthv1 "github.com/berth-sched/berth/proto/berth/v1"
 	"github.com/berth-sched/berth/test/testbed"
 )
 
@@ -46,6 +49,58 @@ func (r *replica) stop() {
 func (r *replica) kill() error {
 	defer r.stop()
 	return r.service.Process.Kill()
+}
+
+func (r *replica) dial() (client berthv1.DecisionServiceClient, closeClient func() error, err error) {
+	conn, err := new(transport.ClientOptions).Dial(r.service.Address)
+	if err != nil {
+		return nil, nil, err
+	}
+	return berthv1.NewDecisionServiceClient(conn), conn.Close, nil
+}
+
+// watching fails unless the replica has all of its watches, and is ready.
+func (r *replica) watching(ctx context.Context) error {
+	if count := r.watch.expiredWatches(); count > 0 {
+		return fmt.Errorf("the replica that logs to %s has not listed %d resources again", r.service.Log, count)
+	}
+	metrics, err := r.metrics(ctx)
+	if err == nil && sum(metrics["berth_ready"]) == 0 {
+		return fmt.Errorf("the replica that logs to %s is not ready", r.service.Log)
+	}
+	return err
+}
+
+// encodedPod is for an app without claims.
+func encodedPod(a app, priority int32) *berthv1.Pod {
+	pod := a.pod(0)
+	pod.Spec.Priority = &priority
+	encoded, _ := pod.Marshal() // generated code, which cannot fail
+	return &berthv1.Pod{Source: &berthv1.Pod_Encoded{Encoded: encoded}}
+}
+
+// agrees fails unless the replica finds the same room for new pods as the checker does.
+func (r *replica) agrees(ctx context.Context, h history) error {
+	client, closeClient, err := r.dial()
+	if err != nil {
+		return err
+	}
+	defer closeClient()
+	for _, a := range append(apps, ring) {
+		if a.claims > 0 || a.devices > 0 {
+			continue
+		}
+		// It outranks every nominee, so only placed pods are in its way.
+		resp, err := client.Filter(ctx, &berthv1.FilterRequest{Pod: encodedPod(a, urgent.Value+1)})
+		if err != nil {
+			return err
+		}
+		if want := h.roomFor(a.pod(0)); !slices.Equal(resp.GetFeasible(), want) {
+			return fmt.Errorf("the replica that logs to %s finds room for %s on %v, not %v",
+				r.service.Log, a.name, resp.GetFeasible(), want)
+		}
+	}
+	return nil
 }
 
 // clean fails unless the replica is ready, has as many pods as the cluster, holds

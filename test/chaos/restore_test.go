@@ -60,6 +60,10 @@ func (r *rig) restoreCluster(ctx context.Context, to backup, overtake bool) (his
 			return history{}, err
 		}
 	}
+	// A request that outlived the restore would be recorded in the wrong history.
+	if err := awaitHeldBindings(ctx, r, 0); err != nil {
+		return history{}, err
+	}
 	undone, err := r.recorder.awaitComplete(ctx)
 	if err != nil {
 		return undone, err

@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"errors"
+	"flag"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -18,8 +19,24 @@ import (
 var cluster *testbed.Cluster
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if *soakFaults > 0 {
+		if err := runSoak(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	options := testbed.Options{
+		ControllerResync: 2 * time.Second,
+		// Each costs processor time, and does nothing for administrators on loopback.
+		APIServerFlags: []string{"--feature-gates=WatchListCompression=false", "--enable-priority-and-fairness=false"},
+	}
+	if withGangs() {
+		options.APIServerFlags = append(options.APIServerFlags, apiServerGangFlags...)
+	}
 	var err error
-	if cluster, err = testbed.Start(context.Background(), testbed.Options{ControllerResync: 2 * time.Second}); err != nil {
+	cluster, err = testbed.Start(context.Background(), options)
+	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(cluster.Finish(m.Run()))
@@ -48,7 +65,7 @@ type rig struct {
 	// retired holds the cycles of schedulers that are gone.
 	retired []clientshim.Cycles
 	// ahead counts their answers ahead, by outcome.
-	ahead map[string]float64
+	ahead map[string]int64
 }
 
 // scheduler is a berth-scheduler process with a proxy of its own to the API server.
@@ -115,11 +132,15 @@ func (r *rig) addScheduler(ctx context.Context) error {
 	return nil
 }
 
-// killOldest kills the scheduler that started first, and keeps its counts.
 func (r *rig) killOldest(ctx context.Context) error {
+	return r.endOldest(ctx, func(s scheduler) error { return s.Process.Kill() })
+}
+
+// endOldest ends the scheduler that started first, and keeps its counts.
+func (r *rig) endOldest(ctx context.Context, end func(scheduler) error) error {
 	oldest := r.schedulers[0]
 	cycles, err := oldest.Cycles(ctx)
-	if err := errors.Join(err, r.countAhead(ctx, oldest), oldest.Process.Kill()); err != nil {
+	if err := errors.Join(err, r.countAhead(ctx, oldest), end(oldest)); err != nil {
 		return err
 	}
 	r.recorder.update(func(h *history) { h.leaderDeaths = append(h.leaderDeaths, time.Now()) })
@@ -131,8 +152,7 @@ func (r *rig) killOldest(ctx context.Context) error {
 
 // serving returns the replica that decided last, and then the other.
 func (r *rig) serving() (active, spare *replica) {
-	_, first := r.replicas[0].endpoint.seen()
-	if _, second := r.replicas[1].endpoint.seen(); second.After(first) {
+	if r.replicas[1].endpoint.seen().lastPlace.After(r.replicas[0].endpoint.seen().lastPlace) {
 		return r.replicas[1], r.replicas[0]
 	}
 	return r.replicas[0], r.replicas[1]
@@ -155,18 +175,15 @@ func (r *rig) heal() {
 // atRest returns the whole history, or fails while a pod that fits is pending
 // or an assumption is open.
 func (r *rig) atRest(ctx context.Context) (history, error) {
-	h, err := r.recorder.complete(ctx)
-	if err != nil {
-		return h, err
+	if writing, _ := r.binds.counts(); writing > 0 {
+		return history{}, errors.New("a binding is in progress")
 	}
-	if err := h.stranded(); err != nil {
+	h, err := r.recorder.completeWith(ctx, history.stranded)
+	if err != nil {
 		return h, err
 	}
 	if orphans := h.orphanedClaims(); len(orphans) > 0 {
 		return h, errors.New("the pod of a ResourceClaim is gone: " + orphans[0].Name)
-	}
-	if writing, _ := r.binds.counts(); writing > 0 {
-		return h, errors.New("a binding is in progress")
 	}
 	return h, errors.Join(r.replicas[0].clean(ctx, h), r.replicas[1].clean(ctx, h))
 }
@@ -202,10 +219,10 @@ func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
 func (r *rig) countAhead(ctx context.Context, scheduler scheduler) error {
 	metrics, err := scheduler.Metrics(ctx)
 	if r.ahead == nil {
-		r.ahead = map[string]float64{}
+		r.ahead = map[string]int64{}
 	}
 	for _, sample := range metrics["berth_shim_answers_ahead_total"].GetMetric() {
-		r.ahead[sample.GetLabel()[0].GetValue()] += sample.GetCounter().GetValue()
+		r.ahead[sample.GetLabel()[0].GetValue()] += int64(sample.GetCounter().GetValue())
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func broke(r rule, format string, args ...any) violation {
 func (h history) domain(node, key string) string { return h.nodes[node].object.Labels[key] }
 
 func selects(selector *metav1.LabelSelector, pod *corev1.Pod) bool {
-	return labels.SelectorFromValidatedSet(selector.MatchLabels).Matches(labels.Set(pod.Labels))
+	return labels.ValidatedSetSelector(selector.MatchLabels).Matches(labels.Set(pod.Labels))
 }
 
 // clashes says what keeps pod off node, given the other pods that are placed.

@@ -93,11 +93,7 @@ func awaitHeldBindings(ctx context.Context, r *rig, want int) error {
 
 // swapAndReconnect returns once the leader has a stream to the other replica.
 func swapAndReconnect(ctx context.Context, r *rig) error {
-	welcomes := func() int {
-		first, _ := r.replicas[0].endpoint.seen()
-		second, _ := r.replicas[1].endpoint.seen()
-		return first + second
-	}
+	welcomes := func() int { return r.replicas[0].endpoint.seen().welcomes + r.replicas[1].endpoint.seen().welcomes }
 	before := welcomes()
 	r.swap()
 	return testbed.Eventually(ctx, func(ctx context.Context) error {

@@ -33,8 +33,15 @@ type streamProxy struct {
 	// routed ends when the target changes.
 	routed  context.Context
 	reroute context.CancelFunc
-	// welcomes counts the streams that a replica accepted.
-	welcomes  int
+	traffic traffic
+}
+
+// traffic is what has passed through a streamProxy.
+type traffic struct {
+	// These count the streams that a replica accepted, that it ended, and that the scheduler or the proxy left.
+	welcomes, ended, left int
+
+	places    int
 	lastPlace time.Time
 }
 
@@ -61,10 +68,10 @@ func (p *streamProxy) route(target string) {
 	p.routed, p.reroute = context.WithCancel(context.Background())
 }
 
-func (p *streamProxy) seen() (welcomes int, lastPlace time.Time) {
+func (p *streamProxy) seen() traffic {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.welcomes, p.lastPlace
+	return p.traffic
 }
 
 // Schedule implements berthv1.DecisionServiceServer.
@@ -93,12 +100,11 @@ func (p *streamProxy) Schedule(scheduler berthv1.DecisionService_ScheduleServer)
 	for {
 		resp, err := replica.Recv()
 		if err != nil {
+			p.observeEnd(ctx.Err() == nil)
 			return err
 		}
 		p.observe(resp)
-		if err := scheduler.Send(resp); err != nil {
-			return err
-		}
+		_ = scheduler.Send(resp) // If the scheduler has gone, forward ends the stream.
 	}
 }
 
@@ -120,8 +126,19 @@ func (p *streamProxy) observe(resp *berthv1.ScheduleResponse) {
 	defer p.mu.Unlock()
 	switch {
 	case resp.GetWelcome() != nil:
-		p.welcomes++
+		p.traffic.welcomes++
 	case resp.GetPlace() != nil:
-		p.lastPlace = time.Now()
+		p.traffic.places++
+		p.traffic.lastPlace = time.Now()
+	}
+}
+
+func (p *streamProxy) observeEnd(byReplica bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if byReplica {
+		p.traffic.ended++
+	} else {
+		p.traffic.left++
 	}
 }

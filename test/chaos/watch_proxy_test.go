@@ -62,6 +62,13 @@ func (p *watchProxy) relisted() int {
 	return p.relists
 }
 
+// expiredWatches counts the resources that have yet to be listed again.
+func (p *watchProxy) expiredWatches() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.expired)
+}
+
 func (p *watchProxy) intercept(apiServer http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		resource, query := path.Base(r.URL.Path), r.URL.Query()

@@ -14,7 +14,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/test/testbed"
 )
@@ -27,7 +26,9 @@ const (
 	backlog = 12
 	// One run of pods in urgentOneIn may preempt.
 	urgentOneIn = 3
-	stepTime    = 100 * time.Millisecond
+	// A gang starts or ends at one step in gangOneIn.
+	gangOneIn = 8
+	stepTime  = 100 * time.Millisecond
 )
 
 // workload keeps a cluster full and changing. Only one goroutine may use it at a time.
@@ -103,6 +104,11 @@ func (w *workload) step(ctx context.Context, h history) error {
 	if err := errors.Join(w.tidy(ctx, h), w.trickle(ctx, h), w.promote(ctx, h)); err != nil {
 		return err
 	}
+	if withGangs() && w.random.IntN(gangOneIn) == 0 {
+		if err := w.turnGang(ctx, h); err != nil {
+			return err
+		}
+	}
 	switch roll := w.random.IntN(100); {
 	case roll < 4:
 		return w.turnSpotNode(ctx, h)
@@ -130,7 +136,7 @@ func (w *workload) trickle(ctx context.Context, h history) error {
 	if nodes := slices.DeleteFunc(h.roomFor(pod), isSpot); intrudes && len(nodes) > 0 {
 		return placeAsAnother(ctx, pod, pick(w.random, nodes))
 	}
-	return cluster.Create(ctx, pod)
+	return createPod(ctx, pod)
 }
 
 // promote now and then replaces a pod that fits nowhere with an urgent one, which has to preempt.
@@ -140,7 +146,7 @@ func (w *workload) promote(ctx context.Context, h history) error {
 		if pod.Spec.NodeName == "" && pod.Spec.PriorityClassName == "" && !foreign(pod) && len(h.roomFor(pod)) == 0 {
 			replacement := a.pod(w.next())
 			replacement.Spec.PriorityClassName = urgent.Name
-			return errors.Join(deletePod(ctx, pod), cluster.Create(ctx, replacement))
+			return errors.Join(deletePod(ctx, pod), createPod(ctx, replacement))
 		}
 	}
 	return nil
@@ -163,13 +169,7 @@ func (w *workload) addRun(ctx context.Context, a app, count int) error {
 	for range count {
 		pod := a.pod(w.next())
 		pod.Spec.PriorityClassName = class
-		run.Go(func() error {
-			var objects []runtime.Object
-			for _, claim := range claimsOf(pod) {
-				objects = append(objects, testbed.Claim(claim, localClass))
-			}
-			return cluster.Create(ctx, append(objects, pod)...)
-		})
+		run.Go(func() error { return createPod(ctx, pod) })
 	}
 	return run.Wait()
 }
@@ -214,7 +214,7 @@ func (w *workload) intrude(ctx context.Context, h history) error {
 
 func placeAsAnother(ctx context.Context, pod *corev1.Pod, node string) error {
 	pod.Spec.SchedulerName = anotherScheduler
-	if err := cluster.Create(ctx, pod); err != nil {
+	if err := createPod(ctx, pod); err != nil {
 		return err
 	}
 	binding := &corev1.Binding{
@@ -234,10 +234,10 @@ func (w *workload) turnSpotNode(ctx context.Context, h history) error {
 	return cluster.Create(ctx, zonedNode(fmt.Sprint(spotPrefix, w.next()), w.random.IntN(zones)))
 }
 
-// tidy does the work of controllers that the testbed lacks. It deletes the pods
+// tidy does the work of controllers that the testbed lacks. It deletes broken gangs, the pods
 // of nodes that are gone and the ResourceClaims of pods that are, and replaces released volumes.
 func (w *workload) tidy(ctx context.Context, h history) error {
-	err := collectClaims(ctx, h)
+	err := errors.Join(collectClaims(ctx, h), endBrokenGangs(ctx, h))
 	for _, pod := range h.placed() {
 		if node, known := h.nodes[pod.Spec.NodeName]; known && node.left != never {
 			err = errors.Join(err, deletePod(ctx, pod))
@@ -254,6 +254,18 @@ func (w *workload) tidy(ctx context.Context, h history) error {
 		}
 	}
 	return err
+}
+
+// createPod creates its claims too. It sends protobuf, which costs the API server far less than JSON.
+func createPod(ctx context.Context, pod *corev1.Pod) error {
+	core := cluster.Client.CoreV1()
+	for _, claim := range claimsOf(pod) {
+		_, err := core.PersistentVolumeClaims(pod.Namespace).Create(ctx, testbed.Claim(claim, localClass), metav1.CreateOptions{})
+		if err != nil {
+			return err
+		}
+	}
+	return errorOf(core.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{}))
 }
 
 func deletePod(ctx context.Context, pod *corev1.Pod) error {

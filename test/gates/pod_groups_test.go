@@ -33,7 +33,7 @@ func createPriority(t *testing.T, name string) {
 	}))
 }
 
-// createGang takes further fields of the PodGroup's spec. Groups outlast their test, so each needs its own name.
+// createGang takes further fields of the PodGroup's spec.
 func createGang(t *testing.T, name string, minCount int, more string) {
 	t.Helper()
 	must(t, cluster.CreateYAML(t.Context(), strings.NewReader(fmt.Sprintf(`

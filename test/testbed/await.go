@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
@@ -22,17 +21,23 @@ func Eventually(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var last error
-	err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	for {
+		start := time.Now()
 		err := check(ctx)
+		if err == nil {
+			return nil
+		}
 		if last == nil || ctx.Err() == nil { // A check that was cut short says nothing new.
 			last = err
 		}
-		return err == nil, nil
-	})
-	if err != nil {
-		return fmt.Errorf("%w: %w", context.Cause(ctx), last)
+		// On a busy machine, checking must leave the processors to what it waits for.
+		pause := min(max(4*time.Since(start), 50*time.Millisecond), time.Second)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
+		}
 	}
-	return nil
 }
 
 // AwaitPod returns the pod once check accepts it.

@@ -67,11 +67,23 @@ func (c *Cluster) execPath(
 	return Component{Process: cmd.Process, Log: log.Name(), task: task}, nil
 }
 
-// FreeAddress returns a loopback address that nothing listens on at present.
+// FreeAddress returns a loopback address that nothing listens on at present. It leaves a
+// closed connection there, so that for a minute Linux gives the port only to who asks for it by number.
 func FreeAddress(ctx context.Context) (string, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyLoopbackPort)
 	if err != nil {
 		return "", err
 	}
-	return listener.Addr().String(), listener.Close()
+	defer listener.Close()
+	address := listener.Addr().String()
+	client, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	server, err := listener.Accept()
+	if err != nil {
+		return "", err
+	}
+	return address, server.Close() // The side that closes first is the one that lingers.
 }

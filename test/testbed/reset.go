@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,7 @@ import (
 // scheduled or provisioned while the cluster is being emptied.
 var schedulingResources = []schema.GroupVersionResource{
 	corev1.SchemeGroupVersion.WithResource("pods"),
+	schedulingv1beta1.SchemeGroupVersion.WithResource("podgroups"),
 	corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
 	storagev1.SchemeGroupVersion.WithResource("storageclasses"),
 	storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
@@ -53,6 +55,9 @@ func (c *Cluster) Reset(ctx context.Context) error {
 	for _, resource := range schedulingResources {
 		client := c.dynamic.Resource(resource)
 		list, err := client.List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue // It is not served.
+		}
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", resource.Resource, err)
 		}
