@@ -11,9 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/berth-sched/berth/test/testbed"
 )
 
@@ -26,7 +23,8 @@ var (
 // faultsPerRound is small because churn hides a lost wake-up: the next event wakes the pod.
 const faultsPerRound = 3
 
-const crowdedRounds = "rounds that ended with pods that fit nowhere"
+// mostExtraRounds is for a run that has not met every sort of work yet, as a short one may not on a busy machine.
+const mostExtraRounds = 20
 
 func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	if *faultCount < len(faults) {
@@ -59,7 +57,7 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 	})
 
 	h := settle(t, r, w)
-	for round := range slices.Chunk(plan(s.random, *faultCount), faultsPerRound) {
+	play := func(round []fault) {
 		must(t, s.takeBackup(h))
 		strike(t, s, round)
 		h = settle(t, r, w)
@@ -69,22 +67,23 @@ func TestFaultsBreakNoRuleAndStrandNoPod(t *testing.T) {
 		if t.Failed() {
 			t.FailNow()
 		}
-		for _, f := range round {
-			s.totals.addParts(allFaults, map[string]int64{f.name: 1})
-		}
-		s.totals["rounds"]++
-		if len(h.pending()) > 0 {
-			s.totals[crowdedRounds]++
-		}
+		s.countRound(round, h)
 	}
-
-	if s.totals[crowdedRounds] == 0 {
-		t.Error("the cluster was never full")
+	for round := range slices.Chunk(plan(s.random, *faultCount), faultsPerRound) {
+		play(round)
 	}
-	requireWorkDone(t, s, append(s.undone, h))
-	requireBothDecided(t, s)
-	requireAnswersAhead(t, s)
-	requirePreemptions(t, s, append(s.undone, h))
+	must(t, s.countWork(ctx, h))
+	for extra := 0; extra < mostExtraRounds && len(s.totals.lacking()) > 0; extra++ {
+		play(plan(s.random, faultsPerRound))
+		must(t, s.countWork(ctx, h))
+	}
+	if lacking := s.totals.lacking(); len(lacking) > 0 {
+		t.Errorf("the checks had nothing to judge of %q", lacking)
+	}
+	// Otherwise the standby could hide a broken service.
+	if service, standby := s.totals[serviceCycles], s.totals[standbyCycles]; 2*service < standby {
+		t.Errorf("the service decided %d cycles and the standby %d; want a third or more", service, standby)
+	}
 }
 
 // strike injects faults while the cluster changes.
@@ -115,91 +114,4 @@ func settle(t *testing.T, r *rig, w *workload) (h history) {
 		return errors.Join(r.replicas[0].agrees(ctx, h), r.replicas[1].agrees(ctx, h))
 	}))
 	return h
-}
-
-// requireWorkDone makes sure that the checks had something to judge.
-func requireWorkDone(t *testing.T, s *saboteur, histories []history) {
-	t.Helper()
-	pods := map[types.UID]podLife{}
-	for _, h := range histories {
-		for _, p := range h.pods {
-			if p.bound != never {
-				pods[p.object.UID] = p
-			}
-		}
-	}
-	bound := map[string]int64{}
-	gangs := sets.New[gang]()
-	for _, p := range pods {
-		if g, isMember := gangOf(p.object); isMember {
-			gangs.Insert(g)
-		}
-		if foreign(p.object) {
-			bound[anotherScheduler]++
-		} else {
-			bound[p.object.Labels[appLabel]]++
-		}
-	}
-	_, failures := s.binds.counts()
-	relists := s.replicas[0].watch.relisted() + s.replicas[1].watch.relisted()
-	s.totals.addParts("pods bound", bound)
-	s.totals["writes failed"] = int64(failures)
-	s.totals["resources listed again"] = int64(relists)
-	expected := append(slices.Clip(apps), cell)
-	if withGangs() {
-		expected = append(expected, ring)
-		s.totals["gangs bound"] = int64(gangs.Len())
-	}
-	for _, a := range expected {
-		if bound[a.name] == 0 {
-			t.Errorf("no pod of %s was bound", a.name)
-		}
-	}
-	if bound[anotherScheduler] == 0 || relists == 0 {
-		t.Error("the other scheduler bound nothing, or no watch was listed again")
-	}
-}
-
-// requireBothDecided keeps the standby from hiding a broken service.
-func requireBothDecided(t *testing.T, s *saboteur) {
-	t.Helper()
-	cycles, err := s.cycles(t.Context())
-	must(t, err)
-	standby := total(cycles.Standby)
-	s.totals["cycles by the service"] = cycles.Service
-	s.totals.addParts("cycles by the standby", cycles.Standby)
-	s.totals.addParts("cycles told to wait", cycles.Waited)
-	if standby == 0 || 3*cycles.Service < cycles.Service+standby {
-		t.Errorf("the service decided %d cycles and the standby %d; want a third or more, and some", cycles.Service, standby)
-	}
-}
-
-// requireAnswersAhead makes sure that the faults met answers given ahead, both
-// those that held and those that did not.
-func requireAnswersAhead(t *testing.T, s *saboteur) {
-	t.Helper()
-	for _, scheduler := range s.schedulers {
-		must(t, s.countAhead(t.Context(), scheduler))
-	}
-	s.totals.addParts("answers ahead", s.ahead)
-	if s.ahead["used"] == 0 || s.ahead["dropped"] == 0 {
-		t.Error("want some answers ahead used, and some dropped")
-	}
-}
-
-// requirePreemptions makes sure that there were evictions to judge, and that the service chose some.
-func requirePreemptions(t *testing.T, s *saboteur, histories []history) {
-	t.Helper()
-	cycles, err := s.cycles(t.Context())
-	must(t, err)
-	judged := sets.New[eviction]()
-	for _, h := range histories {
-		judged.Insert(h.completedEvictions()...)
-	}
-	s.totals["evictions judged"] = int64(judged.Len())
-	s.totals["preemptions by the service"] = cycles.Preemptions.Service
-	s.totals["preemptions by the standby"] = cycles.Preemptions.Standby
-	if judged.Len() == 0 || cycles.Preemptions.Service == 0 {
-		t.Error("want some evictions, with victims that the service chose")
-	}
 }

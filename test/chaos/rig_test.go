@@ -64,8 +64,8 @@ type rig struct {
 	started    int
 	// retired holds the cycles of schedulers that are gone.
 	retired []clientshim.Cycles
-	// ahead counts their answers ahead, by outcome.
-	ahead map[string]int64
+	// retiredAhead counts their answers ahead, by outcome.
+	retiredAhead map[string]int64
 }
 
 // scheduler is a berth-scheduler process with a proxy of its own to the API server.
@@ -89,6 +89,7 @@ func newRig(t *testing.T, tamper tamper, options testbed.SchedulerOptions) *rig 
 	recorder, err := startRecorder(ctx, cluster.Client)
 	must(t, err)
 	r := &rig{recorder: recorder, binds: newBindProxy(recorder, rand.New(rand.NewPCG(*seed, 0)))}
+	r.retiredAhead = map[string]int64{}
 
 	for i := range r.replicas {
 		watch := newWatchProxy()
@@ -140,7 +141,7 @@ func (r *rig) killOldest(ctx context.Context) error {
 func (r *rig) endOldest(ctx context.Context, end func(scheduler) error) error {
 	oldest := r.schedulers[0]
 	cycles, err := oldest.Cycles(ctx)
-	if err := errors.Join(err, r.countAhead(ctx, oldest), end(oldest)); err != nil {
+	if err := errors.Join(err, oldest.addAnswersAhead(ctx, r.retiredAhead), end(oldest)); err != nil {
 		return err
 	}
 	r.recorder.update(func(h *history) { h.leaderDeaths = append(h.leaderDeaths, time.Now()) })
@@ -215,14 +216,10 @@ func (r *rig) cycles(ctx context.Context) (clientshim.Cycles, error) {
 	return all, nil
 }
 
-// countAhead adds a scheduler's answers ahead to the rig's. Call it once for each.
-func (r *rig) countAhead(ctx context.Context, scheduler scheduler) error {
-	metrics, err := scheduler.Metrics(ctx)
-	if r.ahead == nil {
-		r.ahead = map[string]int64{}
-	}
+func (s scheduler) addAnswersAhead(ctx context.Context, byOutcome map[string]int64) error {
+	metrics, err := s.Metrics(ctx)
 	for _, sample := range metrics["berth_shim_answers_ahead_total"].GetMetric() {
-		r.ahead[sample.GetLabel()[0].GetValue()] += int64(sample.GetCounter().GetValue())
+		byOutcome[sample.GetLabel()[0].GetValue()] += int64(sample.GetCounter().GetValue())
 	}
 	return err
 }
