@@ -3,7 +3,6 @@ package testbed
 import (
 	"context"
 	"path"
-	"slices"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,9 +11,6 @@ import (
 
 	"github.com/berth-sched/berth/internal/kinds"
 )
-
-// maxTransactionSize is etcd's default limit on operations.
-const maxTransactionSize = 128
 
 // etcdPrefixes are those that differ from the resource's name.
 var etcdPrefixes = map[kinds.Kind]string{
@@ -25,18 +21,14 @@ var etcdPrefixes = map[kinds.Kind]string{
 // take many minutes. Each needs its TypeMeta, and no resourceVersion. The API server's caches follow shortly.
 func (c *Cluster) Seed(ctx context.Context, objects []kinds.Object) error {
 	serializer := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
-	for batch := range slices.Chunk(objects, maxTransactionSize) {
-		var transaction etcdserverpb.TxnRequest
-		for _, object := range batch {
-			value, err := runtime.Encode(serializer, object)
-			if err != nil {
-				return err
-			}
-			put := &etcdserverpb.PutRequest{Key: []byte(etcdKey(object)), Value: value}
-			transaction.Success = append(transaction.Success,
-				&etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestPut{RequestPut: put}})
+	// Objects of one transaction would share a resourceVersion, and a watch that resumed there would miss some.
+	for _, object := range objects {
+		value, err := runtime.Encode(serializer, object)
+		if err != nil {
+			return err
 		}
-		if _, err := c.controlPlane.etcd.Server.Txn(ctx, &transaction); err != nil {
+		put := &etcdserverpb.PutRequest{Key: []byte(etcdKey(object)), Value: value}
+		if _, err := c.controlPlane.etcd.Server.Put(ctx, put); err != nil {
 			return err
 		}
 	}
