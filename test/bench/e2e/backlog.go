@@ -101,8 +101,8 @@ func runBacklog(ctx context.Context, s settings) (outcome backlogOutcome, err er
 		if err != nil {
 			return err
 		}
-		outcome.Median = percentile(waits, 50)
-		outcome.P99 = percentile(waits, 99)
+		outcome.Median = report.Median(waits)
+		outcome.P99 = slices.Sorted(slices.Values(waits))[len(waits)*99/100]
 
 		outcome.VainInDrain, err = r.refusalsDuring(ctx, func() error {
 			start := time.Now()

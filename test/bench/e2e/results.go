@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/berth-sched/berth/test/bench/contestant"
 	"github.com/berth-sched/berth/test/bench/report"
@@ -45,13 +44,9 @@ func (r results[T]) medians(figure func(T) float64) figures {
 		for _, outcome := range outcomes {
 			values = append(values, figure(outcome))
 		}
-		medians[who] = percentile(values, 50)
+		medians[who] = report.Median(values)
 	}
 	return medians
-}
-
-func percentile(values []float64, percent int) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)*percent/100]
 }
 
 func (f figures) cells(show func(float64) string, contestants ...contestant.Contestant) (cells []string) {
