@@ -83,7 +83,7 @@ record: ## Record kube-scheduler's answers again, for test-quick
 chaos: build ## Pack a cluster under 200 faults
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 1h -v ./chaos -run Faults -chaos.faults=200
 
-soak: build ## Inject FAULTS (10,000) faults over many seeds from SEED (1) on, PARALLEL (four a processor) at a time
+soak: build ## Inject FAULTS (10,000) faults over many seeds from SEED (1) on, PARALLEL (three a processor) at a time
 	BERTH_BIN=$(BIN) go -C test test -vet=off -count=1 -timeout 0 -v ./chaos -soak.faults=$(or $(FAULTS),10000) \
 		-chaos.faults=70 -chaos.seed=$(or $(SEED),1) $(if $(PARALLEL),-soak.parallel=$(PARALLEL))
 

@@ -21,7 +21,7 @@ import (
 var (
 	soakFaults = flag.Int("soak.faults", 0,
 		"In place of the tests, inject this many faults, in runs of -chaos.faults from -chaos.seed on.")
-	soakParallel = flag.Int("soak.parallel", 4*runtime.GOMAXPROCS(0), "How many of those runs go on side by side.")
+	soakParallel = flag.Int("soak.parallel", 3*runtime.GOMAXPROCS(0), "How many of those runs go on side by side.")
 )
 
 // soak is many runs of the faults. Each has a process of its own, since a control plane has global state.
