@@ -24,6 +24,9 @@ type Query struct {
 	Profile *Profile
 	// Nodes are the nodes to consider. Empty means all.
 	Nodes []string
+
+	// skipsMissingNodes makes it no error that some of Nodes do not exist.
+	skipsMissingNodes bool
 }
 
 // cycle is one decision in progress.
@@ -90,11 +93,11 @@ func (c *cycle) begin(ctx context.Context, state *cluster.Cluster, q Query) erro
 	if len(q.Nodes) > 0 {
 		c.asked = c.Set()
 		for _, name := range q.Nodes {
-			node := state.NodeNamed(name)
-			if node == nil {
+			if node := state.NodeNamed(name); node != nil {
+				c.asked.Add(node.ID)
+			} else if !q.skipsMissingNodes {
 				return fmt.Errorf("node %q: %w", name, ErrNotFound)
 			}
-			c.asked.Add(node.ID)
 		}
 	}
 	c.statuses = c.NewStatuses(c.asked)

@@ -15,6 +15,7 @@ import (
 // PlaceMember answers for a member of a pod group within the query's nodes, with the
 // members before it counted as Try reported them. It looks for no victims.
 func (s *Scheduler) PlaceMember(ctx context.Context, q Query) (ScheduleResult, error) {
+	q.skipsMissingNodes = true // The scheduler may not have seen a deletion yet.
 	s.Retract()
 	return decide(ctx, s.engine, q, (*cycle).placeMember)
 }

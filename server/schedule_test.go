@@ -115,6 +115,12 @@ func TestStreamAppliesChangesBeforeItsCall(t *testing.T) {
 	s.wantNode("big", `"changes": [{"nominate": {"pod": `+hog+`}}]`, placePending)
 }
 
+func TestTrialPassesOverNodesThatAreGone(t *testing.T) {
+	s := runService(t, threeNodeSource(t), Config{}).greeted(t, &berthv1.Hello{})
+	s.wantNode("medium", `"place": {"pod": {"ref": {"name": "pending"}}, "trial": {"nodes": ["gone", "medium"]}}`)
+	s.wantNode("", `"place": {"pod": {"ref": {"name": "pending"}}, "trial": {"nodes": ["gone"]}}`)
+}
+
 func TestAssumptionMayNameThePodLastPlaced(t *testing.T) {
 	s := runService(t, threeNodeSource(t), Config{}).greeted(t, &berthv1.Hello{})
 	s.wantNode("big", `"place": {"pod": `+hog+`}`)
