@@ -67,7 +67,7 @@ fuzz: ## Run each fuzz test whose name matches FUZZ for FUZZTIME (20s)
 	@grep -r --include='*_test.go' '^func Fuzz' cmd engine internal server | \
 		sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9]*).*| \1|' | grep -E ' .*($(or $(FUZZ),.))' | sort | { \
 		failed=; while read -r package name; do echo "$$name in $$package"; \
-			go test ./$$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(FUZZ_FLAGS) || failed="$$failed $$name"; \
+			go test ./$$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $(FUZZ_FLAGS) || failed="$$failed $$name"; \
 		done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }; }
 
 include test/versions.mk

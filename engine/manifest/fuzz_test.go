@@ -45,7 +45,9 @@ func FuzzDecodeDumped(f *testing.F) {
 
 // FuzzQuantity checks that a quantity is read as Kubernetes reads it, unless it is too large to be read in time.
 func FuzzQuantity(f *testing.F) {
-	for _, seed := range []string{"500m", " 1Gi", "+.5e3", "1E", "1e999", "1e-999999999", "e0001000", "-1", "1.2.3", strings.Repeat("9", 1001)} {
+	for _, seed := range []string{
+		"500m", " 1Gi", "+.5e3", "1E", "1e999", "1e-999999999", "e0001000", "e00710", "-1", "1.2.3", strings.Repeat("9", 1001),
+	} {
 		f.Add(seed)
 	}
 	hugeExponent := regexp.MustCompile(`[eE][+-]?0*[1-9]\d{3}`)

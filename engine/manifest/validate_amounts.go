@@ -48,7 +48,7 @@ func (r *report) amount(a amount) {
 // count it in. It compares exactly only near the edge, since that takes time in
 // proportion to the exponent.
 func (r *report) representable(a amount) {
-	if r.checks&limits == 0 {
+	if r.checks&limits == 0 || isHarmlessZero(a.quantity) {
 		return
 	}
 	scale := resource.Scale(0)
@@ -67,6 +67,11 @@ func (r *report) representable(a amount) {
 		return
 	}
 	r.add(field.Invalid(here, field.OmitValueType{}, "must be at most "+most.String()))
+}
+
+// isHarmlessZero holds for 0e710, which as a float is not a number, and not for 0e999999999, which stalls a comparison.
+func isHarmlessZero(q resource.Quantity) bool {
+	return q.IsZero() && q.AsDec().Scale() > -maxQuantityDigits
 }
 
 // containerResource catches names such as "Memory", which a scheduler ignores.

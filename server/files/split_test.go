@@ -31,10 +31,11 @@ func FuzzSplitItems(f *testing.F) {
 	f.Add("kind: List\nitems:\n- {kind: Pod,\nmetadata: {name: a}\n}\n")
 	f.Add("kind: List\nitems:\n- kind: Pod\n  note: 'a\n- b'\n")
 	f.Add("kind: List\nitems:\n- kind: Pod\nitems:\n- kind: Node\n")
+	f.Add("items:\n- {kind: Pod,\nmetadata: {name: a}\n}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, document := range splitDocuments(passage{text: plainLineEnds([]byte(text))}) {
 			cut, cutErr := objectsOf(yamlParser{&yamltext.AliasBudget{}}.parse, document)
-			whole, wholeErr := objectsOf(yamlParser{&yamltext.AliasBudget{}}.convert, document)
+			whole, wholeErr := objectsOf(yamlParser{&yamltext.AliasBudget{}}.convertWhole, document)
 			if cutErr != nil && wholeErr == nil && !errors.Is(cutErr, errCutShort) {
 				t.Errorf("only the whole can be read: %v", cutErr)
 			}
