@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -27,25 +26,6 @@ func DecodeEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	return obj, nil
 }
 
-// UnmarshalEncoded is DecodeEncoded without validation or limits, and so reads
-// whatever an API server stores. Use it and not the object's own Unmarshal, which
-// a single quantity can stall for hours.
-func UnmarshalEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
-	obj, err := unmarshalEncoded(kind, data)
-	if err == nil {
-		return obj, nil
-	}
-	data = bytes.Clone(data)
-	err = quantityRoutes[kind].walk(data, func(_ *field.Path, text []byte) error {
-		shrink(text)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return unmarshalEncoded(kind, data)
-}
-
 func refuseOversized(path *field.Path, text []byte) error {
 	if oversized(text) {
 		return field.Invalid(path, excerpt(text), oversizedDetail)
@@ -63,7 +43,7 @@ func unmarshalEncoded(kind kinds.Kind, data []byte) (kinds.Object, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s has no protobuf encoding", kind)
 	}
-	if err := quantityRoutes[kind].walk(data, refuseOversized); err != nil {
+	if err := quantityRoutes[kind].walk(data); err != nil {
 		return nil, err
 	}
 	if err := message.Unmarshal(data); err != nil {
@@ -130,13 +110,13 @@ func routeOf(t reflect.Type, path *field.Path) *route {
 
 var errMalformed = errors.New("malformed protobuf")
 
-// walk calls visit with the text of each quantity in a message, until it fails.
-func (r *route) walk(data []byte, visit func(*field.Path, []byte) error) error {
+// walk fails at the first oversized quantity in a message.
+func (r *route) walk(data []byte) error {
 	if r == nil {
 		return nil
 	}
 	if r.text {
-		return visit(r.path, data)
+		return refuseOversized(r.path, data)
 	}
 	for len(data) > 0 {
 		number, wireType, length := protowire.ConsumeField(data)
@@ -148,7 +128,7 @@ func (r *route) walk(data []byte, visit func(*field.Path, []byte) error) error {
 		if next := r.next[number]; next != nil && wireType == protowire.BytesType {
 			_, _, tagLength := protowire.ConsumeTag(data)
 			value, _ := protowire.ConsumeBytes(data[tagLength:])
-			if err := next.walk(value, visit); err != nil {
+			if err := next.walk(value); err != nil {
 				return err
 			}
 		}

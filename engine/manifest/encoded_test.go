@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -101,23 +100,4 @@ func FuzzDecodeEncoded(f *testing.F) {
 			t.Errorf("a %s became a %s", kind, record.Kind())
 		}
 	})
-}
-
-func TestUnmarshalEncodedReadsAnyStoredQuantity(t *testing.T) {
-	const placeholder = "123456789012"
-	data := encode(t, undefaulted(t, kinds.Pod, requests("memory: '"+placeholder+"'")))
-	for stored, want := range map[string]string{"1e0000000102": "1e102", "1e9999999999": "1e999", "1e-999999999": "1n"} {
-		encoded := bytes.Replace(data, []byte(placeholder), []byte(stored), 1)
-		obj, err := manifest.UnmarshalEncoded(kinds.Pod, encoded)
-		if err != nil {
-			t.Fatalf("%s: %v", stored, err)
-		}
-		got := obj.(*corev1.Pod).Spec.Containers[0].Resources.Requests.Memory()
-		if !got.Equal(resource.MustParse(want)) {
-			t.Errorf("%s is read as %v, want %s", stored, got, want)
-		}
-		if !bytes.Contains(encoded, []byte(stored)) {
-			t.Errorf("%s: the caller's bytes were changed", stored)
-		}
-	}
 }

@@ -84,14 +84,6 @@ func (c *Chain) Clone() *Chain {
 	return &clone
 }
 
-// Admit is Complete and then Charge.
-func (c *Chain) Admit(pod *corev1.Pod) error {
-	if err := c.Complete(pod); err != nil {
-		return err
-	}
-	return c.Charge(pod)
-}
-
 // Complete turns a pod as a controller sends it, with its namespace and all its labels, into
 // the pod that an API server would store. It changes pod in depth, defaults included. An error
 // says why the pod would be refused, and the pod is then as complete as it can be.

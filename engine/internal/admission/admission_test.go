@@ -44,11 +44,11 @@ func TestReleaseMakesRoomInOneCloneOnly(t *testing.T) {
 	chain := chainOf(t, running, decode(t, "v1", "ResourceQuota", "spec: {hard: {limits.cpu: 3}}"))
 	clone := chain.Clone()
 	clone.Release(kinds.Trim(running))
-	if err := clone.Admit(running.DeepCopy()); err != nil {
+	if err := clone.Charge(running); err != nil {
 		t.Errorf("after the release: %v", err)
 	}
 	for _, full := range []*admission.Chain{chain, clone} {
-		if err := full.Admit(running.DeepCopy()); !errors.Is(err, admission.ErrQuotaExceeded) {
+		if err := full.Charge(running); !errors.Is(err, admission.ErrQuotaExceeded) {
 			t.Errorf("got %v, want the quota exceeded", err)
 		}
 	}
