@@ -99,9 +99,7 @@ func (c *Cluster) Delete(r object.Record) {
 // Replace makes records, as listed at version, the only objects of their kind.
 func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version string) {
 	gone := maps.Clone(c.records[kind])
-	if len(gone) == 0 {
-		c.reserve(kind, len(records))
-	}
+	c.reserve(kind, len(records))
 	for _, r := range records {
 		delete(gone, r.Key())
 		c.set(kind, r.Key(), r)
@@ -114,11 +112,12 @@ func (c *Cluster) Replace(kind kinds.Kind, records []object.Record, version stri
 }
 
 // reserve makes room for the first objects of a kind. A map that grows hashes its keys
-// again and again, which for a large cluster is a good part of the start.
+// again and again, which for a large cluster is a good part of the start and of a fork.
 func (c *Cluster) reserve(kind kinds.Kind, count int) {
-	if _, watched := c.records[kind]; watched {
-		c.records[kind] = make(map[Key]object.Record, count)
+	if records, watched := c.records[kind]; !watched || len(records) > 0 {
+		return
 	}
+	c.records[kind] = make(map[Key]object.Record, count)
 	if kind == kinds.Node {
 		c.nodesByName = make(map[string]*Node, count)
 	}

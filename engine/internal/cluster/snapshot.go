@@ -89,6 +89,13 @@ func (s *Snapshot) Records() []object.Record {
 // so c's views stay warm. If ctx ends first, c is of no further use.
 func (s *Snapshot) ApplyTo(ctx context.Context, c *Cluster) error {
 	c.dropReports(s.lacks, func(*assumedVolume) bool { return true })
+	counts := map[kinds.Kind]int{}
+	for _, r := range s.records {
+		counts[r.Kind()]++
+	}
+	for kind, count := range counts {
+		c.reserve(kind, count)
+	}
 	for _, r := range s.records {
 		if err := ctx.Err(); err != nil {
 			return err
