@@ -90,7 +90,7 @@ soak: build ## Inject FAULTS (10,000) faults over many seeds from SEED (1) on, P
 bench: berth ## Time the scheduling cycle beside kube-scheduler
 	go -C test run ./bench/cycle -bin $(BIN) $(BENCH_FLAGS)
 
-bench-e2e: berth ## Run Kubernetes' scheduler_perf with and without Berth
+bench-e2e: build ## Compare throughput and latency with kube-scheduler's, on a real API server
 	go -C test run ./bench/e2e -bin $(BIN) $(BENCH_FLAGS)
 
 bench-explain: berth ## Time explain and snapshot on 150,000 pods
