@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // encodeTemplate encodes a trimmed pod without the fields that tell a workload's replicas apart.
@@ -39,6 +40,24 @@ func (p *Pod) decode() *corev1.Pod {
 func (p *Pod) sameAs(other *Pod) bool {
 	return p.Key == other.Key && p.UID == other.UID && p.Created == other.Created &&
 		p.NodeName == other.NodeName && p.wire == other.wire
+}
+
+// Replica takes a result of NewPendingPod, and returns what that would for the same object
+// under another name and UID, without parsing it again.
+func (p *PendingPod) Replica(name string, uid types.UID) *PendingPod {
+	object := *p.Object
+	object.Name = name
+	object.UID = uid
+
+	pod := *p.Pod
+	pod.Name = name
+	pod.UID = uid
+	pod.PVCs, pod.InlineDisks = volumesOf(&object) // an ephemeral volume's claim is named after its pod
+
+	replica := *p
+	replica.Pod = &pod
+	replica.Object = &object
+	return &replica
 }
 
 // template holds the largest parts of a pod once for all of its replicas.
