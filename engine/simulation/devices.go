@@ -123,8 +123,8 @@ func (w *world) newClaimOf(pod *corev1.Pod, suffix string) *resourcev1.ResourceC
 }
 
 // reserveClaims writes the allocations for a pod that has got its node, and adds it to the users of all its claims.
-// It fails, and changes nothing, if admission refuses the claim for the pod's extended resources.
-func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) error {
+// It reports false, and only sets lacksClaim, if admission refuses the claim for the pod's extended resources.
+func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) bool {
 	pod := p.pendingPod.Object
 	results := map[string]*resourcev1.AllocationResult{}
 	names := resourceClaimNames(pod)
@@ -135,7 +135,8 @@ func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) error
 			claim.Annotations = map[string]string{resourcev1.ExtendedResourceClaimAnnotation: "true"}
 			claim.Spec.Devices.Requests = allocation.Requests
 			if err := r.admitClaim(p, claim); err != nil {
-				return err
+				p.lacksClaim = err.Error()
+				return false
 			}
 			name = claim.Name
 			names = append(names, name)
@@ -156,7 +157,7 @@ func (r *run) reserveClaims(p *pod, allocations []engine.DeviceAllocation) error
 		r.put(&claim)
 	}
 	p.resourceClaims = names
-	return nil
+	return true
 }
 
 func otherUsers(claim *resourcev1.ResourceClaim, pod types.UID) []resourcev1.ResourceClaimConsumerReference {

@@ -149,9 +149,9 @@ func (r *run) assign(ctx context.Context, p *pod, query engine.Query, result eng
 	if err := r.checkStart(ctx, p, query, result.Node); err != nil {
 		return err
 	}
-	if refusal := r.reserveClaims(p, result.Devices); refusal != nil {
+	reserved := r.reserveClaims(p, result.Devices)
+	if !reserved {
 		p.neverStarts = ""
-		p.lacksClaim = refusal.Error()
 		r.park(p, p.lacksClaim)
 		return nil
 	}
