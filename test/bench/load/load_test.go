@@ -13,6 +13,12 @@ import (
 	"github.com/berth-sched/berth/test/bench/service"
 )
 
+// TestMain keeps a copy of the test binary from running the tests again, and so starting another.
+func TestMain(m *testing.M) {
+	serveRoles()
+	m.Run()
+}
+
 func TestSmallestCluster(t *testing.T) {
 	*bin, *scale = service.BinForTest(t), 0.001
 

@@ -52,10 +52,15 @@ var checks = []check{
 	{"million", checkMillion},
 }
 
-func main() {
+// serveRoles returns only if this process is not a copy that a check has started.
+func serveRoles() {
 	trial.Isolated.Serve()
 	stockScheduler.Serve()
 	flooder.Serve()
+}
+
+func main() {
+	serveRoles()
 	flag.Parse()
 	child.Main(run)
 }
