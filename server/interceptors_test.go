@@ -100,13 +100,15 @@ func TestAPanicFailsOneCall(t *testing.T) {
 	if _, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef}); err != nil {
 		t.Fatal(err)
 	}
-	service.profiles()["broken"] = nil
+	decisions := service.metrics.decisions
+	service.metrics.decisions = nil // The handler reaches it while it holds a processor.
 
 	panics := cap(service.admission.processors) + 1 // enough to show a leaked slot
 	for range panics {
-		_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef, Profile: "broken"})
+		_, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef})
 		wantReason(t, err, rpc.Internal)
 	}
+	service.metrics.decisions = decisions
 	if _, err := client.Filter(t.Context(), &berthv1.FilterRequest{Pod: pendingRef}); err != nil {
 		t.Errorf("the next call: %v", err)
 	}
