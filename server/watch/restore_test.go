@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -154,21 +153,32 @@ func TestNewConnectionAfterASilenceIsAnOutage(t *testing.T) {
 
 func TestPauseIsAnOutage(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
-		resumed := make(chan struct{})
-		resume := sync.OnceFunc(func() { close(resumed) })
-		defer resume()
-		r, backup := startAfterBackup(t, s, func(r *replica) {
-			r.SetMaxSilence(shortSilence)
-			r.onChange = func() { <-resumed }
-		})
+		r, backup := startAfterBackup(t, s, func(r *replica) { r.SetMaxSilence(shortSilence) })
+		resume := r.Pause()
 		s.restore(backup)
 		overtake(s)
 		time.Sleep(shortSilence + 100*time.Millisecond)
+		s.edit(func() { s.held = kinds.Service }) // So the rebuild cannot end before Verify.
+		resume()
 		if r.Verify(t.Context()) == nil {
 			t.Error("Verify passed after the pause")
 		}
-		resume()
+		s.edit(func() { s.held = "" })
 		expectRebuilt(t, r, "kept", "new")
+	})
+}
+
+func TestSlowReadinessUpdateIsNoPause(t *testing.T) {
+	bothWays(t, func(t *testing.T, s *apiServer) {
+		r := start(t, s, time.Hour, func(r *replica) {
+			r.SetMaxSilence(shortSilence)
+			r.onChange = func() { <-t.Context().Done() }
+		})
+		eventually(t, "readiness", r.announced(true))
+		time.Sleep(shortSilence + 100*time.Millisecond)
+		if err := r.Verify(t.Context()); err != nil {
+			t.Error(err)
+		}
 	})
 }
 

@@ -65,8 +65,8 @@ type Watcher struct {
 	synced bool
 	// endGeneration is nil once it has been called.
 	endGeneration context.CancelFunc
-	// checkedAt is when Run last updated ready.
-	checkedAt time.Time
+	// runningAt is when this process was last seen to run.
+	runningAt time.Time
 }
 
 // New prepares a Watcher. It makes no request before Run.
@@ -182,9 +182,11 @@ func (w *Watcher) restartIfSynced(cause error) {
 func (w *Watcher) restartIfPaused() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if pause := time.Since(w.checkedAt); pause > w.maxSilence {
+	now := time.Now()
+	if pause := now.Sub(w.runningAt); pause > w.maxSilence {
 		w.restartLocked(fmt.Errorf("%w: this process was paused for %v", errOutage, pause.Round(time.Second)))
 	}
+	w.runningAt = now
 }
 
 func (w *Watcher) restartLocked(cause error) {
@@ -204,7 +206,7 @@ func (w *Watcher) runGeneration(ctx context.Context) {
 	w.mu.Lock()
 	w.endGeneration = cancel
 	w.synced = false
-	w.checkedAt = time.Now()
+	w.runningAt = time.Now()
 	w.mu.Unlock()
 
 	var running sync.WaitGroup
@@ -212,10 +214,9 @@ func (w *Watcher) runGeneration(ctx context.Context) {
 		r.status.reset()
 		running.Go(func() { r.run(ctx) })
 	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		w.restartIfPaused()
-		w.updateReadiness(ctx)
-	}, minWatchAge)
+	// On its own, since updateReadiness may wait for the engine to apply a long list, and that is no pause.
+	running.Go(func() { wait.Until(w.restartIfPaused, minWatchAge, ctx.Done()) })
+	wait.UntilWithContext(ctx, w.updateReadiness, minWatchAge)
 	// The loss of readiness is announced before the next generation changes the engine.
 	w.updateReadiness(ctx)
 	running.Wait()
@@ -226,12 +227,12 @@ func (w *Watcher) updateReadiness(ctx context.Context) {
 	w.updateUnlisted()
 	// Under the lock, an outage comes either before the statuses are read, or after synced is set.
 	w.mu.Lock()
-	w.checkedAt = time.Now()
+	now := time.Now()
 	var behind []string
 	for _, r := range w.reflectors {
 		needed := !r.client.Is(kinds.Simulation) && !r.status.isRefused()
 		// A kind may have caught up since the engine was told that it is missing.
-		if needed && (!r.status.inSync(w.checkedAt, w.options.Grace) || slices.Contains(w.unlisted, r.client.Kind)) {
+		if needed && (!r.status.inSync(now, w.options.Grace) || slices.Contains(w.unlisted, r.client.Kind)) {
 			behind = append(behind, r.client.resource())
 		}
 	}
