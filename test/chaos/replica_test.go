@@ -51,12 +51,12 @@ func (r *replica) kill() error {
 	return r.service.Process.Kill()
 }
 
-func (r *replica) dial() (client berthv1.DecisionServiceClient, closeClient func() error, err error) {
+func (r *replica) dial() (client berthv1.DecisionServiceClient, closeClient func(), err error) {
 	conn, err := new(transport.ClientOptions).Dial(r.service.Address)
 	if err != nil {
 		return nil, nil, err
 	}
-	return berthv1.NewDecisionServiceClient(conn), conn.Close, nil
+	return berthv1.NewDecisionServiceClient(conn), func() { _ = conn.Close() }, nil
 }
 
 // watching fails unless the replica has all of its watches, and is ready.

@@ -98,7 +98,7 @@ func (s *soak) run(ctx context.Context, seed uint64, faults int) error {
 	if err := errors.Join(failure, s.totals.addSaved(totalsFile)); err != nil {
 		s.failed = append(s.failed, seed)
 		s.report(fmt.Sprintf("seed %d FAILED: see %s", seed, output.Name()))
-		return nil //nolint:nilerr // The report has it.
+		return nil // The report has it.
 	}
 	s.passed++
 	s.report(fmt.Sprintf("seed %d passed", seed))
