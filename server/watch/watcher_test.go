@@ -283,6 +283,7 @@ func TestBreakWithinTheGraceGoesUnannounced(t *testing.T) {
 	bothWays(t, func(t *testing.T, s *apiServer) {
 		r := start(t, s, time.Hour)
 		eventually(t, "readiness", r.announced(true))
+		r.Settle(t.Context()) // a first request that is cut off is an outage, not a break
 		s.CloseClientConnections()
 		await(t, r.engine, kinds.Node, s.send(apiwatch.Added, kinds.Node, "new"))
 		if !r.announced(true)() {

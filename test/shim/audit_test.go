@@ -70,6 +70,16 @@ func TestWrongRefusalIsCaughtAndRepaired(t *testing.T) {
 			corrupt(service.Engine())
 
 			create(t, pod("wronged", "1", selecting("disk", "ssd")))
+			// An audit may run out of time before it gets to the node. The retry that confirms is the shim's own.
+			awaitPod(t, "wronged", func(p *corev1.Pod) error {
+				if audits("suspected") > 0 {
+					return nil
+				}
+				if audits("upheld") > 0 {
+					r.SchedulingQueue.Activate(klog.Background(), map[string]*corev1.Pod{p.Name: p})
+				}
+				return errors.New("no audit suspects the refusal")
+			})
 			awaitBoundTo(t, "wronged", "a")
 			r.wantDeciders(theService, "wrong_refusal")
 			if audits("confirmed") != 1 || !rebuilt(t, service) {

@@ -75,6 +75,9 @@ func freeze(t *testing.T, service *testbed.Service) {
 	t.Helper()
 	must(t, service.Process.Signal(syscall.SIGSTOP))
 	t.Cleanup(func() { _ = service.Process.Signal(syscall.SIGCONT) })
+	// The signal takes effect later. This waits until every thread has stopped.
+	_, err := syscall.Wait4(service.Process.Pid, nil, syscall.WUNTRACED, nil)
+	must(t, err)
 }
 
 func health(t *testing.T, service *testbed.Service) grpc_health_v1.HealthCheckResponse_ServingStatus {

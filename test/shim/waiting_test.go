@@ -144,8 +144,9 @@ func TestNewLeaderIsNotHeldUpByTheOldOne(t *testing.T) {
 // The peer's zone label exists only from its binding on, which the service's watch is kept from showing.
 func TestLabelsFromBindingReachAPodThatSelectsThem(t *testing.T) {
 	// The peers exist beforehand, since a cycle may wait for the service to see its own pod.
+	// An informer's first list has no order, so falling priorities fix that of the queue.
 	peers := []string{"peer-0", "peer-1", "peer-2"}
-	given(t, node("a"), pod(peers[0], "10m"), pod(peers[1], "10m"), pod(peers[2], "10m"))
+	given(t, node("a"), pod(peers[0], "10m", priority(3)), pod(peers[1], "10m", priority(2)), pod(peers[2], "10m", priority(1)))
 	var blindfold sync.RWMutex
 	blind := startService(t, testbed.ServiceOptions{Kubeconfig: intercept(t, "/pods", func(w http.ResponseWriter, req *http.Request, apiServer http.Handler) {
 		apiServer.ServeHTTP(gatedWriter{w, &blindfold}, req)

@@ -74,6 +74,7 @@ func TestDroppedNominationWakesOthers(t *testing.T) {
 			r := start(t, setup{})
 			create(t, pod("vip", "4", priority(100), wanting(corev1.ResourceMemory, "2Gi")))
 			awaitNominated(t, "vip", "old")
+			awaitTerminating(t, "victim")
 			create(t, pod("modest", "1", selecting("age", "old")))
 			awaitRefused(t, "modest", "Insufficient cpu")
 
