@@ -28,8 +28,9 @@ const (
 type matched struct {
 	// stated is what the settings and the source say. Its version may be empty, or one that the engine lacks.
 	stated files.Kubernetes
-	// version is the one that the profiles match.
+	// version and features are those that the profiles match.
 	version  string
+	features engine.Features
 	profiles map[string]*engine.Profile
 	// warnings go with any answer.
 	warnings []string
@@ -54,12 +55,13 @@ func (c *Config) match(source files.Kubernetes) (*matched, error) {
 				manifest.Printable(m.stated.Version), nearest)}
 		}
 	}
-	features, err := engine.NewFeatures(m.version, m.stated.FeatureGates)
+	var err error
+	m.features, err = engine.NewFeatures(m.version, m.stated.FeatureGates)
 	if err != nil {
 		return nil, err
 	}
 	options := c.ProfileOptions
-	options.Features = features
+	options.Features = m.features
 	m.profiles, err = engine.NewProfiles(c.Scheduler, options)
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration, for Kubernetes %s: %w", m.version, err)

@@ -136,6 +136,7 @@ func (s *Service) simulationRequest(c *call, req *berthv1.SimulateRequest) (requ
 		MaxReplicas: req.GetMaxReplicas(),
 		Pending:     req.GetPending(),
 		Profiles:    s.profileFor(req.GetProfile()),
+		Features:    s.matched.Load().features,
 	}
 	request.DrainSelector, err = parseSelector("drain_selector", req.GetDrainSelector())
 	if err != nil {

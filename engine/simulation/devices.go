@@ -51,6 +51,7 @@ func resourceClaimNames(pod *corev1.Pod) (names []string) {
 // generateClaims makes the claims that a pending pod lacks from their templates, as the resource claim controller would.
 func (r *run) generateClaims(p *pod) {
 	p.lacksClaim = ""
+	p.lacksTemplate = false
 	for _, entry := range p.pendingPod.Object.Spec.ResourceClaims {
 		pod := p.pendingPod.Object
 		name, _, err := resourceclaim.Name(pod, &entry)
@@ -83,6 +84,7 @@ func (r *run) generateClaim(p *pod, entry corev1.PodResourceClaim) (*resourcev1.
 	name := *entry.ResourceClaimTemplateName
 	template := lookup[*resourcev1.ResourceClaimTemplate](r.world, kinds.ResourceClaimTemplate, pod.Namespace, name)
 	if template == nil {
+		p.lacksTemplate = true
 		r.doubtTemplates(pod, name)
 		return nil, fmt.Errorf("the ResourceClaimTemplate %s does not exist", name)
 	}

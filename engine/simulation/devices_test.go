@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/berth-sched/berth/engine"
 )
 
 const gpuClass = `{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {extendedResourceName: example.com/gpu}}`
@@ -165,6 +167,17 @@ func TestQuotasCountDevicesUnderEveryName(t *testing.T) {
 			manifests: list{sharedClaim, web.whose("resourceClaims: [{name: gpu, resourceClaimName: shared}]").yaml()},
 			want:      DoesNotFit,
 		}
+	}
+	gateOff := Request{Features: must(engine.NewFeatures("1.35", nil))}
+	for name, want := range map[string]Verdict{byClass: DoesNotFit, "requests." + explicit: Fits, "requests." + implicit: Fits} {
+		cases[name+" without DRAExtendedResource"] = verdictCase{
+			state: list{cluster, quota(name, 1, "")}, manifests: list{ways["a template"]}, req: gateOff, want: want,
+		}
+	}
+	cases["a missing template does not excuse another pod's quota"] = verdictCase{
+		state:     list{nodes(8, 8), gpuClass, gpusOn("n1", 4), quota(byClass, 1, "")},
+		manifests: list{ways[explicit], web.whose("resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}]").yaml()},
+		want:      DoesNotFit, says: list{"exceeded quota", `names the ResourceClaimTemplate "gpu"`},
 	}
 	checkVerdicts(t, cases)
 }

@@ -96,7 +96,7 @@ func (req *Request) unknownClasses(cluster *engine.Engine) []Unjudged {
 			continue
 		}
 		if chain == nil {
-			chain = admission.New(cluster.Store())
+			chain = admission.New(cluster.Store(), req.Features)
 		}
 		unknown := chain.UnknownClasses(w.pod)
 		for _, kind := range slices.Sorted(maps.Keys(unknown)) {

@@ -61,6 +61,8 @@ type pod struct {
 	// resourceClaims names those that the run made or reserved for the pod, and lacksClaim says why it could not make one.
 	resourceClaims []string
 	lacksClaim     string
+	// lacksTemplate says that the reason is a missing ResourceClaimTemplate, and not a quota.
+	lacksTemplate bool
 	// healthyIn are the budgets that count the pod as healthy while it is ready.
 	healthyIn []*budget
 }

@@ -58,6 +58,8 @@ type Request struct {
 
 	// Profiles may be nil, to give every pod kube-scheduler's default profile.
 	Profiles Profiles
+	// Features are those of the API server, for admission. Scheduling follows each profile's own.
+	Features engine.Features
 	// Progress, if set, is called for each pod that is tried.
 	Progress func(placed, total int)
 	// SearchProgress, if set, is called after each trial of a search. total is zero if it is not known.

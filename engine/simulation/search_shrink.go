@@ -210,6 +210,7 @@ func (s *shrinker) screen(ctx context.Context, candidates []string) (passed []st
 	err = s.try(ctx, s.request.taking(s.gone, false), func(usual *run) error {
 		usual.makeMoves()
 		next := &search{request: Request{Shrink: true, Profiles: s.request.Profiles}, trials: s.trials}
+		next.request.Features = s.request.Features
 		next.request.SearchProgress = s.request.SearchProgress
 		next.base, err = newBase(ctx, usual.engine, &next.request)
 		if err != nil {

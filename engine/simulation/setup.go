@@ -75,7 +75,7 @@ func (w *world) applyObjects(ctx context.Context, req *Request) error {
 			w.put(o)
 		}
 	}
-	w.admission = admission.New(w.engine.Store())
+	w.admission = admission.New(w.engine.Store(), req.Features)
 
 	for _, load := range req.Manifests.workloads {
 		if !w.has(kinds.Namespace, cluster.Key{Name: load.Namespace}) {

@@ -38,7 +38,8 @@ type Uncreated struct {
 // to create pods. It does not change the cluster.
 func FindUncreated(ctx context.Context, cluster *engine.Engine, include func(kinds.Object) bool) ([]Uncreated, error) {
 	w := newWorld(cluster)
-	w.admission = admission.New(cluster.Store())
+	// Features bear only on the quota of ResourceClaims, and none is made here.
+	w.admission = admission.New(cluster.Store(), engine.Features{})
 	w.indexPods(false)
 	var found []Uncreated
 	for _, d := range slices.Concat(w.deficits(include), w.daemonDeficits(include)) {

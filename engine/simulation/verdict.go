@@ -89,7 +89,7 @@ func (r *run) mightFitUnjudged(p *pod) bool {
 		case kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass:
 			return p.pendingPod.HasVolumes()
 		case kinds.ResourceClaimTemplate:
-			return p.lacksClaim != ""
+			return p.lacksTemplate
 		case kinds.PriorityClass:
 			return p.pendingPod.Object.Spec.Priority == nil // it might preempt
 		case kinds.RuntimeClass:

@@ -10,6 +10,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	"github.com/berth-sched/berth/engine/internal/feature"
 	"github.com/berth-sched/berth/engine/internal/object"
 	"github.com/berth-sched/berth/engine/manifest"
 	"github.com/berth-sched/berth/internal/kinds"
@@ -36,7 +37,7 @@ type Chain struct {
 
 // New reads the policies in cluster, and the use of its quotas. Later changes to
 // cluster count only through Charge and Release.
-func New(cluster Cluster) *Chain {
+func New(cluster Cluster, features feature.Features) *Chain {
 	priorities := list[*schedulingv1.PriorityClass](cluster, kinds.PriorityClass)
 	// Every API server has this class, so a dump without it was not asked for classes.
 	hasClasses := slices.ContainsFunc(priorities, func(class *schedulingv1.PriorityClass) bool {
@@ -47,7 +48,6 @@ func New(cluster Cluster) *Chain {
 		priorities:      manifest.NewPriorities(priorities),
 		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
 		limitRanges:     map[string][]*corev1.LimitRange{},
-		extendedNames:   readExtendedNames(cluster),
 		knowsPriorities: hasClasses && !slices.Contains(unlisted, kinds.PriorityClass),
 		knowsRuntimes:   hasClasses && !slices.Contains(unlisted, kinds.RuntimeClass),
 	}
@@ -56,6 +56,9 @@ func New(cluster Cluster) *Chain {
 	}
 	for _, limits := range list[*corev1.LimitRange](cluster, kinds.LimitRange) {
 		c.limitRanges[limits.Namespace] = append(c.limitRanges[limits.Namespace], limits)
+	}
+	if features.OrDefault().DRAExtendedResource {
+		c.extendedNames = readExtendedNames(cluster)
 	}
 	c.quotas = c.readQuotas(cluster)
 	return c

@@ -36,7 +36,7 @@ func chainOf(t *testing.T, objects ...kinds.Object) *admission.Chain {
 	if err := e.Load(objects...); err != nil {
 		t.Fatal(err)
 	}
-	return admission.New(e.Store())
+	return admission.New(e.Store(), engine.Features{})
 }
 
 func TestReleaseMakesRoomInOneCloneOnly(t *testing.T) {

@@ -28,10 +28,7 @@ func ClaimOf(pod *object.Pod, claim *resourcev1.ResourceClaim) kinds.Object {
 func readExtendedNames(cluster Cluster) map[string][]corev1.ResourceName {
 	names := map[string][]corev1.ResourceName{}
 	for _, class := range list[*resourcev1.DeviceClass](cluster, kinds.DeviceClass) {
-		names[class.Name] = []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class.Name)}
-		if explicit := class.Spec.ExtendedResourceName; explicit != nil {
-			names[class.Name] = append(names[class.Name], corev1.ResourceName(*explicit))
-		}
+		names[class.Name] = object.ExtendedNames(class)
 	}
 	return names
 }

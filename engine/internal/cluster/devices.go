@@ -240,15 +240,12 @@ func (c *Cluster) findBackingClasses() {
 	c.backingClasses = map[corev1.ResourceName]*resourcev1.DeviceClass{}
 	for _, record := range c.records[kinds.DeviceClass] {
 		class := object.As[*resourcev1.DeviceClass](record)
-		c.backingClasses[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name)] = class
-		if class.Spec.ExtendedResourceName == nil {
-			continue
-		}
-		name := corev1.ResourceName(*class.Spec.ExtendedResourceName)
-		rival := c.backingClasses[name]
-		if rival == nil ||
-			cmp.Or(rival.CreationTimestamp.Compare(class.CreationTimestamp.Time), cmp.Compare(class.Name, rival.Name)) < 0 {
-			c.backingClasses[name] = class
+		for _, name := range object.ExtendedNames(class) {
+			rival := c.backingClasses[name]
+			if rival == nil ||
+				cmp.Or(rival.CreationTimestamp.Compare(class.CreationTimestamp.Time), cmp.Compare(class.Name, rival.Name)) < 0 {
+				c.backingClasses[name] = class
+			}
 		}
 	}
 }

@@ -15,6 +15,15 @@ func IsExtended(name corev1.ResourceName) bool {
 		strings.Contains(text, "/") && !strings.Contains(text, corev1.ResourceDefaultNamespacePrefix)
 }
 
+// ExtendedNames lists the resources that a class offers to back: the implicit one, then the one that it names, if any.
+func ExtendedNames(class *resourcev1.DeviceClass) []corev1.ResourceName {
+	names := []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class.Name)}
+	if explicit := class.Spec.ExtendedResourceName; explicit != nil {
+		names = append(names, corev1.ResourceName(*explicit))
+	}
+	return names
+}
+
 // MayUseDevices reports whether the pod has a ResourceClaim or requests an extended resource.
 func (p *PendingPod) MayUseDevices() bool {
 	return len(p.Object.Spec.ResourceClaims) > 0 ||

@@ -83,10 +83,10 @@ func AnyPVC(c *cluster.Cluster, pod *object.PendingPod, test func(*corev1.Persis
 // claim, or for an extended resource, which nodes then need not have.
 func DeviceClassHint(e Event) Hint {
 	was, now := Objects[*resourcev1.DeviceClass](e)
-	names := []corev1.ResourceName{corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + e.Key().Name)}
+	var names []corev1.ResourceName
 	for _, class := range []*resourcev1.DeviceClass{was, now} {
-		if class != nil && class.Spec.ExtendedResourceName != nil {
-			names = append(names, corev1.ResourceName(*class.Spec.ExtendedResourceName))
+		if class != nil {
+			names = append(names, object.ExtendedNames(class)...)
 		}
 	}
 	return When("a DeviceClass that may serve the pod changed", func(pod *object.PendingPod) bool {
