@@ -1703,7 +1703,7 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12)\n" +
-	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xa9\x02\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xc1\x02\n" +
 	"\x05Hello\x12$\n" +
 	"\rconfiguration\x18\x01 \x01(\fR\rconfiguration\x124\n" +
 	"\x16barrier_timeout_millis\x18\x02 \x01(\x05R\x14barrierTimeoutMillis\x12!\n" +
@@ -1712,7 +1712,7 @@ const file_berth_v1_schedule_proto_rawDesc = "" +
 	"\rfeature_gates\x18\x05 \x03(\v2!.berth.v1.Hello.FeatureGatesEntryR\ffeatureGates\x1a?\n" +
 	"\x11FeatureGatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\"8\n" +
+	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01J\x04\b\x06\x10\aR\x10emulated_version\"8\n" +
 	"\aWelcome\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\"7\n" +
 	"\aFailure\x12\x12\n" +
