@@ -240,7 +240,7 @@ func (q GroupQuery) placeMember(c *cycle) ScheduleResult {
 	return c.placeMember()
 }
 
-// noOwner has the assumptions that end before the lock is released.
+// noOwner has the assumptions that are no scheduler's: those of a trial or a Simulator. Schedulers count from one.
 const noOwner cluster.Owner = 0
 
 func rollBackAll(c *cluster.Cluster, members []*PendingPod, results []ScheduleResult) {

@@ -164,7 +164,7 @@ func (g GroupResult) headline(members []*PendingPod, asked, shown int, own strin
 	if shown != asked {
 		whose = "the next, " + members[shown].Name
 	}
-	return fmt.Sprintf("%s; for %s, %s", g.tally(len(members)), whose, own)
+	return fmt.Sprintf("%s; for %s, %s", g.howManyFit(len(members)), whose, own)
 }
 
 // Summary says in one sentence why members got no node.
@@ -172,11 +172,11 @@ func (g GroupResult) Summary() string {
 	if g.Hold.Text != "" {
 		return g.Hold.Text
 	}
-	return g.tally(len(g.Trials[0].Results))
+	return g.howManyFit(len(g.Trials[0].Results))
 }
 
-// tally says how many members fit in the best trial.
-func (g GroupResult) tally(pending int) string {
+// howManyFit says how many members fit in the best trial.
+func (g GroupResult) howManyFit(pending int) string {
 	trial := g.Trials[0]
 	text := fmt.Sprintf("%d of %d pending members of PodGroup %s %s", trial.Fit, pending, g.Group.Name,
 		prose.If(trial.Fit == 1, "fits")+prose.If(trial.Fit != 1, "fit"))

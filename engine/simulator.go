@@ -6,9 +6,6 @@ import (
 	"github.com/berth-sched/berth/engine/internal/cluster"
 )
 
-// simulatorOwner owns a Simulator's assumptions. Schedulers count from one.
-const simulatorOwner cluster.Owner = 0
-
 // Simulator has the steps from which package simulation is built. Unlike a [Scheduler]
 // it wakes no pods, and may undo what others have assumed, so use it on a fork.
 type Simulator struct{ engine *Engine }
@@ -18,7 +15,7 @@ func (e *Engine) Simulator() Simulator { return Simulator{e} }
 
 // Assume counts pod as placed on node, and its planned volumes and devices as taken.
 func (s Simulator) Assume(pod *PendingPod, node string, volumes []ClaimPlan, devices ...DeviceAllocation) {
-	s.engine.write(func(c *cluster.Cluster) { c.Assume(simulatorOwner, pod, node, volumes, devices...) })
+	s.engine.write(func(c *cluster.Cluster) { c.Assume(noOwner, pod, node, volumes, devices...) })
 }
 
 // Forget withdraws a pod's assumption, whoever made it.
@@ -28,5 +25,5 @@ func (s Simulator) Forget(uid types.UID) {
 
 // Release withdraws all that Assume has counted.
 func (s Simulator) Release() {
-	s.engine.write(func(c *cluster.Cluster) { c.Release(simulatorOwner) })
+	s.engine.write(func(c *cluster.Cluster) { c.Release(noOwner) })
 }

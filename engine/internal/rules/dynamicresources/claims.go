@@ -36,8 +36,8 @@ type group struct {
 	specs     []resourcev1.DeviceClaim
 	resources []corev1.ResourceName
 
-	outcomes *outcomes // see outcomesOf
-	survey   *survey   // see surveyOf
+	outcomes *outcomes    // see outcomesOf
+	counted  *demandCount // see countDemand
 }
 
 // obstacle keeps the pod off every node.

@@ -15,16 +15,16 @@ import (
 	"github.com/berth-sched/berth/internal/prose"
 )
 
-// survey is a census of every alternative of a group's demand, on all of the group's nodes.
-type survey struct {
-	// requests has a tally for each alternative of each request.
-	requests [][]*tally
+// demandCount is a census of every alternative of a group's demand, on all of the group's nodes.
+type demandCount struct {
+	// requests has a count for each alternative of each request.
+	requests [][]*requestCount
 	// unconstrained is the demand without its constraints, if it has any.
 	unconstrained *devices.Demand
 }
 
-// tally is one alternative's part of a survey.
-type tally struct {
+// requestCount is one alternative's part of a demandCount.
+type requestCount struct {
 	*devices.Counter
 	all    *devices.Census
 	byNode map[nodeset.ID]*devices.Census
@@ -32,7 +32,7 @@ type tally struct {
 
 type countersKey struct{ demand *devices.Demand }
 
-// counters keeps what surveys have had solved, for the decision's next attempt.
+// counters keeps what counting has had solved, for the decision's next attempt.
 type counters struct {
 	demand        *devices.Demand
 	byAlternative map[*devices.Alternative]*devices.Counter
@@ -43,10 +43,10 @@ func (*counters) CatchUp(cluster.Revision) {}
 
 func (c *counters) Bytes() int { return 3 * c.demand.Bytes() }
 
-// surveyOf returns nil if the cycle is cancelled.
-func (r *Rule) surveyOf(c *rule.Cycle, g *group) *survey {
-	if g.survey != nil || c.Cancelled() {
-		return g.survey
+// countDemand returns nil if the cycle is cancelled.
+func (r *Rule) countDemand(c *rule.Cycle, g *group) *demandCount {
+	if g.counted != nil || c.Cancelled() {
+		return g.counted
 	}
 	demand := r.outcomesOf(c, g).demand
 	kept := cluster.Derive(c.Cluster, countersKey{demand}, 0, func() *counters {
@@ -65,12 +65,12 @@ func (r *Rule) surveyOf(c *rule.Cycle, g *group) *survey {
 	}
 	ids := slices.Collect(g.nodes.All())
 	ctx := c.Context
-	var s *survey
+	var s *demandCount
 	done := c.WithBudget(func(budget *devices.Budget) error {
-		s = &survey{requests: make([][]*tally, len(demand.Requests)), unconstrained: kept.unconstrained}
+		s = &demandCount{requests: make([][]*requestCount, len(demand.Requests)), unconstrained: kept.unconstrained}
 		for i, request := range demand.Requests {
 			for _, a := range request.Alternatives {
-				t := &tally{kept.byAlternative[a], &devices.Census{}, map[nodeset.ID]*devices.Census{}}
+				t := &requestCount{kept.byAlternative[a], &devices.Census{}, map[nodeset.ID]*devices.Census{}}
 				s.requests[i] = append(s.requests[i], t)
 				for _, id := range ids {
 					if budget == nil && ctx.Err() != nil {
@@ -86,24 +86,24 @@ func (r *Rule) surveyOf(c *rule.Cycle, g *group) *survey {
 		return nil
 	})
 	if done {
-		g.survey = s
+		g.counted = s
 	}
-	return g.survey
+	return g.counted
 }
 
 // needed says how many devices the alternative must have of one node's.
-func (t *tally) needed(on *devices.Census) int {
+func (t *requestCount) needed(on *devices.Census) int {
 	if t.WantsAll() {
 		return max(on.Left[devices.Selected], 1)
 	}
 	return int(t.Count)
 }
 
-func (t *tally) missing(id nodeset.ID) int {
+func (t *requestCount) missing(id nodeset.ID) int {
 	return max(t.needed(t.byNode[id])-t.byNode[id].Available(), 0)
 }
 
-func (t *tally) shortEverywhere() bool {
+func (t *requestCount) shortEverywhere() bool {
 	for id := range t.byNode {
 		if t.missing(id) == 0 {
 			return false
@@ -118,11 +118,11 @@ func (r *Rule) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
 	claims := r.claimsOf(c)
 	return func(id nodeset.ID) float64 {
 		g := claims.groupOf(id)
-		if g == nil || c.Failure != nil || r.surveyOf(c, g) == nil {
+		if g == nil || c.Failure != nil || r.countDemand(c, g) == nil {
 			return 1
 		}
 		distance := 0.25
-		for _, request := range g.survey.requests {
+		for _, request := range g.counted.requests {
 			nearest := 2.0
 			for _, t := range request {
 				on := t.byNode[id]
@@ -152,14 +152,14 @@ func (r *Rule) explainUnallocated(c *rule.Cycle, claims *podClaims, g *group, no
 		finding.Text = "cannot be judged: " + finding.Text
 		return []rule.Finding{finding}
 	}
-	s := r.surveyOf(c, g)
+	s := r.countDemand(c, g)
 	if s == nil {
 		return nil
 	}
 	x := requestExplainer{c, claims, g, demand, node}
 	var findings []rule.Finding
 	for _, request := range s.requests {
-		if !slices.ContainsFunc(request, func(t *tally) bool { return t.missing(node.ID) == 0 }) {
+		if !slices.ContainsFunc(request, func(t *requestCount) bool { return t.missing(node.ID) == 0 }) {
 			findings = append(findings, x.shortage(request))
 		}
 	}
@@ -179,20 +179,20 @@ type requestExplainer struct {
 }
 
 // shortage is for a request of which the node can satisfy no alternative. It tells of the one that comes nearest.
-func (x requestExplainer) shortage(request []*tally) rule.Finding {
+func (x requestExplainer) shortage(request []*requestCount) rule.Finding {
 	id := x.node.ID
 	everywhere := len(x.claims.groups) == 1 &&
-		!slices.ContainsFunc(request, func(t *tally) bool { return !t.shortEverywhere() })
-	censusOf := func(t *tally) *devices.Census {
+		!slices.ContainsFunc(request, func(t *requestCount) bool { return !t.shortEverywhere() })
+	censusOf := func(t *requestCount) *devices.Census {
 		if everywhere {
 			return t.all
 		}
 		return t.byNode[id]
 	}
-	t := slices.MaxFunc(request, func(a, b *tally) int {
+	t := slices.MaxFunc(request, func(a, b *requestCount) int {
 		return min(censusOf(a).Left[devices.Selected], 1) - min(censusOf(b).Left[devices.Selected], 1)
 	})
-	s := shortage{tally: t, census: censusOf(t), needs: t.needed(t.byNode[id]), everywhere: everywhere}
+	s := shortage{requestCount: t, census: censusOf(t), needs: t.needed(t.byNode[id]), everywhere: everywhere}
 	holders := x.holders(s.census.Holds)
 	f := s.finding(holders)
 	f.Changes = append(x.deletions(t), f.Changes...)
@@ -210,7 +210,7 @@ func (x requestExplainer) shortage(request []*tally) rule.Finding {
 }
 
 // deletions offers to delete the DeviceTaintRules and idle claims that take devices of the node, if nothing else does.
-func (x requestExplainer) deletions(t *tally) []rule.Change {
+func (x requestExplainer) deletions(t *requestCount) []rule.Change {
 	census := t.byNode[x.node.ID]
 	var change rule.Change
 	var names []string
@@ -244,7 +244,7 @@ func (x requestExplainer) deletions(t *tally) []rule.Change {
 }
 
 // conflict is for a node that has enough devices for each request by itself.
-func (x requestExplainer) conflict(s *survey) rule.Finding {
+func (x requestExplainer) conflict(s *demandCount) rule.Finding {
 	var details []string
 	for _, request := range s.requests {
 		for _, t := range request {
@@ -285,7 +285,7 @@ func describeConstraint(constraint *devices.Constraint) string {
 }
 
 // claimRefs names the alternative's claim, unless that is the one for extended resources.
-func (x requestExplainer) claimRefs(t *tally) []rule.Ref {
+func (x requestExplainer) claimRefs(t *requestCount) []rule.Ref {
 	if t.Claim == len(x.claims.unallocated) {
 		return nil
 	}
@@ -293,7 +293,7 @@ func (x requestExplainer) claimRefs(t *tally) []rule.Ref {
 }
 
 // funnel lists how many devices are left after the class and each selector, and after each later stage that takes any.
-func (x requestExplainer) funnel(t *tally, census *devices.Census) string {
+func (x requestExplainer) funnel(t *requestCount, census *devices.Census) string {
 	left := census.Total
 	if t.ClassSelectors > 0 {
 		left = census.BySelector[t.ClassSelectors-1]

@@ -12,7 +12,7 @@ import (
 
 // shortage is an alternative that lacks devices: on one node, or on every node.
 type shortage struct {
-	*tally
+	*requestCount
 	census     *devices.Census
 	needs      int
 	everywhere bool

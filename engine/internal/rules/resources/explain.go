@@ -26,8 +26,9 @@ func (f *Fit) Distance(c *rule.Cycle) func(nodeset.ID) float64 {
 	columns := columnsOf(c.Cluster, f.accounting, requests)
 	return func(id nodeset.ID) (distance float64) {
 		for i, request := range requests {
-			distance += float64(request.Value-min(max(columns[i].At(id).Free(), 0), request.Value)) / float64(request.Value) / 2
-			if request.Value > columns[i].At(id).Allocatable {
+			load := columns[i].At(id)
+			distance += float64(request.Value-min(max(load.Free(), 0), request.Value)) / float64(request.Value) / 2
+			if request.Value > load.Allocatable {
 				distance++
 			}
 		}

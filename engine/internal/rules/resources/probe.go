@@ -45,8 +45,9 @@ func (d demand) missing() int64 { return d.requested - d.free }
 
 func (p *probe) Reset(node *cluster.Node) {
 	for i, column := range p.columns {
-		p.demands[i].free = column.At(node.ID).Free()
-		p.demands[i].allocatable = column.At(node.ID).Allocatable
+		load := column.At(node.ID)
+		p.demands[i].free = load.Free()
+		p.demands[i].allocatable = load.Allocatable
 	}
 }
 
