@@ -29,11 +29,14 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string, extraFlags []
 		return err
 	}
 	c.controlPlane.apiServerFlags = slices.Concat(flags, extraFlags)
-	opts, err := c.prepareAPIServer(ctx, etcd, anyLoopbackPort)
+	c.controlPlane.address, err = FreeAddress(ctx)
 	if err != nil {
 		return err
 	}
-	c.controlPlane.address = opts.SecureServing.Listener.Addr().String()
+	opts, err := c.prepareAPIServer(ctx, etcd)
+	if err != nil {
+		return err
+	}
 
 	c.certificate = opts.SecureServing.ServerCert.CertKey
 	if err := c.connect(token); err != nil {
@@ -61,9 +64,9 @@ func (c *Cluster) connect(token string) error {
 	return err
 }
 
-// prepareAPIServer listens on address, and makes a certificate unless there is one.
-func (c *Cluster) prepareAPIServer(ctx context.Context, etcd, address string) (options.CompletedOptions, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+// prepareAPIServer listens, and makes a certificate unless there is one.
+func (c *Cluster) prepareAPIServer(ctx context.Context, etcd string) (options.CompletedOptions, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.controlPlane.address)
 	if err != nil {
 		return options.CompletedOptions{}, err
 	}

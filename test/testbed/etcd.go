@@ -10,9 +10,6 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 )
 
-// anyLoopbackPort asks the kernel for a free port.
-const anyLoopbackPort = "127.0.0.1:0"
-
 func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
 
 // startEtcd returns the URL for clients.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,25 +64,4 @@ func (c *Cluster) execPath(
 		return Component{}, fmt.Errorf("%s (see %s): %w", name, log.Name(), err)
 	}
 	return Component{Process: cmd.Process, Log: log.Name(), task: task}, nil
-}
-
-// FreeAddress returns a loopback address that nothing listens on at present. It leaves a
-// closed connection there, so that for a minute Linux gives the port only to who asks for it by number.
-func FreeAddress(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyLoopbackPort)
-	if err != nil {
-		return "", err
-	}
-	defer listener.Close()
-	address := listener.Addr().String()
-	client, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return "", err
-	}
-	defer client.Close()
-	server, err := listener.Accept()
-	if err != nil {
-		return "", err
-	}
-	return address, server.Close() // The side that closes first is the one that lingers.
 }

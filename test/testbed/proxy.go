@@ -48,7 +48,6 @@ func (p *Proxy) listen(ctx context.Context) (*httptest.Server, error) {
 		},
 	}
 	server.StartTLS()
-	p.address = listener.Addr().String()
 	p.stop = p.cluster.onStop(func() {
 		_ = server.Config.Close() // Close alone would wait for watches to end.
 		server.Close()
@@ -71,7 +70,11 @@ func (c *Cluster) StartProxy(intercept func(apiServer http.Handler) http.Handler
 		return nil, err
 	}
 
-	proxy := &Proxy{cluster: c, handler: intercept(forward), address: anyLoopbackPort}
+	address, err := FreeAddress(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	proxy := &Proxy{cluster: c, handler: intercept(forward), address: address}
 	server, err := proxy.listen(context.Background())
 	if err != nil {
 		return nil, err

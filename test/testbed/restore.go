@@ -55,7 +55,7 @@ func (c *Cluster) Restore(ctx context.Context, backup Backup) error {
 	if err != nil {
 		return fmt.Errorf("etcd: %w", err)
 	}
-	opts, err := c.prepareAPIServer(ctx, etcd, c.controlPlane.address)
+	opts, err := c.prepareAPIServer(ctx, etcd)
 	if err == nil {
 		err = c.runAPIServer(ctx, opts)
 	}

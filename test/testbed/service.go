@@ -48,7 +48,11 @@ func (c *Cluster) StartService(ctx context.Context, opts ServiceOptions) (*Servi
 	if err != nil {
 		return nil, err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(opts.Address, anyLoopbackPort))
+	address, err := orFreeAddress(ctx, opts.Address)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +66,11 @@ func (c *Cluster) StartService(ctx context.Context, opts ServiceOptions) (*Servi
 
 // ExecService runs "berth serve" and returns once it has synced.
 func (c *Cluster) ExecService(ctx context.Context, opts ServiceOptions) (*Service, error) {
-	var err error
-	service := &Service{Address: opts.Address}
-	if service.Address == "" {
-		service.Address, err = FreeAddress(ctx)
-		if err != nil {
-			return nil, err
-		}
+	address, err := orFreeAddress(ctx, opts.Address)
+	if err != nil {
+		return nil, err
 	}
+	service := &Service{Address: address}
 	kubeconfig := cmp.Or(opts.Kubeconfig, c.Kubeconfig)
 	args := append([]string{"serve", "--listen", service.Address, "--kubeconfig", kubeconfig}, opts.Flags...)
 	service.Component, err = c.Exec(ctx, "berth", args, service.serving)
