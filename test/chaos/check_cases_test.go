@@ -110,6 +110,20 @@ func TestCheckerJudgesEachRule(t *testing.T) {
 			s.bindAsDeposed(s.create(quorum), "a")
 			s.place(quorum, "a")
 		}, []rule{antiAffinity}},
+		"a late binding to a node that is gone": {func(s *script) {
+			s.nodes.see(stamped(s, zonedNode("spot", 0)), false)
+			late := s.create(cell)
+			s.nodes.see(stamped(s, zonedNode("spot", 0)), true)
+			s.place(cell, "a")
+			s.bind(late, "spot")
+		}, nil},
+		"a clash from before the node was gone": {func(s *script) {
+			s.nodes.see(stamped(s, zonedNode("spot", 0)), false)
+			late := s.create(cell)
+			s.place(cell, "a")
+			s.nodes.see(stamped(s, zonedNode("spot", 0)), true)
+			s.bind(late, "spot")
+		}, []rule{antiAffinity}},
 		"an even spread":           {func(s *script) { s.place(web, "a", "b", "c", "a") }, nil},
 		"a skew since evened":      {func(s *script) { s.place(web, "a", "b", "a", "c") }, []rule{spread}},
 		"a skew left by a removal": {func(s *script) { gone := s.place(web, "c"); s.place(web, "a", "b", "a"); s.delete(gone) }, nil},

@@ -56,11 +56,13 @@ func (h history) violations() (found []violation) {
 
 // surelyKnown lists the pods that were in place when p was bound and cannot have
 // been overlooked. Bindings may land out of order, but of the scheduler's own
-// pods, whichever it decided last was decided in view of all the rest.
+// pods, whichever it decided last was decided in view of all the rest, but for
+// those whose node was gone by then.
 func (h history) surelyKnown(p podLife) (known []*corev1.Pod) {
 	for _, other := range h.pods {
 		inPlace := other.bound < p.bound && p.bound < other.left && p.bound < h.nodes[other.object.Spec.NodeName].left
-		if inPlace && (other.bound < p.created || !h.boundByOther(other)) {
+		sawEachOther := !h.boundByOther(other) && other.bound < h.nodes[p.object.Spec.NodeName].left
+		if inPlace && (other.bound < p.created || sawEachOther) {
 			known = append(known, other.object)
 		}
 	}
