@@ -59,10 +59,10 @@ func (h history) violations() (found []violation) {
 // pods, whichever it decided last was decided in view of all the rest, but for
 // those whose node was gone by then.
 func (h history) surelyKnown(p podLife) (known []*corev1.Pod) {
+	nodeLeft := h.nodes[p.object.Spec.NodeName].left
 	for _, other := range h.pods {
 		inPlace := other.bound < p.bound && p.bound < other.left && p.bound < h.nodes[other.object.Spec.NodeName].left
-		sawEachOther := !h.boundByOther(other) && other.bound < h.nodes[p.object.Spec.NodeName].left
-		if inPlace && (other.bound < p.created || sawEachOther) {
+		if inPlace && (other.bound < p.created || other.bound < nodeLeft && !h.boundByOther(other)) {
 			known = append(known, other.object)
 		}
 	}
