@@ -584,6 +584,23 @@ func TestAdviceMovesOnlyWhatItMay(t *testing.T) {
 	})
 }
 
+func TestAdvicePassesOverPodsThatMustStay(t *testing.T) {
+	// Either pod on node a would make room, and anchor comes first by name.
+	moves := func(want, ofAnchor, ofStuck string, more ...kinds.Object) story {
+		all := append(more, aNode("a"), aNode("b", offers("cpu: 2")),
+			aPod("anchor", "a", cpu("1"), labelled("app: cache"), replicaOf("cache"), ofAnchor),
+			aPod("blocker", "a", cpu("1"), replicaOf("mail")),
+			aPod("stuck", "", cpu("3"), replicaOf("web"), ofStuck),
+			merged(&corev1.LimitRange{ObjectMeta: named("floor")}, spec("limits: [{type: Container, min: {cpu: 2500m}}]")))
+		return story{objects: all, cause: "InsufficientResource", fix: "^move pod " + want + " away$"}
+	}
+	tell(t, map[string]story{
+		"nothing holds it":        moves("anchor", "{}", "{}"),
+		"the pod needs it nearby": moves("blocker", "{}", podTerm("podAffinity", hostname, selects("app: cache"))),
+		"its disk is on the node": moves("blocker", mounts("data"), "{}", boundClaim("data"), diskOf("data", within(hostname, "a"))),
+	})
+}
+
 func TestAdvicePatchesTheOwningWorkload(t *testing.T) {
 	node := aNode("a", tainted("key: team"))
 	const toleration = `{"spec":{"template":{"spec":{"tolerations":\[{"effect":"NoSchedule","key":"team","operator":"Equal"}\]}}}}`

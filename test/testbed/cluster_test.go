@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/test/testbed"
 )
 
@@ -35,6 +36,7 @@ func TestCluster(t *testing.T) {
 		"failure clears the selected node":  failureClearsSelectedNode,
 		"reset overrides finalizers":        resetOverridesFinalizers,
 		"a proxy intercepts and forwards":   proxyInterceptsAndForwards,
+		"seeded objects differ in version":  seededObjectsDifferInVersion,
 		"a misspelt YAML field is an error": misspeltFieldIsAnError,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,6 +53,18 @@ func nodesAreSchedulable(t *testing.T, c *testbed.Cluster) {
 	if len(node.Spec.Taints) > 0 || node.Status.Allocatable.Cpu().Value() != 4 {
 		t.Errorf("node has taints %v and allocatable %v, want no taint and 4 CPUs",
 			node.Spec.Taints, node.Status.Allocatable)
+	}
+}
+
+func seededObjectsDifferInVersion(t *testing.T, c *testbed.Cluster) {
+	first, second := testbed.Node("n1"), testbed.Node("n2")
+	first.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}
+	second.TypeMeta = first.TypeMeta
+	must(t, c.Seed(t.Context(), []kinds.Object{first, second}))
+	nodes, err := c.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	if got := nodes.Items; len(got) != 2 || got[0].ResourceVersion == got[1].ResourceVersion {
+		t.Errorf("got %v, want two nodes with a version each", got)
 	}
 }
 
