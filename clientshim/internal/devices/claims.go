@@ -104,6 +104,42 @@ func (t *claimTracker) AssumeClaimAfterAPICall(claim *resourcev1.ResourceClaim) 
 	return t.ResourceClaimTracker.AssumeClaimAfterAPICall(claim)
 }
 
+// GatherAllocatedState implements fwk.ResourceClaimTracker.
+func (t *claimTracker) GatherAllocatedState() (*structured.AllocatedState, error) {
+	state, err := t.ResourceClaimTracker.GatherAllocatedState()
+	if err != nil {
+		return nil, err
+	}
+	t.addWatchedDevices(state.AllocatedDevices)
+	return state, nil
+}
+
+// ListAllAllocatedDevices implements fwk.ResourceClaimTracker.
+func (t *claimTracker) ListAllAllocatedDevices() (sets.Set[structured.DeviceID], error) {
+	allocated, err := t.ResourceClaimTracker.ListAllAllocatedDevices()
+	if err != nil {
+		return nil, err
+	}
+	t.addWatchedDevices(allocated)
+	return allocated, nil
+}
+
+// addWatchedDevices adds those that a claim holds whole. A deposed leader's late write can put
+// a device in two claims, and the scheduler's tracker frees it as soon as either lets go.
+func (t *claimTracker) addWatchedDevices(allocated sets.Set[structured.DeviceID]) {
+	for _, object := range t.watched.List() {
+		allocation := object.(*resourcev1.ResourceClaim).Status.Allocation
+		if allocation == nil {
+			continue
+		}
+		for _, result := range allocation.Devices.Results {
+			if result.ShareID == nil && !ptr.Deref(result.AdminAccess, false) {
+				allocated.Insert(structured.MakeDeviceID(result.Driver, result.Pool, result.Device))
+			}
+		}
+	}
+}
+
 // observe notes that the informer has reached version. It reports whether that is a write of the scheduler's, to claim.
 func (t *claimTracker) observe(claim *resourcev1.ResourceClaim, version string) (own bool) {
 	t.mu.Lock()

@@ -25,7 +25,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// Manager stands in front of the scheduler's fwk.SharedDRAManager, and changes nothing until it is focused.
+// Manager stands in front of the scheduler's fwk.SharedDRAManager, and hides nothing until it is focused.
 // A nil Manager is for a scheduler without dynamic resource allocation, where no pod has claims.
 type Manager struct {
 	fwk.SharedDRAManager

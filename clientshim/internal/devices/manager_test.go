@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 // newManager wraps kube-scheduler's own. Its informers never run: the test fills their stores.
-func newManager(t *testing.T, claims ...*resourcev1.ResourceClaim) *Manager {
+func newManager(t *testing.T, claims ...*resourcev1.ResourceClaim) (*Manager, *assumecache.AssumeCache) {
 	t.Helper()
 	factory := informers.NewSharedInformerFactory(fake.NewClientset(), 0)
 	assumed := assumecache.NewAssumeCache(klog.Background(), nil, "ResourceClaim", "", nil)
@@ -40,7 +40,7 @@ func newManager(t *testing.T, claims ...*resourcev1.ResourceClaim) *Manager {
 		assumecache.AddTestObject(assumed, claim)
 		must(t, m.claims.watched.Add(claim))
 	}
-	return m
+	return m, assumed
 }
 
 func addSlice(t *testing.T, m *Manager, name, pool string, spec resourcev1.ResourceSliceSpec) {
@@ -59,7 +59,7 @@ func inRack(rack string) *corev1.NodeSelector {
 var nodeA = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{"rack": "1"}}}
 
 func TestFocusShowsWholePoolsThatReachTheNode(t *testing.T) {
-	m := newManager(t)
+	m, _ := newManager(t)
 	perDevice := func(node string) resourcev1.ResourceSliceSpec {
 		return resourcev1.ResourceSliceSpec{PerDeviceNodeSelection: new(true), Devices: []resourcev1.Device{{NodeName: &node}}}
 	}
@@ -90,9 +90,32 @@ func TestFocusShowsWholePoolsThatReachTheNode(t *testing.T) {
 	}
 }
 
+// A leader that has lost its lease can give out a device that its successor gives out too.
+func TestDeviceOfTwoClaimsStaysTakenUntilBothAreGone(t *testing.T) {
+	first := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "first", UID: "first", ResourceVersion: "1"}}
+	first.Status.Allocation = &resourcev1.AllocationResult{}
+	first.Status.Allocation.Devices.Results = []resourcev1.DeviceRequestAllocationResult{{Driver: "d", Pool: "a", Device: "gpu"}}
+	second := first.DeepCopy()
+	second.Name = "second"
+	second.UID = "second"
+	m, assumed := newManager(t, first, second)
+
+	for i, claim := range []*resourcev1.ResourceClaim{first, second} {
+		must(t, m.claims.watched.Delete(claim))
+		assumecache.DeleteTestObject(assumed, claim)
+		state, err := m.ResourceClaims().GatherAllocatedState()
+		must(t, err)
+		listed, err := m.ResourceClaims().ListAllAllocatedDevices()
+		must(t, err)
+		if want := 1 - i; state.AllocatedDevices.Len() != want || listed.Len() != want {
+			t.Errorf("Without %s, %v and %v are taken, want %d each", claim.Name, state.AllocatedDevices, listed, want)
+		}
+	}
+}
+
 func TestAllocationCountsOnceAtEveryStage(t *testing.T) {
 	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "c", UID: "c", ResourceVersion: "1"}}
-	m := newManager(t, claim)
+	m, _ := newManager(t, claim)
 	addSlice(t, m, "a", "a", resourcev1.ResourceSliceSpec{NodeName: new("a")})
 	reserved := claim.DeepCopy()
 	reserved.Status.Allocation = &resourcev1.AllocationResult{}
