@@ -587,12 +587,12 @@ func TestAdviceMovesOnlyWhatItMay(t *testing.T) {
 func TestAdvicePassesOverPodsThatMustStay(t *testing.T) {
 	// Either pod on node a would make room, and anchor comes first by name.
 	moves := func(want, ofAnchor, ofStuck string, more ...kinds.Object) story {
-		all := append(more, aNode("a"), aNode("b", offers("cpu: 2")),
+		all := objects(aNode("a"), aNode("b", offers("cpu: 2")),
 			aPod("anchor", "a", cpu("1"), labelled("app: cache"), replicaOf("cache"), ofAnchor),
 			aPod("blocker", "a", cpu("1"), replicaOf("mail")),
 			aPod("stuck", "", cpu("3"), replicaOf("web"), ofStuck),
 			merged(&corev1.LimitRange{ObjectMeta: named("floor")}, spec("limits: [{type: Container, min: {cpu: 2500m}}]")))
-		return story{objects: all, cause: "InsufficientResource", fix: "^move pod " + want + " away$"}
+		return story{objects: append(all, more...), cause: "InsufficientResource", fix: "^move pod " + want + " away$"}
 	}
 	tell(t, map[string]story{
 		"nothing holds it":        moves("anchor", "{}", "{}"),
